@@ -1,0 +1,128 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// PublishedResource offers one kind of the service cluster to the tenants of a kcp.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.resource.kind`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Synced",type=integer,JSONPath=`.status.objects.synced`
+// +kubebuilder:printcolumn:name="Failing",type=integer,JSONPath=`.status.objects.failing`
+// +kubebuilder:printcolumn:name="Orphans",type=integer,JSONPath=`.status.objects.orphans`,priority=1
+// +kubebuilder:printcolumn:name="Running",type=integer,JSONPath=`.status.runningGeneration`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type PublishedResource struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec PublishedResourceSpec `json:"spec"`
+	// The default keeps kstatus from calling a definition current before an agent has seen it.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status PublishedResourceStatus `json:"status,omitzero"`
+}
+
+// PublishedResourceList is a list of definitions.
+//
+// +kubebuilder:object:root=true
+type PublishedResourceList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PublishedResource `json:"items"`
+}
+
+// PublishedResourceSpec says what is offered and how it is copied.
+type PublishedResourceSpec struct {
+	// Resource is the kind in the service cluster.
+	Resource SourceResource `json:"resource"`
+	// Projection changes how the kind appears to tenants.
+	Projection *Projection `json:"projection,omitempty"`
+	// Naming places new copies. Existing copies never move.
+	Naming *Naming `json:"naming,omitempty"`
+	// Filter limits which of the tenants' objects are copied.
+	Filter *Filter `json:"filter,omitempty"`
+	// EnableWorkspacePaths gives templates .ClusterPath and notes the path on each copy.
+	EnableWorkspacePaths bool `json:"enableWorkspacePaths,omitempty"`
+	// Synchronization tunes or stops the copying. Absent means on.
+	Synchronization *Synchronization `json:"synchronization,omitempty"`
+	// Mutation rewrites content on its way down and status on its way back.
+	Mutation *Mutation `json:"mutation,omitempty"`
+	// Related lists further objects, such as credentials, that travel with each source.
+	Related []RelatedResource `json:"related,omitempty"`
+}
+
+// SourceResource names a kind of the service cluster.
+type SourceResource struct {
+	// APIGroup is empty for the core group.
+	APIGroup string `json:"apiGroup"`
+	// Kind is the kind's name, such as Database.
+	Kind string `json:"kind"`
+	// Versions are the versions to publish. Empty means all.
+	Versions []string `json:"versions,omitempty"`
+	// Version is the older spelling of a single entry in versions.
+	Version string `json:"version,omitempty"`
+}
+
+// Projection renames the published API.
+type Projection struct {
+	// Group replaces the API group.
+	Group string `json:"group,omitempty"`
+	// Kind replaces the kind, and with it the singular, plural and list kind.
+	Kind string `json:"kind,omitempty"`
+	// Plural replaces the resource name.
+	Plural string `json:"plural,omitempty"`
+	// Scope replaces the scope.
+	// +kubebuilder:validation:Enum=Cluster;Namespaced
+	Scope string `json:"scope,omitempty"`
+	// Versions maps the service cluster's version names to the published ones.
+	Versions map[string]string `json:"versions,omitempty"`
+	// Version is the older way to rename the only version.
+	Version string `json:"version,omitempty"`
+	// ShortNames replaces the short names. An empty list clears them.
+	// +optional
+	ShortNames []string `json:"shortNames,omitzero"`
+	// Categories replaces the categories. An empty list clears them.
+	// +optional
+	Categories []string `json:"categories,omitzero"`
+}
+
+// Naming holds Go templates, or patterns with $variables.
+type Naming struct {
+	// Name defaults to digests of the source's namespace and name.
+	Name string `json:"name,omitempty"`
+	// Namespace defaults to the name of the tenant's logical cluster.
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// Filter selects sources. Both selectors must match.
+type Filter struct {
+	// Resource matches the source's labels.
+	Resource *metav1.LabelSelector `json:"resource,omitempty"`
+	// Namespace matches the labels of the source's namespace.
+	Namespace *metav1.LabelSelector `json:"namespace,omitempty"`
+}
+
+// Synchronization tunes the copying.
+type Synchronization struct {
+	// Enabled set to false publishes the API and copies nothing.
+	Enabled bool `json:"enabled"`
+	// Drift decides the fate of a copied field that is edited on the copy. The default is Keep.
+	Drift DriftPolicy `json:"drift,omitempty"`
+}
+
+// DriftPolicy decides the fate of edits made on a copy.
+//
+// +kubebuilder:validation:Enum=Keep;Correct
+type DriftPolicy string
+
+const (
+	// DriftKeep leaves an edit until the source changes the same field.
+	DriftKeep DriftPolicy = "Keep"
+	// DriftCorrect restores the source's value.
+	DriftCorrect DriftPolicy = "Correct"
+)
