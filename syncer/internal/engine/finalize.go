@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/link"
+)
+
+// strangerGrace is how long the finalizer stays on a deleted source that is
+// outside the filter and was never seen with a copy. Agents that split one
+// resource by filter share the finalizer, and the one with the copy needs time.
+const strangerGrace = 10 * time.Second
+
+// finalize is the only place where a primary's copy is deleted. It depends on no
+// rule, so it finishes even for a source on which the rules no longer work.
+func (p *pass) finalize(ctx context.Context) error {
+	holds := link.HoldsOn(p.source, link.Primary)
+	if len(holds) == 0 {
+		return nil // Whoever took the finalizer off meant to keep the copy.
+	}
+	if err := p.findCopy(); err != nil {
+		return err
+	}
+	if p.copy == nil {
+		if err := p.findCopyOnServer(ctx); err != nil {
+			return err
+		}
+	}
+	if p.copy != nil || len(p.record.Uses) > 0 {
+		p.counted = true
+		if err := p.dismantle(ctx); err != nil || p.copy != nil {
+			return err // The copy's end will wake us.
+		}
+	}
+
+	if selected, _ := p.selected(); !selected && !p.ledger.knows(p.key) {
+		if p.retryIn = strangerGrace - time.Since(p.source.DeletedAt()); p.retryIn > 0 && p.retryIn <= 2*strangerGrace {
+			return nil
+		}
+		p.retryIn = 0
+	}
+	if holds.Has(link.Primary) {
+		p.event(ctx, "ObjectDeleted", "The provider has let go of the object.")
+	}
+	return p.setHolds(ctx, holds.Without(link.Primary))
+}
+
+// dismantle releases the related objects, and then deletes the copy.
+func (p *pass) dismantle(ctx context.Context) error {
+	// A cache can still show the deleted namesake of a source that has since been created again.
+	if err := copier.Confirm(ctx, p.sources, p.source); err != nil {
+		return err
+	}
+	primary := p.primary(false)
+	warnings, err := p.related.Release(ctx, primary)
+	if err != nil {
+		return err
+	}
+	p.lostUses.Remove(p.key)
+	if p.copy = primary.Copy; p.copy != nil && p.copy.Terminating() {
+		return p.carryStatus(ctx, false)
+	}
+	for _, warning := range warnings {
+		p.warn(ctx, "RelatedObjectNotReleased", "A related object was left as it is: "+explain(warning)+".", warning)
+	}
+	if p.copy == nil {
+		return nil
+	}
+
+	err = p.Service.Delete(ctx, p.Plan.Service.GroupVersionResource, p.copy, propagationPolicy(p.source.Annotation(link.PropagationAnnotation)))
+	if apierrors.IsConflict(err) {
+		_, _ = p.copies.Fetch(ctx, p.copy.Key) // The retry then need not wait for the watch.
+	}
+	if err != nil {
+		return fmt.Errorf("delete %s: %w", p.copy.Key, p.redact(err))
+	}
+	p.wrote = true
+	p.event(ctx, "ObjectCleanup", "The provider is deleting its copy.")
+	return nil
+}
+
+func propagationPolicy(annotation string) metav1.DeletionPropagation {
+	switch strings.ToLower(annotation) {
+	case "foreground":
+		return metav1.DeletePropagationForeground
+	case "orphan":
+		return metav1.DeletePropagationOrphan
+	default:
+		return metav1.DeletePropagationBackground
+	}
+}

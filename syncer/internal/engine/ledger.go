@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+)
+
+type objectState bool
+
+const (
+	stateSynced  objectState = true
+	stateFailing objectState = false
+)
+
+// A ledger holds the outcome of the last pass over each source of a shard.
+type ledger struct {
+	mu       sync.Mutex
+	synced   map[kube.Key]struct{}
+	failing  map[kube.Key]*failure
+	startErr error
+}
+
+type failure struct {
+	since metav1.Time
+	cause string
+	told  string // what the tenant has been told
+}
+
+// note reports whether a failure's cause is new.
+func (l *ledger) note(key kube.Key, state objectState, cause string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.synced == nil {
+		l.synced, l.failing = map[kube.Key]struct{}{}, map[kube.Key]*failure{}
+	}
+	if state == stateSynced {
+		delete(l.failing, key)
+		l.synced[key] = struct{}{}
+		return false
+	}
+	delete(l.synced, key)
+	if l.failing[key] == nil {
+		l.failing[key] = &failure{since: metav1.Now().Rfc3339Copy()}
+	}
+	changed := l.failing[key].cause != cause
+	l.failing[key].cause = cause
+	return changed
+}
+
+// tell reports whether the explanation of a noted failure is news to the tenant.
+func (l *ledger) tell(key kube.Key, explanation string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	changed := l.failing[key].told != explanation
+	l.failing[key].told = explanation
+	return changed
+}
+
+func (l *ledger) forget(key kube.Key) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.synced, key)
+	delete(l.failing, key)
+}
+
+func (l *ledger) knows(key kube.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, synced := l.synced[key]
+	return synced || l.failing[key] != nil
+}
+
+func (l *ledger) noteStartFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.startErr = err
+}
+
+func (l *ledger) summary() (synced int, failures []v1alpha1.ObjectFailure, startErr error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key, f := range l.failing {
+		failures = append(failures, v1alpha1.ObjectFailure{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name, Since: f.since, Message: f.cause})
+	}
+	return len(l.synced), failures, l.startErr
+}

@@ -1,0 +1,143 @@
+package expr
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+)
+
+// documentLimit is the largest request that an API server takes.
+const documentLimit = 3 << 20
+
+// RuleError says which rule of a definition failed on an object.
+type RuleError struct {
+	// Rule is the rule's path in the definition.
+	Rule string
+	Err  error
+}
+
+func (e *RuleError) Error() string { return e.Rule + ": " + e.Err.Error() }
+func (e *RuleError) Unwrap() error { return e.Err }
+
+// Faults collects what is wrong with a definition, so that all of it is reported at once.
+type Faults struct{ List field.ErrorList }
+
+// Check notes err, if there is one, against a field. The value is left out,
+// since it can be a long template.
+func (f *Faults) Check(path *field.Path, err error) {
+	if err != nil {
+		f.Add(path, "%v", err)
+	}
+}
+
+// Add notes a fault of a field.
+func (f *Faults) Add(path *field.Path, format string, arguments ...any) {
+	f.List = append(f.List, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, arguments...)))
+}
+
+// Mutation is a compiled list of steps.
+type Mutation []step
+
+type step struct {
+	rule string
+	path Path
+	// compute yields the new value at path. It is nil for a deletion.
+	compute func(document, other string) (any, error)
+}
+
+// CompileMutation compiles steps, and adds their faults to those given.
+func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faults) Mutation {
+	mutation := make(Mutation, len(steps))
+	for i, spec := range steps {
+		mutation[i] = compileStep(spec, at.Index(i), faults)
+	}
+	return mutation
+}
+
+func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) step {
+	var s step
+	begin := func(kind, path string) *field.Path {
+		var err error
+		s.rule = at.Child(kind).String()
+		s.path, err = CompilePath(path)
+		faults.Check(at.Child(kind, "path"), err)
+		return at.Child(kind)
+	}
+	switch {
+	case spec.Delete != nil:
+		at := begin("delete", spec.Delete.Path)
+		if _, err := sjson.Delete("{}", string(s.path)); s.path != "" {
+			faults.Check(at.Child("path"), err)
+		}
+	case spec.Regex != nil:
+		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
+		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
+		s.compute = func(document, _ string) (any, error) { return regex.Replace(s.path.Get(document).String()) }
+	case spec.Template != nil:
+		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
+		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
+		s.compute = s.path.withObjects(func(value gjson.Result, self, other map[string]any) (any, error) {
+			return template.Render(struct {
+				Value                     gjson.Result
+				LocalObject, RemoteObject map[string]any
+			}{value, self, other})
+		})
+	case spec.CEL != nil:
+		expression, err := compileExpression(spec.CEL.Expression)
+		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
+		s.compute = s.path.withObjects(expression.evaluate)
+	default:
+		faults.Add(at, "set one of delete, regex, template and cel")
+	}
+	return s
+}
+
+// withObjects decodes afresh for each run, so that nothing a rule does to its data lasts.
+func (p Path) withObjects(compute func(value gjson.Result, self, other map[string]any) (any, error)) func(document, other string) (any, error) {
+	return func(document, other string) (any, error) {
+		self, err := kube.Decode(document)
+		if err != nil {
+			return nil, err
+		}
+		counterpart, err := kube.Decode(other)
+		if err != nil {
+			return nil, err
+		}
+		return compute(p.Get(document), self, counterpart)
+	}
+}
+
+// Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
+func (m Mutation) Apply(document, other string) (string, error) {
+	for _, s := range m {
+		var err error
+		if document, err = s.apply(document, other); err != nil {
+			return "", &RuleError{Rule: s.rule, Err: err}
+		}
+	}
+	return document, nil
+}
+
+func (s step) apply(document, other string) (string, error) {
+	if s.compute == nil {
+		return sjson.Delete(document, string(s.path))
+	}
+	value, err := s.compute(document, other)
+	if err != nil {
+		return "", err
+	}
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	if document, err = s.path.set(document, string(encoded)); len(document) > documentLimit {
+		return "", fmt.Errorf("the object grows past %d MiB", documentLimit>>20)
+	}
+	return document, err
+}

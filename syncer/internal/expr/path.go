@@ -1,0 +1,81 @@
+// Package expr compiles the small languages of a definition: paths, regular
+// expressions, Go templates, CEL, and the mutations that are built from them.
+// What it compiles is deterministic, bounded, and safe for concurrent use.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+)
+
+// Path is a dotted path into an object's JSON.
+type Path string
+
+// CompilePath checks a path that is only read.
+func CompilePath(text string) (Path, error) {
+	switch {
+	case text == "":
+		return "", errors.New("the path is empty")
+	case strings.HasPrefix(text, "."), strings.HasPrefix(text, "$."):
+		return "", errors.New("a path starts with a field name, as in spec.size")
+	case strings.HasSuffix(text, ".") && !strings.HasSuffix(text, `\.`):
+		return "", errors.New("a path does not end with a dot")
+	}
+	return Path(text), nil
+}
+
+// Get reads the value at the path.
+func (p Path) Get(document string) gjson.Result { return gjson.Get(document, string(p)) }
+
+// Strings reads a scalar as one trimmed string, and a list as several.
+func (p Path) Strings(document string) []string {
+	var values []string
+	for _, value := range p.Get(document).Array() {
+		values = append(values, strings.TrimSpace(value.String()))
+	}
+	return values
+}
+
+func (p Path) set(document, value string) (string, error) {
+	return sjson.SetRaw(document, string(p), value)
+}
+
+// Regex replaces every match in a string.
+type Regex struct {
+	pattern     *regexp.Regexp
+	replacement string
+}
+
+// CompileRegex takes an empty pattern to mean that the replacement is the result.
+func CompileRegex(pattern, replacement string) (*Regex, error) {
+	regex := &Regex{replacement: replacement}
+	if pattern == "" {
+		return regex, nil
+	}
+	var err error
+	regex.pattern, err = regexp.Compile(pattern)
+	return regex, err
+}
+
+// Replace applies the replacement to a value.
+func (r *Regex) Replace(value string) (string, error) {
+	if r.pattern == nil {
+		return r.replacement, nil
+	}
+	// Each match adds the replacement, and each $ in that can repeat the match.
+	bound := func(matches int) int {
+		return matches*len(r.replacement) + len(value)*(1+strings.Count(r.replacement, "$"))
+	}
+	if bound(len(value)+1) > WorkLimit {
+		allowed := WorkLimit/max(len(r.replacement), 64) + 1
+		if matches := len(r.pattern.FindAllStringIndex(value, allowed)); matches == allowed || bound(matches) > WorkLimit {
+			return "", fmt.Errorf("the replacement could grow past %d MiB", WorkLimit>>20)
+		}
+	}
+	return r.pattern.ReplaceAllString(value, r.replacement), nil
+}

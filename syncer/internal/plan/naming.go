@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+)
+
+// Workspace is what every template knows of the tenant.
+type Workspace struct{ ClusterName, ClusterPath string }
+
+// Naming places new copies.
+type Naming struct{ name, namespace namingRule }
+
+type namingRule struct {
+	rule     string
+	pattern  string
+	template *expr.Template
+}
+
+func compileNaming(naming v1alpha1.Naming, at *field.Path, faults *expr.Faults) Naming {
+	return Naming{
+		name:      compileNamingRule(naming.Name, checkName, at.Child("name"), faults),
+		namespace: compileNamingRule(naming.Namespace, checkNamespace, at.Child("namespace"), faults),
+	}
+}
+
+func compileNamingRule(pattern string, check func(string) error, at *field.Path, faults *expr.Faults) namingRule {
+	rule := namingRule{rule: at.String(), pattern: pattern}
+	if strings.Contains(pattern, "{{") {
+		var err error
+		rule.template, err = expr.CompileTemplate(pattern, expr.MissingFails, "Object", "ClusterName", "ClusterPath")
+		faults.Check(at, err)
+		return rule
+	}
+	switch sample := substitute(pattern, kube.Key{Cluster: "c", Namespace: "n", Name: "n"}); {
+	case strings.Contains(sample, "$"):
+		faults.Add(at, "the variables are $remoteClusterName, $remoteNamespace, $remoteName, $remoteNamespaceHash and $remoteNameHash")
+	case pattern != "":
+		faults.Check(at, check(sample))
+	}
+	return rule
+}
+
+func substitute(pattern string, source kube.Key) string {
+	return strings.NewReplacer( // Longest first, as some are prefixes of others.
+		"$remoteNamespaceHash", expr.ShortSHA1(source.Namespace),
+		"$remoteClusterName", source.Cluster,
+		"$remoteNamespace", source.Namespace,
+		"$remoteNameHash", expr.ShortSHA1(source.Name),
+		"$remoteName", source.Name,
+	).Replace(pattern)
+}
+
+// Place returns where the copy of a source goes. mutated is the source's JSON after the spec mutations.
+func (p *Plan) Place(source kube.Key, workspace Workspace, mutated string) (key kube.Key, err error) {
+	// For a cluster-scoped source the workspace stands in for the namespace, which keeps tenants apart.
+	defaultName := expr.ShortSHA3(cmp.Or(source.Namespace, source.Cluster)) + "-" + expr.ShortSHA3(source.Name)
+	key.Name, err = p.Naming.name.render(defaultName, checkName, source, workspace, mutated)
+	if err == nil && p.Service.Namespaced {
+		key.Namespace, err = p.Naming.namespace.render(source.Cluster, checkNamespace, source, workspace, mutated)
+	}
+	return key, err
+}
+
+func (r namingRule) render(fallback string, check func(string) error, source kube.Key, workspace Workspace, mutated string) (name string, err error) {
+	switch {
+	case r.pattern == "":
+		name = fallback
+	case r.template == nil:
+		name = substitute(r.pattern, source)
+	default:
+		var object map[string]any
+		if object, err = kube.Decode(mutated); err == nil {
+			name, err = r.template.Render(struct {
+				Workspace
+				Object map[string]any
+			}{workspace, object})
+		}
+	}
+	if err = cmp.Or(err, check(name)); err != nil {
+		return "", &expr.RuleError{Rule: r.rule, Err: err}
+	}
+	return name, nil
+}
+
+// checkName refuses what no kind accepts. The API server applies the kind's own rules.
+func checkName(name string) error {
+	switch problems := content.IsPathSegmentName(name); {
+	case name == "":
+		return errors.New("it yields an empty name")
+	case len(name) > validation.DNS1123SubdomainMaxLength:
+		return fmt.Errorf("it yields a name of more than %d characters", validation.DNS1123SubdomainMaxLength)
+	case strings.Contains(name, "<no value>"), strings.Contains(name, "<nil>"):
+		return expr.ErrMissingKey
+	case len(problems) > 0:
+		return fmt.Errorf("it yields %q, and a name %s", name, problems[0])
+	}
+	return nil
+}
+
+func checkNamespace(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
+		return fmt.Errorf("it yields %q, which cannot name a namespace: %s", name, problems[0])
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+)
+
+type crdVersion = apiextensionsv1.CustomResourceDefinitionVersion
+
+// checkProjection finds the faults that show without the source CRD.
+func checkProjection(spec *v1alpha1.PublishedResourceSpec, at *field.Path, faults *expr.Faults) {
+	if spec.Resource.Kind == "" {
+		faults.Add(at.Child("resource", "kind"), "name the kind to publish")
+	}
+	if spec.Resource.Version != "" && len(spec.Resource.Versions) > 0 {
+		faults.Add(at.Child("resource", "version"), "set either version or versions")
+	}
+
+	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
+	at = at.Child("projection")
+	check := func(at *field.Path, name string, rule func(string) []string) {
+		if problems := rule(name); name != "" && len(problems) > 0 {
+			faults.Add(at, "%q: %s", name, problems[0])
+		}
+	}
+	check(at.Child("group"), projection.Group, validation.IsDNS1123Subdomain)
+	check(at.Child("kind"), strings.ToLower(projection.Kind), validation.IsDNS1035Label)
+	check(at.Child("plural"), strings.ToLower(projection.Plural), validation.IsDNS1035Label)
+	check(at.Child("version"), projection.Version, validation.IsDNS1035Label)
+	for _, from := range slices.Sorted(maps.Keys(projection.Versions)) {
+		check(at.Child("versions").Key(from), projection.Versions[from], validation.IsDNS1035Label)
+	}
+}
+
+// PublishedNames returns the group and names under which a kind is offered.
+func PublishedNames(spec *v1alpha1.PublishedResourceSpec, names apiextensionsv1.CustomResourceDefinitionNames) (string, apiextensionsv1.CustomResourceDefinitionNames) {
+	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
+	if projection.Kind != "" {
+		names.Kind, names.ListKind = projection.Kind, projection.Kind+"List"
+		names.Singular = strings.ToLower(projection.Kind)
+		names.Plural = names.Singular + "s"
+	}
+	names.Plural = cmp.Or(strings.ToLower(projection.Plural), names.Plural)
+	if projection.ShortNames != nil {
+		names.ShortNames = projection.ShortNames
+	}
+	if projection.Categories != nil {
+		names.Categories = projection.Categories
+	}
+	return cmp.Or(projection.Group, spec.Resource.APIGroup), names
+}
+
+// project sets the plan's CRD, schema and types.
+func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensionsv1.CustomResourceDefinition, at *field.Path, faults *expr.Faults) {
+	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
+	crd := &apiextensionsv1.CustomResourceDefinition{
+		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
+		Spec:     *source.Spec.DeepCopy(),
+	}
+	crd.Spec.Conversion = nil
+	crd.Spec.Group, crd.Spec.Names = PublishedNames(spec, crd.Spec.Names)
+	crd.Spec.Scope = cmp.Or(apiextensionsv1.ResourceScope(projection.Scope), crd.Spec.Scope)
+	crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
+
+	approval := source.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation]
+	switch protected := apihelpers.IsProtectedCommunityGroup(crd.Spec.Group); {
+	case protected && approval != "":
+		crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: approval}
+	case protected || !strings.Contains(crd.Spec.Group, "."):
+		faults.Add(at.Child("projection", "group"), "kcp reserves the group %q; publish under one of your own, such as example.com", crd.Spec.Group)
+	}
+
+	if crd.Spec.Versions = selectVersions(spec.Resource, crd.Spec.Versions, at.Child("resource"), faults); crd.Spec.Versions == nil {
+		return
+	}
+	synced := crd.Spec.Versions[syncedVersion(crd.Spec.Versions)]
+	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults)
+	p.Service = typeOf(source, synced.Name, synced)
+	p.Tenant = typeOf(crd, rename(synced.Name), synced)
+
+	var err error
+	p.CRD = crd
+	p.Schema, err = SchemaFor(crd, source.Generation)
+	faults.Check(at.Child("resource"), err)
+}
+
+func typeOf(crd *apiextensionsv1.CustomResourceDefinition, name string, v crdVersion) kube.Type {
+	return kube.Type{
+		GroupVersionResource: schema.GroupVersionResource{Group: crd.Spec.Group, Version: name, Resource: crd.Spec.Names.Plural},
+		Kind:                 crd.Spec.Names.Kind,
+		Namespaced:           crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		HasStatus:            v.Subresources != nil && v.Subresources.Status != nil,
+	}
+}
+
+// selectVersions returns nil if the selection is at fault.
+func selectVersions(resource v1alpha1.SourceResource, all []crdVersion, at *field.Path, faults *expr.Faults) []crdVersion {
+	wanted, where := resource.Versions, at.Child("versions")
+	if resource.Version != "" {
+		wanted, where = []string{resource.Version}, at.Child("version")
+	}
+	var (
+		selected []crdVersion
+		served   []string
+	)
+	for _, v := range all {
+		if v.Served {
+			served = append(served, v.Name)
+		}
+		if len(wanted) == 0 || slices.Contains(wanted, v.Name) {
+			selected = append(selected, v)
+		}
+	}
+	if !slices.ContainsFunc(selected, func(v crdVersion) bool { return v.Served }) {
+		faults.Add(where, "none of %q is served; the kind has %q", wanted, served)
+		return nil
+	}
+	if !slices.ContainsFunc(selected, func(v crdVersion) bool { return v.Storage }) {
+		selected[syncedVersion(selected)].Storage = true
+	}
+	return selected
+}
+
+// syncedVersion picks the storage version if it is served, and otherwise the last one that is.
+func syncedVersion(versions []crdVersion) (index int) {
+	for i, v := range versions {
+		if v.Served && v.Storage {
+			return i
+		}
+		if v.Served {
+			index = i
+		}
+	}
+	return index
+}
+
+// renameVersions works in place, and returns the renaming.
+func renameVersions(projection v1alpha1.Projection, versions []crdVersion, at *field.Path, faults *expr.Faults) func(string) string {
+	rename := func(name string) string { return cmp.Or(projection.Version, projection.Versions[name], name) }
+	if projection.Version != "" && len(versions) > 1 {
+		faults.Add(at.Child("version"), "it renames one version, but %d are selected; use projection.versions", len(versions))
+		return rename
+	}
+	taken := map[string]bool{}
+	for i := range versions {
+		name := rename(versions[i].Name)
+		if taken[name] {
+			faults.Add(at.Child("versions"), "two versions would be named %q", name)
+		}
+		versions[i].Name, taken[name] = name, true
+	}
+	if len(projection.Versions) > 0 {
+		slices.SortFunc(versions, func(a, b crdVersion) int { return version.CompareKubeAwareVersionStrings(a.Name, b.Name) })
+	}
+	return rename
+}

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/link"
+)
+
+// Entry is one compiled item of a definition's related list.
+type Entry struct {
+	// Identifier is as written. ID is the same, made unique within the definition.
+	Identifier, ID string
+	Origin         v1alpha1.Side
+	// Original and Copy are the resources on the origin's side and on the other.
+	Original, Copy schema.GroupVersionResource
+	// Cleanup is empty for kcp origin, whose copies always go with their last user.
+	Cleanup    v1alpha1.CleanupPolicy
+	SyncStatus bool
+	Rules      Rules
+	// Namespaces is nil if the primaries' own namespaces are meant.
+	Names, Namespaces *Locator
+
+	identityHash string
+}
+
+// Opposite returns the other side.
+func Opposite(side v1alpha1.Side) v1alpha1.Side {
+	if side == v1alpha1.SideKCP {
+		return v1alpha1.SideService
+	}
+	return v1alpha1.SideKCP
+}
+
+// On returns the entry's resource on one side.
+func (e *Entry) On(side v1alpha1.Side) schema.GroupVersionResource {
+	if side == e.Origin {
+		return e.Original
+	}
+	return e.Copy
+}
+
+// Selects reports whether the entry finds its originals, or their namespaces, by label.
+func (e *Entry) Selects() bool { return e.Names.Selects() || e.Namespaces.Selects() }
+
+func (p *Plan) compileRelated(spec *v1alpha1.PublishedResourceSpec, at *field.Path, faults *expr.Faults) {
+	namesakes := map[string]int{}
+	for i, related := range spec.Related {
+		entry := compileEntry(spec, related, at.Index(i), faults)
+		if namesakes[entry.Identifier]++; namesakes[entry.Identifier] > 1 {
+			entry.ID = fmt.Sprintf("%s#%d", entry.Identifier, namesakes[entry.Identifier])
+		}
+		// The scope of other kinds is known only once they are watched.
+		if p.CRD != nil && entry.Namespaces == nil && (!p.Tenant.Namespaced || !p.Service.Namespaced) && isConfig(entry.Original) {
+			faults.Add(at.Index(i).Child("object", "namespace"), "it is needed, because the primary is cluster-scoped")
+		}
+		p.Related = append(p.Related, entry)
+	}
+}
+
+func isConfig(resource schema.GroupVersionResource) bool {
+	return resource.Group == "" && (resource.Resource == "secrets" || resource.Resource == "configmaps")
+}
+
+func compileEntry(spec *v1alpha1.PublishedResourceSpec, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
+	entry := &Entry{
+		Identifier: related.Identifier, ID: related.Identifier, Origin: related.Origin,
+		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
+		SyncStatus: related.SyncStatus, identityHash: related.IdentityHash,
+	}
+	if related.Kind != "" {
+		entry.Original = schema.GroupVersionResource{Version: "v1", Resource: strings.ToLower(related.Kind) + "s"}
+	}
+	projection := ptr.Deref(related.Projection, v1alpha1.RelatedProjection{})
+	entry.Copy = schema.GroupVersionResource{
+		Group:    cmp.Or(projection.Group, entry.Original.Group),
+		Version:  cmp.Or(projection.Version, entry.Original.Version),
+		Resource: cmp.Or(projection.Resource, entry.Original.Resource),
+	}
+	checkResource(entry.Original, at, faults)
+	if entry.Copy != entry.Original {
+		checkResource(entry.Copy, at.Child("projection"), faults)
+	}
+
+	if entry.Origin == v1alpha1.SideService {
+		entry.Cleanup = cmp.Or(related.CleanupPolicy, v1alpha1.CleanupOrphan)
+		if related.Cleanup && related.CleanupPolicy == "" {
+			entry.Cleanup = v1alpha1.CleanupOnPrimaryDeletion
+		}
+		if problems := validation.IsQualifiedName(link.AnnouncementPrefix + related.Identifier + ".0"); len(problems) > 0 {
+			faults.Add(at.Child("identifier"), "it becomes part of an annotation's key: %s", problems[0])
+		}
+	}
+
+	secrets := kube.Secrets.GroupResource()
+	secret := entry.Original.GroupResource() == secrets || entry.Copy.GroupResource() == secrets
+	entry.Rules = compileRules(spec, related.Mutation, secret, at.Child("mutation"), faults)
+	entry.Names = compileLocator(related.Object.Locator, entry.Origin, checkName, at.Child("object"), faults)
+	if related.Object.Namespace != nil {
+		entry.Namespaces = compileLocator(*related.Object.Namespace, entry.Origin, checkNamespace, at.Child("object", "namespace"), faults)
+	}
+	return entry
+}
+
+func checkResource(resource schema.GroupVersionResource, at *field.Path, faults *expr.Faults) {
+	if resource.Group != "" && len(validation.IsDNS1123Subdomain(resource.Group)) > 0 {
+		faults.Add(at.Child("group"), "%q is not an API group", resource.Group)
+	}
+	if len(validation.IsDNS1035Label(resource.Version)) > 0 {
+		faults.Add(at.Child("version"), "%q is not an API version, such as v1", resource.Version)
+	}
+	if len(validation.IsDNS1035Label(resource.Resource)) > 0 {
+		faults.Add(at.Child("resource"), "%q is not a lower-case plural, such as secrets", resource.Resource)
+	}
+}

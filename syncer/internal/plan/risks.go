@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+)
+
+// risks looks for ways in which one tenant could get at what is not theirs. It
+// goes by the text of the rules, so it can err in either direction.
+func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
+	if !p.Sync {
+		return nil
+	}
+	naming := ptr.Deref(spec.Naming, v1alpha1.Naming{})
+	ownNamespace := p.Service.Namespaced && (naming.Namespace == "" || namesWorkspace(naming.Namespace))
+	ownName := namesWorkspace(naming.Name) || naming.Name == "" && !p.Tenant.Namespaced
+
+	var risks []string
+	if !ownNamespace && !ownName {
+		risks = append(risks, "spec.naming: two tenants can get the same name, and then the second is refused. "+
+			"Put .ClusterName into the name or the namespace.")
+	}
+	for i, related := range spec.Related {
+		shared := !ownNamespace
+		if locator := related.Object.Namespace; locator != nil {
+			shared = !locatesOwn(*locator, ownNamespace, "namespace")
+		}
+		if !shared || !takesTenantText(related.Object.Locator) || locatesOwn(related.Object.Locator, ownName, "name") {
+			continue
+		}
+		danger := "read another tenant's or the provider's object by naming it"
+		if related.Origin == v1alpha1.SideKCP {
+			danger = "take a name that another tenant needs, or point their own copy at another's object"
+		}
+		risks = append(risks, fmt.Sprintf("spec.related[%d].object: a tenant's text chooses an object in a namespace that is not theirs alone, "+
+			"so a tenant can %s. Give each tenant a namespace, or put .ClusterName into the name.", i, danger))
+	}
+	for i, related := range spec.Related {
+		if locator := related.Object.Namespace; locator != nil && takesTenantText(*locator) && !locatesOwn(*locator, ownNamespace, "namespace") {
+			risks = append(risks, fmt.Sprintf("spec.related[%d].object.namespace: a tenant's text chooses a namespace of the service cluster, "+
+				"so a tenant can reach other tenants' and the provider's. Build it from .ClusterName.", i))
+		}
+	}
+	return risks
+}
+
+func namesWorkspace(rule string) bool {
+	return strings.Contains(rule, "ClusterName") || strings.Contains(rule, "ClusterPath")
+}
+
+// locatorText returns the part of a locator that picks objects.
+func locatorText(locator v1alpha1.Locator) string {
+	switch {
+	case locator.Reference != nil:
+		return "Object." + locator.Reference.Path
+	case locator.Selector != nil:
+		return fmt.Sprint(locator.Selector.MatchLabels)
+	default:
+		return cmp.Or(locator.Template, &v1alpha1.Template{}).Template
+	}
+}
+
+// takesTenantText trusts only the status, which the provider's operator writes.
+func takesTenantText(locator v1alpha1.Locator) bool {
+	text := locatorText(locator)
+	return strings.Count(text, "Object") > strings.Count(text, "Object.status.")
+}
+
+// locatesOwn reports whether a locator names the workspace, or rests only on a
+// metadata field of the copy that is already the tenant's own.
+func locatesOwn(locator v1alpha1.Locator, fieldIsOwn bool, field string) bool {
+	text := locatorText(locator)
+	uses := strings.Count(text, "Object.metadata."+field)
+	return namesWorkspace(text) || fieldIsOwn && uses > 0 && uses == strings.Count(text, "Object") && !strings.Contains(text, "RemoteObject")
+}

@@ -1,0 +1,199 @@
+// Package related keeps the related objects of each primary in step, and lets
+// go of them again.
+//
+// A primary's record lists each use before the objects are touched, so a use
+// can always be released. A related copy lists only the entries that use it.
+// Which primaries those stand for comes from an index over their records, so a
+// thousand users of one Secret do not all write to it.
+package related
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/keymutex"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/view"
+)
+
+// Config is what a [Syncer] works with.
+type Config struct {
+	Plan   *plan.Plan
+	Owner  link.Owner
+	Copier *copier.Copier
+	// Copies caches the copies of the primaries, and Horizon says whether it is current.
+	Copies  *kube.Cache
+	Horizon *kube.Horizon
+	// Grants reports whether a tenant lets the agent see a resource.
+	Grants func(v *view.View, resource schema.GroupResource) bool
+	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
+	MayBePrimary func(resource schema.GroupResource) bool
+}
+
+// Syncer handles the related objects of one definition at one endpoint.
+type Syncer struct {
+	Config
+
+	// originals is locked per original, so that one primary cannot decide that
+	// it was the last user while another is finding the copy in order.
+	originals keymutex.KeyMutex
+}
+
+// New returns a syncer.
+func New(config Config) *Syncer { return &Syncer{Config: config, originals: keymutex.NewHashed(256)} }
+
+func (s *Syncer) lock(cluster string, original link.Ref) (unlock func()) {
+	key := cluster + "|" + original.ID()
+	s.originals.LockKey(key)
+	return func() { _ = s.originals.UnlockKey(key) }
+}
+
+// Primary is a source with its copy. A [Syncer] keeps both up to date as it writes them.
+type Primary struct {
+	plan.Primaries
+
+	View    *view.View
+	Sources *kube.Cache
+	// Record is that of Copy.
+	Record link.Record
+	// InSync is unset while the copy lags the source. Locators could then pair
+	// the wrong names, so the recorded uses are followed instead.
+	InSync bool
+	// Confirm fails unless Source is the newest version, and takes a request.
+	Confirm func(ctx context.Context) error
+}
+
+// EntryError is the failure of one entry, which holds up no other.
+type EntryError struct {
+	Entry string
+	Err   error
+}
+
+func (e *EntryError) Error() string { return fmt.Sprintf("related %q: %v", e.Entry, e.Err) }
+func (e *EntryError) Unwrap() error { return e.Err }
+
+// pass is one run over one primary.
+type pass struct {
+	*Syncer
+	*Primary
+
+	identity link.Source
+	failures []error
+	failed   map[string]bool // by entry
+}
+
+func (s *Syncer) begin(primary *Primary) *pass {
+	return &pass{Syncer: s, Primary: primary, identity: link.SourceAt(s.Plan.Tenant.GroupResource(), primary.Source.Key), failed: map[string]bool{}}
+}
+
+func (p *pass) fail(entry string, err error) {
+	if err != nil {
+		p.failed[entry] = true
+		p.failures = append(p.failures, &EntryError{Entry: entry, Err: err})
+	}
+}
+
+// Sync brings a living primary's related objects in step. It returns a failure for each thing that is not.
+func (s *Syncer) Sync(ctx context.Context, primary *Primary) []error {
+	p := s.begin(primary)
+	found := p.survey(ctx)
+	if err := p.save(ctx, found.uses); err != nil {
+		return append(p.failures, err)
+	}
+
+	// New uses are taken up first, so that a copy which both old and new need is never without a user.
+	for _, wanted := range found.wanted {
+		p.fail(wanted.Entry, p.acquire(ctx, wanted))
+	}
+	remaining, err := p.releaseLeaving(ctx, false)
+	if err == nil {
+		err = p.save(ctx, remaining)
+	}
+	if err == nil {
+		err = p.announce(ctx, found)
+	}
+	if err != nil {
+		p.failures = append(p.failures, err)
+	}
+	return p.failures
+}
+
+// Release lets go of everything that a terminating primary uses. Copy may be
+// nil. What is out of the agent's reach comes back as warnings, and only what
+// a retry can mend as an error.
+func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []error, err error) {
+	p := s.begin(primary)
+	uses := slices.Clone(p.Record.Uses)
+	for i := range uses {
+		uses[i].State = link.Leaving
+		if entry := p.entry(uses[i].Entry); entry != nil && entry.Origin == uses[i].Origin {
+			uses[i].Cleanup = entry.Cleanup
+		}
+	}
+	if err := p.save(ctx, uses); err != nil {
+		return nil, err
+	}
+	if _, err := p.releaseLeaving(ctx, true); err != nil {
+		return nil, err
+	}
+	for _, failure := range p.failures {
+		if !outOfReach(failure) {
+			return nil, failure
+		}
+	}
+	return p.failures, nil
+}
+
+// save writes the primary's list of uses, if it has changed.
+func (p *pass) save(ctx context.Context, uses []link.Use) (err error) {
+	if slices.Equal(uses, p.Record.Uses) {
+		return nil
+	}
+	p.Record.Uses = uses
+	if p.Copy != nil {
+		p.Copy, err = copier.Amend(ctx, p.Copies, p.Copy, p.Record)
+	}
+	return err
+}
+
+func (p *pass) entry(id string) *plan.Entry {
+	for _, entry := range p.Plan.Related {
+		if entry.ID == id {
+			return entry
+		}
+	}
+	return nil
+}
+
+// granted fails if the tenant hides a resource from the agent.
+func (p *pass) granted(resource schema.GroupVersionResource) error {
+	if !p.Grants(p.View, resource.GroupResource()) {
+		return copier.NotGranted(resource.GroupResource())
+	}
+	return nil
+}
+
+func originalOf(use link.Use) view.Resource {
+	return view.Resource{Side: use.Origin, GroupVersionResource: use.Original.GroupVersionResource()}
+}
+
+func copyOf(use link.Use) view.Resource {
+	return view.Resource{Side: plan.Opposite(use.Origin), GroupVersionResource: use.Copy.GroupVersionResource()}
+}
+
+func tenantResource(use link.Use) schema.GroupVersionResource {
+	if use.Origin == v1alpha1.SideKCP {
+		return use.Original.GroupVersionResource()
+	}
+	return use.Copy.GroupVersionResource()
+}
+
+var errNoNamespace = errors.New("object.namespace is needed, because the primary is cluster-scoped and the related kind is not")

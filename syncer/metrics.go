@@ -1,0 +1,141 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/supervisor"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+)
+
+const definitionLabel = "definition"
+
+// Gauges are computed at each scrape, so none can outlive its definition.
+var (
+	definitionsGauge = prometheus.NewDesc("sync_agent_published_resource", "PublishedResources that match the selector.", nil, nil)
+	childrenGauge    = prometheus.NewDesc("syncvisor_children", "Definitions by the state of their child.", []string{"state"}, nil)
+	readyGauge       = prometheus.NewDesc("syncvisor_definition_ready", "Whether a definition's Ready condition is true.", []string{definitionLabel}, nil)
+	objectsGauge     = prometheus.NewDesc("syncvisor_objects", "A definition's objects by state.", []string{definitionLabel, "state"}, nil)
+	oldestGauge      = prometheus.NewDesc("syncvisor_oldest_failure_age_seconds", "How long a definition's oldest failing object has been failing.", []string{definitionLabel}, nil)
+)
+
+// metrics has no label that grows with tenants or objects.
+type metrics struct {
+	agent *agent
+
+	replacements, writes, failures *prometheus.CounterVec
+	latency                        *prometheus.HistogramVec
+	drains                         prometheus.Histogram
+}
+
+func newMetrics(a *agent) (*metrics, error) {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{definitionLabel}, labels...))
+	}
+	buckets := []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 120}
+	m := &metrics{
+		agent:        a,
+		replacements: counter("syncvisor_replacements_total", "Attempts to put a child in place, and crashes, by outcome.", "outcome"),
+		writes:       counter("syncvisor_writes_total", "Write requests that were made to sync objects.", "side", "verb"),
+		failures:     counter("syncvisor_sync_errors_total", "Passes over an object that failed."),
+		latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "syncvisor_sync_latency_seconds", Help: "Time from seeing a change to having written its consequences.", Buckets: buckets,
+		}, []string{definitionLabel}),
+		drains: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "syncvisor_drain_duration_seconds", Help: "Time that a child took to stop.", Buckets: buckets,
+		}),
+	}
+	var errs []error
+	for _, collector := range []prometheus.Collector{m, m.replacements, m.writes, m.failures, m.latency, m.drains} {
+		errs = append(errs, runtimemetrics.Registry.Register(collector))
+	}
+	return m, errors.Join(errs...)
+}
+
+func (m *metrics) observe(name string, event supervisor.Event) {
+	switch event.Type {
+	case supervisor.Started, supervisor.Replaced, supervisor.Rejected, supervisor.Crashed:
+		m.replacements.WithLabelValues(name, strings.ToLower(string(event.Type))).Inc()
+	case supervisor.Drained:
+		m.drains.Observe(event.Duration.Seconds())
+	case supervisor.Forgotten:
+		for _, vector := range []*prometheus.MetricVec{m.replacements.MetricVec, m.writes.MetricVec, m.failures.MetricVec, m.latency.MetricVec} {
+			vector.DeletePartialMatch(prometheus.Labels{definitionLabel: name})
+		}
+	case supervisor.Changed:
+	}
+}
+
+func (m *metrics) countingWrites(ctx context.Context, name string) context.Context {
+	return kube.CountingWrites(ctx, func(toTenant bool, verb string) {
+		side := v1alpha1.SideService
+		if toTenant {
+			side = v1alpha1.SideKCP
+		}
+		m.writes.WithLabelValues(name, string(side), verb).Inc()
+	})
+}
+
+// meter is the engine.Meter of one definition.
+type meter struct {
+	metrics *metrics
+	name    string
+}
+
+func (m *metrics) of(name string) meter { return meter{m, name} }
+
+func (m meter) Synced(latency time.Duration) {
+	m.metrics.latency.WithLabelValues(m.name).Observe(latency.Seconds())
+}
+
+func (m meter) Failed() { m.metrics.failures.WithLabelValues(m.name).Inc() }
+
+// Describe implements prometheus.Collector.
+func (*metrics) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, gauge := range []*prometheus.Desc{definitionsGauge, childrenGauge, readyGauge, objectsGauge, oldestGauge} {
+		descriptions <- gauge
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(samples chan<- prometheus.Metric) {
+	set := func(gauge *prometheus.Desc, value float64, labels ...string) {
+		samples <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...)
+	}
+	definitions := m.agent.directory.definitions()
+	set(definitionsGauge, float64(len(definitions)))
+	for _, def := range definitions {
+		if meta.IsStatusConditionTrue(def.Status.Conditions, v1alpha1.ConditionReady) {
+			set(readyGauge, 1, def.Name)
+		} else if len(def.Status.Conditions) > 0 {
+			set(readyGauge, 0, def.Name)
+		}
+	}
+
+	states := map[supervisor.State]float64{supervisor.Idle: 0, supervisor.Running: 0, supervisor.Draining: 0, supervisor.Stuck: 0, supervisor.Restarting: 0}
+	for key, status := range m.agent.supervisor.Statuses() {
+		states[status.State]++
+		if status.Child == nil || !status.Child.syncs {
+			continue
+		}
+		health := status.Child.report().Sync
+		set(objectsGauge, float64(health.Counts.Synced), key.Name, "synced")
+		set(objectsGauge, float64(health.Counts.Failing), key.Name, "failing")
+		set(objectsGauge, float64(health.Counts.Orphans), key.Name, "orphaned")
+		var oldest time.Duration
+		if len(health.Failures) > 0 {
+			oldest = time.Since(health.Failures[0].Since.Time)
+		}
+		set(oldestGauge, oldest.Seconds(), key.Name)
+	}
+	for state, count := range states {
+		set(childrenGauge, count, strings.ToLower(string(state)))
+	}
+}

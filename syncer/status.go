@@ -1,0 +1,177 @@
+package syncer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/report"
+)
+
+const (
+	// statusInterval is how often a child is asked how it is. The answer comes from memory.
+	statusInterval = time.Second
+	// startingInterval applies while it starts, so that Ready follows promptly.
+	startingInterval = 100 * time.Millisecond
+	// detailInterval is the least time between writes that change only counts or messages.
+	detailInterval = 3 * time.Second
+)
+
+type statusQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// statusWriter is the leader's controller for the status of definitions.
+type statusWriter struct {
+	agent   *agent
+	client  client.Client
+	queue   atomic.Pointer[statusQueue]
+	written sync.Map // name → lastWrite
+	// foreignCRD tells the provider, once, what the installed CRD keeps the agent from doing.
+	foreignCRD sync.Once
+}
+
+type lastWrite struct {
+	uid    types.UID
+	at     time.Time
+	status v1alpha1.PublishedResourceStatus
+}
+
+func newStatusWriter(mgr manager.Manager, a *agent) (*statusWriter, error) {
+	w := &statusWriter{agent: a, client: mgr.GetClient()}
+	return w, builder.ControllerManagedBy(mgr).Named("status").For(&definition{}).
+		WatchesRawSource(source.Func(func(_ context.Context, queue statusQueue) error {
+			w.queue.Store(&queue)
+			return nil
+		})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+		Complete(w)
+}
+
+// refresh does not block, and does nothing on a standby.
+func (w *statusWriter) refresh(name string) {
+	if queue := w.queue.Load(); queue != nil {
+		(*queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+	}
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	def := &definition{}
+	if err := w.client.Get(ctx, request.NamespacedName, def); err != nil {
+		w.written.Delete(request.Name)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	again := reconcile.Result{RequeueAfter: statusInterval}
+	state, _ := w.agent.supervisor.Status(request.NamespacedName)
+	if state.UID != def.UID {
+		return again, nil // It has not been validated yet.
+	}
+	facts := report.Facts{
+		Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
+		State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
+	}
+	if state.Child != nil {
+		if facts.Child = state.Child.report(); facts.Child.Sync.Starting {
+			again.RequeueAfter = startingInterval
+		}
+	}
+
+	stored, _ := w.written.Load(def.Name)
+	last, _ := stored.(lastWrite)
+	before, whole := def.Status, w.agent.directory.hasOwnStatus()
+	if !whole && last.uid == def.UID {
+		before = last.status
+		before.ResourceSchemaName = def.Status.ResourceSchemaName
+	}
+	after := report.Derive(before, facts)
+	if state.Child != nil && after.LastValid != nil && after.LastValid.Generation < state.ChildGeneration {
+		// An edit was taken back, so the child stands for a generation that was never prepared.
+		after.LastValid = &v1alpha1.ValidRevision{Generation: state.ChildGeneration, Spec: state.Child.definition.Spec}
+	}
+	if equality.Semantic.DeepEqual(before, after) || !report.Urgent(before, after) && time.Since(last.at) < detailInterval {
+		return again, nil
+	}
+
+	switch err := w.write(ctx, def, after, whole); {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err): // The cache's update brings us back.
+		return again, nil
+	case err != nil:
+		return reconcile.Result{}, fmt.Errorf("write the status: %w", err)
+	}
+	w.written.Store(def.Name, lastWrite{def.UID, time.Now(), after})
+	w.announce(ctx, def, before, after)
+	return again, nil
+}
+
+func (w *statusWriter) write(ctx context.Context, def *definition, status v1alpha1.PublishedResourceStatus, whole bool) error {
+	if !whole {
+		w.foreignCRD.Do(func() {
+			logr.FromContextOrDiscard(ctx).Info("The installed PublishedResource CRD is api-syncagent's. Sync works, but there are no conditions, " +
+				"and a restart during an invalid edit cannot resume the last valid spec. Install syncvisor's CRD to get both.")
+		})
+		if status = (v1alpha1.PublishedResourceStatus{ResourceSchemaName: status.ResourceSchemaName}); status.ResourceSchemaName == def.Status.ResourceSchemaName {
+			return nil
+		}
+	}
+	updated := def.DeepCopy()
+	updated.Status = status
+	return w.client.Status().Patch(ctx, updated, client.MergeFromWithOptions(def, client.MergeFromWithOptimisticLock{}))
+}
+
+// announce posts an event for each transition.
+func (w *statusWriter) announce(ctx context.Context, def *definition, before, after v1alpha1.PublishedResourceStatus) {
+	post := func(warning bool, reason, message string) {
+		w.agent.service.Record(ctx, kube.Event{
+			Kind: v1alpha1.GroupVersion.WithKind("PublishedResource"), Key: kube.Key{Name: def.Name}, UID: def.UID,
+			Component: "syncvisor", Warning: warning, Reason: reason, Message: message,
+		})
+	}
+	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(after.Conditions, v1alpha1.ConditionReady)
+	passing := is.Reason == v1alpha1.ReasonStarting || is.Reason == v1alpha1.ReasonReplacing
+	if !passing && (was == nil || was.Reason != is.Reason || was.ObservedGeneration != is.ObservedGeneration) {
+		post(is.Status != metav1.ConditionTrue, is.Reason, fmt.Sprintf("Generation %d: %s", after.ObservedGeneration, is.Message))
+	}
+	for _, warning := range after.Warnings {
+		if !slices.Contains(before.Warnings, warning) {
+			post(true, "Warning", warning)
+		}
+	}
+}
+
+// saveLastValid writes at once, so that no crash can leave a child running by rules that its successor does not know.
+func (w *statusWriter) saveLastValid(ctx context.Context, def *definition) error {
+	revision := &v1alpha1.ValidRevision{Generation: def.Generation, Spec: def.Spec}
+	if !w.agent.directory.hasOwnStatus() || equality.Semantic.DeepEqual(def.Status.LastValid, revision) {
+		return nil
+	}
+	patch, err := json.Marshal([]kube.Operation{
+		{Op: "test", Path: "/metadata/uid", Value: def.UID},
+		{Op: "add", Path: "/status/lastValid", Value: revision},
+	})
+	if err == nil {
+		err = w.client.Status().Patch(ctx, &definition{ObjectMeta: metav1.ObjectMeta{Name: def.Name}}, client.RawPatch(types.JSONPatchType, patch))
+	}
+	if err != nil {
+		return fmt.Errorf("save the spec in status.lastValid: %w", err)
+	}
+	return nil
+}
