@@ -1,0 +1,64 @@
+BIN := $(CURDIR)/bin
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+CRDS := apis/crds
+
+# A server that the environment provides is not built.
+SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
+
+.PHONY: help build tools demo test test-unit test-e2e lint generate verify
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/syncvisor
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/syncvisor ./cmd/syncvisor
+
+tools: $(SERVERS) ## Build kcp, etcd and kube-apiserver into bin/, once
+
+demo: tools ## Watch the whole job on real servers; KEEP=1 stays up
+	@go run ./e2e/demo $(if $(KEEP),-keep)
+
+test: test-unit test-e2e ## Run the unit and end-to-end tests
+
+test-unit: ## Run the tests that need no server
+	go test -race $$(go list ./... | grep -v /e2e)
+
+test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
+	go test -race -count=1 -p 1 -parallel 4 -timeout 40m -run '$(RUN)' ./e2e/...
+
+lint: bin/golangci-lint ## Run go vet and golangci-lint
+	go vet ./...
+	bin/golangci-lint run
+
+generate: bin/controller-gen ## Regenerate the CRD and the deep-copy functions
+	bin/controller-gen object crd paths=./apis/... output:crd:dir=$(CRDS)
+
+verify: bin/controller-gen ## Check that generated files are current; rewrites nothing
+	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && \
+	bin/controller-gen object crd paths=./apis/... output:object:dir=$$out output:crd:dir=$$out/crds && \
+	diff -ru $(CRDS) $$out/crds && diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go || \
+	{ echo 'Run make generate.'; exit 1; }
+	go mod tidy -diff
+
+# $(call tool,MODULE,PACKAGE,MINUTES[,VERSION]) builds a program from its pinned module in e2e/tools.
+define tool
+@echo 'Building $@. This happens once, and takes about $(3) min on two cores.'
+@CGO_ENABLED=0 go -C e2e/tools/$(1) build -o $(BIN)/$(@F) \
+	-ldflags '-s -w $(if $(4),-X k8s.io/component-base/version.gitVersion=$(4))' $(2)
+@touch $@
+endef
+
+bin/kcp: e2e/tools/kcp/go.mod
+	$(call tool,kcp,github.com/kcp-dev/kcp/cmd/kcp,6,v1.31.0+kcp-v0.26.0)
+
+bin/kube-apiserver: e2e/tools/kube/go.mod
+	$(call tool,kube,k8s.io/kubernetes/cmd/kube-apiserver,6,v1.37.2)
+
+bin/etcd: e2e/tools/kube/go.mod
+	$(call tool,kube,go.etcd.io/etcd/server/v3,1)
+
+bin/controller-gen: e2e/tools/gen/go.mod
+	$(call tool,gen,sigs.k8s.io/controller-tools/cmd/controller-gen,1)
+
+bin/golangci-lint: e2e/tools/lint/go.mod
+	$(call tool,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,3)

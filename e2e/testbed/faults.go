@@ -1,0 +1,105 @@
+package testbed
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Delay adds latency to both directions of every request.
+func (p *Proxy) Delay(latency time.Duration) {
+	p.Intercept(func(request Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		time.Sleep(latency / 2)
+		forward.ServeHTTP(&lateWriter{w, latency / 2}, r)
+	})
+}
+
+type lateWriter struct {
+	http.ResponseWriter
+
+	latency time.Duration
+}
+
+func (w *lateWriter) WriteHeader(code int) {
+	time.Sleep(w.latency)
+	w.ResponseWriter.WriteHeader(code)
+}
+
+func (w *lateWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Refuse answers the requests that match as in [Request.Is] with a status code, and cuts the open watches.
+func (p *Proxy) Refuse(code int, verb string, texts ...string) {
+	p.Intercept(func(request Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if request.Is(verb, texts...) {
+			http.Error(w, http.StatusText(code), code)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	})
+	p.CutWatches()
+}
+
+// LoseReply performs a request, and then drops the connection instead of answering.
+func LoseReply(r *http.Request, forward http.Handler) {
+	forward.ServeHTTP(httptest.NewRecorder(), r)
+	panic(http.ErrAbortHandler)
+}
+
+// A Gate holds things up until it is opened.
+type Gate struct {
+	t      T
+	opened chan struct{}
+	// Open lets everything through from now on.
+	Open func()
+	// held counts what has arrived, and abandoned the requests that their client gave up.
+	held, abandoned atomic.Int32
+}
+
+func newGate(t T) *Gate {
+	g := &Gate{t: t, opened: make(chan struct{})}
+	g.Open = sync.OnceFunc(func() { close(g.opened) })
+	t.Cleanup(g.Open)
+	return g
+}
+
+// AwaitHeld waits until something has arrived at the gate.
+func (g *Gate) AwaitHeld() {
+	g.t.Helper()
+	Eventually(g.t, func() error { return Unless(g.held.Load() > 0, "nothing has reached the gate") })
+}
+
+// Abandoned counts the requests that were cancelled while they were held.
+func (g *Gate) Abandoned() int { return int(g.abandoned.Load()) }
+
+// Hold keeps back the requests that match as in [Request.Is].
+func (p *Proxy) Hold(verb string, texts ...string) *Gate {
+	gate := newGate(p.t)
+	p.Intercept(func(request Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if request.Is(verb, texts...) {
+			gate.held.Add(1)
+			select {
+			case <-gate.opened:
+			case <-r.Context().Done():
+				gate.abandoned.Add(1)
+				return
+			}
+		}
+		forward.ServeHTTP(w, r)
+	})
+	return gate
+}
+
+// HoldEvents keeps back what the watches with some texts in their URL deliver, which makes a cache stale.
+func (p *Proxy) HoldEvents(texts ...string) *Gate {
+	gate := newGate(p.t)
+	p.EditLines(func(request Request, line string) string {
+		if request.Is("WATCH", texts...) {
+			gate.held.Add(1)
+			<-gate.opened
+		}
+		return line
+	})
+	return gate
+}

@@ -1,0 +1,8 @@
+# A tenant applies this in their workspace.
+apiVersion: db.example.com/v1
+kind: Database
+metadata:
+  name: orders
+  namespace: default
+spec:
+  sizeGB: 10
