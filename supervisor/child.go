@@ -45,6 +45,17 @@ func Permanent(err error) error { return permanentError{err} }
 // gone. If the last valid definition fails this way, its child is drained.
 func Withdrawn(err error) error { return withdrawnError{err} }
 
+// Transient marks an error that says nothing about the definition, such as a
+// server that has not answered yet. It is retried without resuming the last
+// valid definition, which would put outdated rules to work for no reason.
+func Transient(err error) error { return transientError{err} }
+
+type transientError struct{ error }
+
+func (e transientError) Unwrap() error { return e.error }
+
+func isTransient(err error) bool { return errors.As(err, new(transientError)) }
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }

@@ -26,7 +26,7 @@ type Options[D client.Object, C Child] struct {
 	Definitions Informer
 
 	// Validate builds the child for a definition, or says why there can be
-	// none. It is required, and must not write. See [Permanent] and [Withdrawn].
+	// none. It is required, and must not write. See [Permanent], [Withdrawn] and [Transient].
 	Validate func(ctx context.Context, definition D) (C, error)
 
 	// LastValid recovers the revision that an earlier process saved in

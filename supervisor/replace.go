@@ -26,7 +26,7 @@ func (s *slot[D, C]) converge(ctx context.Context, definition D) time.Duration {
 
 	err := cmp.Or(validateErr, prepareErr)
 	again := err != nil && !isPermanent(err)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && !isTransient(err) && ctx.Err() == nil {
 		fallbackErr := s.fallBack(ctx, definition)
 		again = again || fallbackErr != nil && !isPermanent(fallbackErr)
 	}

@@ -55,7 +55,7 @@ func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, opt
 	if err != nil {
 		return err
 	}
-	if a.statuses, err = newStatusWriter(mgr, a); err != nil {
+	if a.statuses, err = newStatusWriter(mgr, a, ctx.Done()); err != nil {
 		return err
 	}
 	if a.metrics, err = newMetrics(a); err != nil {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/supervisor"
 	"github.com/syncvisor/syncvisor/syncer/internal/engine"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -54,13 +55,13 @@ func (c *child) Fingerprint() string { return c.plan.Fingerprint + "/" + c.schem
 
 // Warm implements supervisor.Child.
 func (c *child) Warm(ctx context.Context) error {
-	if !c.syncs {
+	a := c.agent
+	if a.provider.AwaitAnswer(ctx); !c.syncs {
 		return nil
 	}
-	a := c.agent
 	exportUID, err := a.publisher.ExportUID()
 	if err != nil {
-		return err
+		return supervisor.Transient(err)
 	}
 	c.engine = engine.New(engine.Config{
 		Settings: engine.Settings{

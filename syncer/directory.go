@@ -117,7 +117,7 @@ func (d *directory) notify(recheck func(name string)) error {
 			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
 			return true
 		}
-		return before.Generation != after.Generation
+		return before.Generation != after.Generation || verdictOn(before) != verdictOn(after)
 	}))
 
 	recheckUsers := func(changed *crd) {

@@ -9,9 +9,11 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/publish"
 )
@@ -69,16 +71,23 @@ func (d *directory) checkRivals(def *definition, p *plan.Plan) error {
 			continue
 		}
 		for _, offered := range d.offers(&rival) {
-			if !offered.overlaps(wanted) {
-				continue
-			}
-			if _, faults := plan.Compile(&rival, nil); offered.published || len(faults) == 0 {
+			// A rival that has not been judged yet is waited for, but it displaces nobody.
+			verdict := verdictOn(&rival)
+			if offered.overlaps(wanted) && (offered.published || verdict == metav1.ConditionTrue || verdict != metav1.ConditionFalse && rank(def) > 0) {
 				return fmt.Errorf("spec.projection: the older PublishedResource %s publishes %s; choose another group, or another kind and plural",
 					rival.Name, offered.GroupResource)
 			}
 		}
 	}
 	return nil
+}
+
+// verdictOn returns the status of a definition's Valid condition, if that is about its present spec.
+func verdictOn(def *definition) metav1.ConditionStatus {
+	if valid := meta.FindStatusCondition(def.Status.Conditions, v1alpha1.ConditionValid); valid != nil && valid.ObservedGeneration == def.Generation {
+		return valid.Status
+	}
+	return metav1.ConditionUnknown
 }
 
 // provides reports whether a definition offers a resource, so that the export need not claim it.

@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -41,10 +42,11 @@ type statusQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // statusWriter is the leader's controller for the status of definitions.
 type statusWriter struct {
-	agent   *agent
-	client  client.Client
-	queue   atomic.Pointer[statusQueue]
-	written sync.Map // name → lastWrite
+	agent    *agent
+	client   client.Client
+	stopping <-chan struct{}
+	queue    atomic.Pointer[statusQueue]
+	written  sync.Map // name → lastWrite
 	// foreignCRD tells the provider, once, what the installed CRD keeps the agent from doing.
 	foreignCRD sync.Once
 }
@@ -55,8 +57,8 @@ type lastWrite struct {
 	status v1alpha1.PublishedResourceStatus
 }
 
-func newStatusWriter(mgr manager.Manager, a *agent) (*statusWriter, error) {
-	w := &statusWriter{agent: a, client: mgr.GetClient()}
+func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*statusWriter, error) {
+	w := &statusWriter{agent: a, client: mgr.GetClient(), stopping: stopping}
 	return w, builder.ControllerManagedBy(mgr).Named("status").For(&definition{}).
 		WatchesRawSource(source.Func(func(_ context.Context, queue statusQueue) error {
 			w.queue.Store(&queue)
@@ -82,6 +84,11 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	}
 	again := reconcile.Result{RequeueAfter: statusInterval}
 	state, _ := w.agent.supervisor.Status(request.NamespacedName)
+	select {
+	case <-w.stopping: // A planned handover is no reason to call every definition unready.
+		return reconcile.Result{}, nil
+	default:
+	}
 	if state.UID != def.UID {
 		return again, nil // It has not been validated yet.
 	}
@@ -112,7 +119,7 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	}
 
 	switch err := w.write(ctx, def, after, whole); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err): // The cache's update brings us back.
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, context.Canceled): // The cache's update brings us back.
 		return again, nil
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("write the status: %w", err)

@@ -53,7 +53,7 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 		resource := compiled.Service.GroupResource()
 		missing, err := catalog.MissingVerbs(ctx, a.service, resource)
 		if err != nil {
-			return nil, err
+			return nil, supervisor.Transient(err)
 		}
 		if len(missing) > 0 {
 			return nil, report.Because(v1alpha1.ReasonMissingRights, fmt.Errorf(

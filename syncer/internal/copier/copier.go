@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
@@ -60,6 +61,8 @@ type Order struct {
 	Version string
 	// Payload yields the content to send, given the copy with its body, or nil.
 	Payload func(ctx context.Context, current *kube.Object) (map[string]any, error)
+	// Again is set if a missing copy has probably existed before, and been deleted by someone.
+	Again bool
 	// Adopt records the payload as sent without sending it.
 	Adopt bool
 	// Confirm is asked before anything is written, and can refuse on grounds that take a request.
@@ -83,6 +86,11 @@ func (c *Copier) Sync(ctx context.Context, order Order) (*kube.Object, Outcome, 
 }
 
 func (c *Copier) create(ctx context.Context, order Order) (*kube.Object, Outcome, error) {
+	// The copies come and go, so this fight is known by their source.
+	contested := types.UID("source/" + order.Record.Owner.UID)
+	if err := c.fights.ongoing(contested); err != nil && order.Again {
+		return nil, Unchanged, err
+	}
 	payload, err := order.Payload(ctx, nil)
 	if err != nil {
 		return nil, Unchanged, err
@@ -118,6 +126,9 @@ func (c *Copier) create(ctx context.Context, order Order) (*kube.Object, Outcome
 	}
 	if err != nil {
 		return nil, Unchanged, fmt.Errorf("create %s: %w", order.Key, err)
+	}
+	if order.Again {
+		c.fights.count(contested, kube.Change{})
 	}
 	created, err = c.settle(ctx, order, created, payload, record)
 	return created, Created, err

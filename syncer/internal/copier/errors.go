@@ -26,6 +26,11 @@ func IsStale(err error) bool {
 	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !errors.As(err, new(*view.OutageError))
 }
 
+// IsImmutable reports whether a write was refused because a field cannot change.
+func IsImmutable(err error) bool {
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "field is immutable")
+}
+
 // TakenError refuses a destination that is not ours to write.
 type TakenError struct {
 	Key kube.Key

@@ -28,6 +28,9 @@ type FightError struct {
 }
 
 func (e *FightError) Error() string {
+	if len(e.Fields) == 0 {
+		return "another writer keeps deleting the copy, so it is made again more slowly"
+	}
 	return fmt.Sprintf("another writer keeps changing %s on the copy, so corrections are slowed down", strings.Join(e.Fields, ", "))
 }
 

@@ -27,8 +27,8 @@ type Tenants interface {
 	Subscribe(listener func()) (cancel func())
 	// Path returns the readable name of the tenant that a view is of.
 	Path(v *view.View) (string, error)
-	// Grants reports whether that tenant lets the agent see a resource.
-	Grants(v *view.View, resource schema.GroupResource) bool
+	// Granted fails unless that tenant lets the agent see a resource.
+	Granted(v *view.View, resource schema.GroupResource) error
 }
 
 // Settings are the same for every definition of an agent.

@@ -46,7 +46,7 @@ func (p *pass) findCopy() error {
 
 // unrecordedCopies finds a copy by its marks: one that api-syncagent made, or
 // whose record was lost. Operators pass labels on to the objects that they make,
-// so those alone count only on an object that has the copy's name.
+// so those alone count only if an agent wrote them, or the name is the copy's.
 func (p *pass) unrecordedCopies() ([]*kube.Object, error) {
 	var marked []*kube.Object
 	for _, candidate := range p.copies.Find(p.identity().LabelTerm()) {
@@ -56,7 +56,7 @@ func (p *pass) unrecordedCopies() ([]*kube.Object, error) {
 		if _, err := link.Read(candidate); errors.Is(err, link.ErrFutureFormat) {
 			return nil, err
 		}
-		if key, err := p.destination(); err == nil && key == candidate.Key {
+		if key, err := p.Plan.Place(p.source, p.workspace); candidate.LabelledByAgent() || err == nil && key == candidate.Key {
 			return []*kube.Object{candidate}, nil
 		}
 		if link.MarkedSource(candidate) == p.key && !candidate.Field("metadata.ownerReferences.#(controller==true)").Exists() {
@@ -74,17 +74,9 @@ func (p *pass) findCopyOnServer(ctx context.Context) error {
 	return p.findCopy()
 }
 
-func (p *pass) destination() (kube.Key, error) {
-	_, mutated, err := p.Plan.Rules.Payload(p.source, nil)
-	if err != nil {
-		return kube.Key{}, err
-	}
-	return p.Plan.Place(p.key, p.workspace, mutated)
-}
-
 // place decides where a source without a copy gets one.
 func (p *pass) place(ctx context.Context, order *copier.Order, heldBefore bool) (err error) {
-	if order.Key, err = p.destination(); err != nil {
+	if order.Key, err = p.Plan.Place(p.source, p.workspace); err != nil {
 		return err
 	}
 	occupant := p.copies.Get(order.Key)
@@ -121,6 +113,8 @@ func (p *pass) refusal(occupant *kube.Object) string {
 		return fmt.Sprintf("is the copy of the %s %s", record.Source.Resource, record.Source.Key())
 	case !errors.Is(err, link.ErrNoRecord), occupant.Label(link.ClusterLabel) != "":
 		return "is linked to another source, or was made by another agent"
+	case occupant.Terminating():
+		return "is being deleted"
 	case !p.AdoptUnlinked:
 		return "is not linked to any source; run with --adopt-unlinked to take it over"
 	}

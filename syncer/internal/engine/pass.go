@@ -66,8 +66,11 @@ func (p *pass) run(ctx context.Context) {
 
 func (p *pass) sync(ctx context.Context) error {
 	selected, err := p.selected()
-	if !selected {
+	if err != nil {
 		return err
+	}
+	if !selected {
+		return p.skip(ctx)
 	}
 	p.counted = true
 	if p.Plan.WorkspacePaths {
@@ -91,11 +94,20 @@ func (p *pass) sync(ctx context.Context) error {
 	if p.fail(p.redact(err)); p.copy == nil || copier.IsStale(err) {
 		return nil
 	}
-	p.fail(p.carryStatus(ctx, inSync))
-	if p.record.Source != nil {
-		primary := p.primary(inSync)
-		p.fail(p.related.Sync(ctx, primary)...)
+	err = p.carryStatus(ctx, inSync)
+	if p.fail(err); p.record.Source != nil && !copier.IsStale(err) {
+		p.fail(p.related.Sync(ctx, p.primary(inSync && err == nil))...)
 	}
+	return nil
+}
+
+// skip leaves a source that is outside the filter as it is, except that the
+// related objects of an entry which has left the definition are released.
+func (p *pass) skip(ctx context.Context) error {
+	if err := p.findCopy(); err != nil || p.copy == nil {
+		return err
+	}
+	p.fail(p.related.Prune(ctx, p.primary(false))...)
 	return nil
 }
 
@@ -121,10 +133,8 @@ func (p *pass) selected() (bool, error) {
 		return false, err
 	case namespace != nil:
 		return p.Plan.NamespaceFilter.Matches(namespace.Labels()), nil
-	case p.Tenants.Grants(p.view, kube.Namespaces.GroupResource()):
-		return false, nil // Its arrival in the cache will wake us.
-	default:
-		return false, copier.NotGranted(kube.Namespaces.GroupResource())
+	default: // If it is granted, its arrival in the cache will wake us.
+		return false, p.Tenants.Granted(p.view, kube.Namespaces.GroupResource())
 	}
 }
 
@@ -144,18 +154,18 @@ func (p *pass) setHolds(ctx context.Context, holds link.Holds) error {
 // copyDown creates or updates the copy, and reports whether it has the source's content.
 func (p *pass) copyDown(ctx context.Context, heldBefore bool) (inSync bool, err error) {
 	order := copier.Order{
-		Into: p.copies, Mode: p.Plan.Rules.Mode,
+		Into: p.copies, Mode: p.Plan.Rules.Mode, Again: heldBefore,
 		Marks: link.MarksFor(p.key, p.Agent, p.workspace.ClusterPath),
-		Payload: func(_ context.Context, current *kube.Object) (payload map[string]any, err error) {
-			payload, p.mutated, err = p.Plan.Rules.Payload(p.source, current)
-			return payload, err
-		},
 		Confirm: func(ctx context.Context) error {
 			if !heldBefore { // Our own write has just shown the source to be current.
 				return nil
 			}
 			return confirm(ctx, p.sourceHorizon, p.sources, p.source)
 		},
+	}
+	order.Payload = func(_ context.Context, current *kube.Object) (payload map[string]any, err error) {
+		payload, p.mutated, err = p.Plan.Rules.Payload(p.source, p.Plan.Rules.Counterpart(p.source, current, p.Plan.Service, order.Key))
+		return payload, err
 	}
 	if order.Mode == merge.Follow {
 		order.Version = p.Plan.Rules.Version(p.source)

@@ -123,7 +123,7 @@ func (s *shard) catchUp(ctx context.Context) bool {
 	}
 	s.related = related.New(related.Config{
 		Plan: s.Plan, Owner: s.Owner, Copier: s.copier, Copies: s.copies, Horizon: s.copyHorizon,
-		Grants: s.Tenants.Grants, MayBePrimary: s.MayBePrimary,
+		Granted: s.Tenants.Granted, MayBePrimary: s.MayBePrimary,
 	})
 	s.ready.Store(true)
 	s.recountOrphans()

@@ -33,6 +33,7 @@ type Provider struct {
 	home      *kube.Server
 	sliceName string
 	changed   chan struct{}
+	answered  chan struct{} // closed once kcp has been found usable, or not
 
 	// mu guards the fields below. Only the goroutine in Start writes the first three.
 	mu        sync.Mutex
@@ -60,7 +61,7 @@ func NewProvider(config *rest.Config, sliceName string) (*Provider, error) {
 		return nil, fmt.Errorf("connect to kcp: %w", err)
 	}
 	p := &Provider{
-		config: config, client: client, sliceName: sliceName, changed: make(chan struct{}, 1),
+		config: config, client: client, sliceName: sliceName, changed: make(chan struct{}, 1), answered: make(chan struct{}),
 		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
 	}
 	p.home, err = p.server(config.Host, kube.Settings{})
@@ -79,13 +80,16 @@ func (p *Provider) Start(ctx context.Context) error {
 	defer release()
 	defer func() { p.export.close() }()
 
+	answer := sync.OnceFunc(func() { close(p.answered) })
 	for {
 		var retry <-chan time.Time
 		err := p.follow(ctx, slice)
 		if err != nil {
 			retry = time.After(time.Second)
 		}
-		p.announce(ctx, err)
+		if p.announce(ctx, err); !errors.Is(err, kube.ErrFilling) {
+			answer()
+		}
 		select {
 		case <-ctx.Done():
 			return nil
@@ -177,6 +181,16 @@ func (p *Provider) announce(ctx context.Context, err error) {
 	}
 	for _, listener := range listeners {
 		(*listener)()
+	}
+}
+
+// AwaitAnswer gives kcp a few seconds to answer for the first time, so that a
+// start is not taken for an outage. After that it does not block.
+func (p *Provider) AwaitAnswer(ctx context.Context) {
+	select {
+	case <-p.answered:
+	case <-ctx.Done():
+	case <-time.After(10 * time.Second):
 	}
 }
 

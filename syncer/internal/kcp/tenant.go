@@ -1,6 +1,10 @@
 package kcp
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/sdk/apis/core"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
@@ -10,6 +14,7 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/view"
 )
 
@@ -30,25 +35,31 @@ func (*Provider) Path(v *view.View) (string, error) {
 	return cluster.Annotation(core.LogicalClusterPathAnnotationKey), nil
 }
 
-// Grants reports whether the workspace that a view is of lets the agent see a
+// Granted fails unless the workspace that a view is of lets the agent see a
 // resource. An endpoint hides what is not granted just as if it did not exist,
-// so only the tenant's APIBinding can tell. If that is not visible, it says yes.
-func (*Provider) Grants(v *view.View, resource schema.GroupResource) bool {
-	found, _ := v.Select(bindings, "", labels.Everything())
-	names := func(item gjson.Result) bool {
-		return item.Get("group").Str == resource.Group && item.Get("resource").Str == resource.Resource
+// so only the tenant's APIBinding can tell. Where that is not served, it passes.
+func (*Provider) Granted(v *view.View, resource schema.GroupResource) error {
+	found, err := v.Select(bindings, "", labels.Everything())
+	if errors.Is(err, kube.ErrFilling) {
+		return err
 	}
+	if len(found) == 0 {
+		return nil
+	}
+	lists := func(binding *kube.Object, path string) bool {
+		return slices.ContainsFunc(binding.Field(path).Array(), func(item gjson.Result) bool {
+			return item.Get("group").Str == resource.Group && item.Get("resource").Str == resource.Resource
+		})
+	}
+	err = copier.NotGranted(resource)
 	for _, binding := range found {
-		for _, claim := range binding.Field("spec.permissionClaims").Array() {
-			if names(claim) && claim.Get("state").Str == string(apisv1alpha1.ClaimAccepted) {
-				return true
-			}
+		accepted := lists(binding, `spec.permissionClaims.#(state=="Accepted")#`)
+		if lists(binding, "status.boundResources") || accepted && lists(binding, "status.appliedPermissionClaims") {
+			return nil
 		}
-		for _, bound := range binding.Field("status.boundResources").Array() {
-			if names(bound) {
-				return true
-			}
+		if accepted { // kcp is about to apply it, so this is worth no warning yet.
+			err = fmt.Errorf("%w: %w", copier.ErrStale, copier.NotGranted(resource))
 		}
 	}
-	return len(found) == 0
+	return err
 }

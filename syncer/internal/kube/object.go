@@ -8,6 +8,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,14 +51,19 @@ type Object struct {
 
 	metadata string
 	// ownedData is the set of keys under "data" that this program was the last to write.
-	ownedData string
+	ownedData       string
+	labelledByAgent bool
 }
 
 var lastAppliedPath = "metadata.annotations." + gjson.Escape(corev1.LastAppliedConfigAnnotation)
 
 // Parse reads an object's JSON. With inWorkspace, its cluster is taken from kcp's annotation.
 func Parse(text string, inWorkspace bool) (*Object, error) {
-	owned := gjson.Get(text, `metadata.managedFields.#(manager=="`+FieldManager+`").fieldsV1.f:data`).Raw
+	managed := gjson.Get(text, "metadata.managedFields").Raw
+	owned := gjson.Get(managed, `#(manager=="`+FieldManager+`").fieldsV1.f:data`).Raw
+	labelled := slices.ContainsFunc([]string{FieldManager, "api-syncagent"}, func(manager string) bool {
+		return gjson.Get(managed, `#(manager=="`+manager+`").fieldsV1.f:metadata.f:labels`).Exists()
+	})
 	text, fieldsErr := sjson.Delete(text, "metadata.managedFields")
 	text, appliedErr := sjson.Delete(text, lastAppliedPath)
 	if err := errors.Join(fieldsErr, appliedErr); err != nil {
@@ -65,7 +71,7 @@ func Parse(text string, inWorkspace bool) (*Object, error) {
 	}
 
 	// The clones let go of the larger text that these were cut from.
-	o := &Object{JSON: strings.Clone(text), ownedData: strings.Clone(owned)}
+	o := &Object{JSON: strings.Clone(text), ownedData: strings.Clone(owned), labelledByAgent: labelled}
 	o.metadata = gjson.Get(o.JSON, "metadata").Raw
 	if o.metadata == "" {
 		return nil, errors.New("the object has no metadata")
@@ -84,7 +90,7 @@ func (o *Object) withoutBody() *Object {
 	if err != nil {
 		panic(err) // The metadata has been parsed before.
 	}
-	partial.Partial, partial.ownedData = true, o.ownedData
+	partial.Partial, partial.ownedData, partial.labelledByAgent = true, o.ownedData, o.labelledByAgent
 	return partial
 }
 
@@ -130,6 +136,9 @@ func (o *Object) DeletedAt() time.Time { return o.meta("deletionTimestamp").Time
 func (o *Object) OwnsData(key string) bool {
 	return gjson.Get(o.ownedData, gjson.Escape("f:"+key)).Exists()
 }
+
+// LabelledByAgent reports whether this program, or api-syncagent, wrote any of the object's labels.
+func (o *Object) LabelledByAgent() bool { return o.labelledByAgent }
 
 // Content returns a fresh decoding of the object.
 func (o *Object) Content() (map[string]any, error) { return Decode(o.JSON) }

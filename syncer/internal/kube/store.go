@@ -76,6 +76,7 @@ func (c *Cache) beginList() {
 // replace takes a list as the truth, even one that is older than the cache, as
 // after a restore of etcd. Only writes that overtook the list are kept.
 func (c *Cache) replace(listed []*Object, version string) {
+	var first bool
 	c.change(func() (transitions []transition) {
 		overtook := func(stored *Object) bool {
 			_, ahead := c.ahead[stored.Key]
@@ -96,12 +97,14 @@ func (c *Cache) replace(listed []*Object, version string) {
 			}
 		}
 		c.seen = version
-		if !c.filled {
+		if first = !c.filled; first {
 			return nil // The first filling is announced as a change of state.
 		}
 		return transitions
 	})
-	c.setState(nil)
+	if first { // Later, only a working watch ends a failure.
+		c.setState(nil)
+	}
 }
 
 // setState notes a failure, or with nil that the cache follows the server.

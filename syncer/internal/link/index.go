@@ -34,6 +34,9 @@ func (r Record) terms() []string {
 			continue
 		}
 		terms = append(terms, r.Source.UseTerm(use))
+		if use.State == Active {
+			terms = append(terms, r.Source.FollowTerm(use))
+		}
 		if use.Origin == v1alpha1.SideKCP {
 			terms = append(terms, r.Source.HoldTerm(use.Original))
 		}
@@ -56,6 +59,9 @@ func (s Source) LabelTerm() string {
 func (s Source) UseTerm(use Use) string {
 	return term("use", s.Resource, s.Cluster, use.Entry, string(use.Origin), use.Original.ID(), use.Copy.ID())
 }
+
+// FollowTerm finds those of [Source.UseTerm] whose use is active.
+func (s Source) FollowTerm(use Use) string { return term("follow", s.UseTerm(use)) }
 
 // HoldTerm finds the primaries, of the source's resource and tenant, that use an original in kcp.
 func (s Source) HoldTerm(original Ref) string {

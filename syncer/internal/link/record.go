@@ -183,7 +183,13 @@ func (r Record) Encode(key kube.Key) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("encode the record: %w", err)
 	}
-	if len(encoded) > merge.SizeLimit {
+	size := len(encoded)
+	for _, use := range r.Uses {
+		if use.State == Active { // There must be room to release it.
+			size += len(`,"state":""`) + len(Leaving)
+		}
+	}
+	if size > merge.SizeLimit {
 		return "", merge.ErrTooLarge
 	}
 	return string(encoded), nil

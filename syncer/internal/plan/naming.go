@@ -61,8 +61,15 @@ func substitute(pattern string, source kube.Key) string {
 	).Replace(pattern)
 }
 
-// Place returns where the copy of a source goes. mutated is the source's JSON after the spec mutations.
-func (p *Plan) Place(source kube.Key, workspace Workspace, mutated string) (key kube.Key, err error) {
+// Place returns where the copy of a source goes. Templates see the source after
+// the spec mutations, for which the copy still has the source's own name.
+func (p *Plan) Place(object *kube.Object, workspace Workspace) (key kube.Key, err error) {
+	source, mutated := object.Key, ""
+	if p.Naming.name.template != nil || p.Naming.namespace.template != nil {
+		if mutated, err = p.Rules.Spec.Apply(object.JSON, p.Rules.Counterpart(object, nil, p.Service, source)); err != nil {
+			return key, err
+		}
+	}
 	// For a cluster-scoped source the workspace stands in for the namespace, which keeps tenants apart.
 	defaultName := expr.ShortSHA3(cmp.Or(source.Namespace, source.Cluster)) + "-" + expr.ShortSHA3(source.Name)
 	key.Name, err = p.Naming.name.render(defaultName, checkName, source, workspace, mutated)

@@ -9,6 +9,7 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -56,13 +57,31 @@ type Rules struct {
 const rulesRevision = 1
 
 // Payload returns what is sent to a copy, and the JSON of the mutated source
-// that it is cut from. Until there is a copy, the source stands in for it.
-func (r Rules) Payload(source, current *kube.Object) (payload map[string]any, mutated string, err error) {
-	if mutated, err = r.Spec.Apply(source.JSON, cmp.Or(current, source).JSON); err != nil {
+// that it is cut from. copied comes from [Rules.Counterpart].
+func (r Rules) Payload(source *kube.Object, copied string) (payload map[string]any, mutated string, err error) {
+	if mutated, err = r.Spec.Apply(source.JSON, copied); err != nil {
 		return nil, "", err
 	}
 	content, err := kube.Decode(mutated)
 	return link.Payload(content), mutated, err
+}
+
+// Counterpart returns the JSON of a copy. If there is none yet, it is the
+// source's content under the type and at the key that the copy will have.
+func (r Rules) Counterpart(source, copied *kube.Object, typ kube.Type, key kube.Key) string {
+	if copied != nil {
+		return copied.JSON
+	}
+	if len(r.Spec) == 0 {
+		return "" // Nothing will look at it.
+	}
+	content, _ := source.Content() // It has been parsed before.
+	object := unstructured.Unstructured{Object: link.Payload(content)}
+	object.SetGroupVersionKind(typ.GroupVersionKind())
+	object.SetNamespace(key.Namespace)
+	object.SetName(key.Name)
+	encoded, _ := object.MarshalJSON() // Decoded JSON always encodes.
+	return string(encoded)
 }
 
 // Version names the inputs of [Rules.Payload], for a copy that records no digests.

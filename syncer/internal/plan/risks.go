@@ -28,9 +28,9 @@ func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
 	for i, related := range spec.Related {
 		shared := !ownNamespace
 		if locator := related.Object.Namespace; locator != nil {
-			shared = !locatesOwn(*locator, ownNamespace, "namespace")
+			shared = !locatesOwn(*locator, related.Origin, ownNamespace, "namespace")
 		}
-		if !shared || !takesTenantText(related.Object.Locator) || locatesOwn(related.Object.Locator, ownName, "name") {
+		if !shared || !takesTenantText(related.Object.Locator, related.Origin) || locatesOwn(related.Object.Locator, related.Origin, ownName, "name") {
 			continue
 		}
 		danger := "read another tenant's or the provider's object by naming it"
@@ -41,7 +41,7 @@ func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
 			"so a tenant can %s. Give each tenant a namespace, or put .ClusterName into the name.", i, danger))
 	}
 	for i, related := range spec.Related {
-		if locator := related.Object.Namespace; locator != nil && takesTenantText(*locator) && !locatesOwn(*locator, ownNamespace, "namespace") {
+		if locator := related.Object.Namespace; locator != nil && takesTenantText(*locator, related.Origin) && !locatesOwn(*locator, related.Origin, ownNamespace, "namespace") {
 			risks = append(risks, fmt.Sprintf("spec.related[%d].object.namespace: a tenant's text chooses a namespace of the service cluster, "+
 				"so a tenant can reach other tenants' and the provider's. Build it from .ClusterName.", i))
 		}
@@ -53,11 +53,13 @@ func namesWorkspace(rule string) bool {
 	return strings.Contains(rule, "ClusterName") || strings.Contains(rule, "ClusterPath")
 }
 
-// locatorText returns the part of a locator that picks objects.
-func locatorText(locator v1alpha1.Locator) string {
+// locatorText returns the part of a locator that picks the object in the service cluster.
+func locatorText(locator v1alpha1.Locator, origin v1alpha1.Side) string {
 	switch {
 	case locator.Reference != nil:
 		return "Object." + locator.Reference.Path
+	case locator.Selector != nil && origin == v1alpha1.SideKCP:
+		return cmp.Or(locator.Selector.Rewrite.Template, &v1alpha1.Template{}).Template
 	case locator.Selector != nil:
 		return fmt.Sprint(locator.Selector.MatchLabels)
 	default:
@@ -66,15 +68,18 @@ func locatorText(locator v1alpha1.Locator) string {
 }
 
 // takesTenantText trusts only the status, which the provider's operator writes.
-func takesTenantText(locator v1alpha1.Locator) bool {
-	text := locatorText(locator)
+func takesTenantText(locator v1alpha1.Locator, origin v1alpha1.Side) bool {
+	if origin == v1alpha1.SideKCP && locator.Reference == nil && locator.Selector != nil {
+		return true // The tenant names what is selected.
+	}
+	text := locatorText(locator, origin)
 	return strings.Count(text, "Object") > strings.Count(text, "Object.status.")
 }
 
 // locatesOwn reports whether a locator names the workspace, or rests only on a
 // metadata field of the copy that is already the tenant's own.
-func locatesOwn(locator v1alpha1.Locator, fieldIsOwn bool, field string) bool {
-	text := locatorText(locator)
+func locatesOwn(locator v1alpha1.Locator, origin v1alpha1.Side, fieldIsOwn bool, field string) bool {
+	text := locatorText(locator, origin)
 	uses := strings.Count(text, "Object.metadata."+field)
 	return namesWorkspace(text) || fieldIsOwn && uses > 0 && uses == strings.Count(text, "Object") && !strings.Contains(text, "RemoteObject")
 }

@@ -38,7 +38,7 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 		return copier.ErrStale
 	}
 	copied, _ := p.View.Get(copyOf(use.Use), use.Copy.Namespace, use.Copy.Name)
-	record, err := p.recordFor(use, copied)
+	record, err := p.recordFor(ctx, use, copied)
 	if err != nil {
 		return err
 	}
@@ -55,6 +55,9 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 		return fmt.Errorf("the copy %s is shared with the entry %q of %s, whose different mutations apply", copied.Key, first.Entry, first.Resource)
 	}
 	copied, _, err = p.Copier.Sync(ctx, p.order(use, from, into, copied, record))
+	if outdated(err, copied, record) { // Its deletion wakes every user.
+		return reach(p.View, copyOf(use.Use)).delete(ctx, copied)
+	}
 	if err != nil || !use.entry.SyncStatus {
 		return err
 	}
@@ -62,7 +65,7 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 }
 
 // recordFor returns the record that a copy should have with this use, or refuses the destination.
-func (p *pass) recordFor(use wantedUse, copied *kube.Object) (link.Record, error) {
+func (p *pass) recordFor(ctx context.Context, use wantedUse, copied *kube.Object) (link.Record, error) {
 	owner, origin := p.Owner.Of(use.original), originOf(p.identity.Cluster, use.Use)
 	record := link.Record{Owner: owner, Origin: origin}
 	if copied != nil {
@@ -72,7 +75,7 @@ func (p *pass) recordFor(use wantedUse, copied *kube.Object) (link.Record, error
 			return record, err
 		case err != nil, record.Origin == "":
 			return record, &copier.TakenError{Key: copied.Key, Why: "is not a related copy"}
-		case !record.Owner.Matches(owner), record.Origin != origin && !p.inherits(use.Use, record):
+		case !record.Owner.Matches(owner), record.Origin != origin && !p.inherits(ctx, use.Use, record):
 			return record, &copier.TakenError{Key: copied.Key, Why: "is the copy of another original"}
 		}
 		record.Origin = origin
@@ -84,6 +87,9 @@ func (p *pass) recordFor(use wantedUse, copied *kube.Object) (link.Record, error
 		position, record.Users = len(record.Users), append(record.Users, user)
 	}
 	record.Users[position] = user
+	if position > 0 && p.idle(record.Users[0], use.Use) {
+		record.Users[0], record.Users[position], position = user, record.Users[0], 0
+	}
 	if position == 0 {
 		record.Owner = owner
 	}
@@ -95,16 +101,30 @@ func (p *pass) isUser(use link.Use) func(link.User) bool {
 }
 
 // inherits reports whether the primary has merely pointed an entry at another
-// original, and nobody else uses the copy. The copy then changes in place.
-func (p *pass) inherits(use link.Use, record link.Record) bool {
+// original, and nobody else follows the former one. The copy then changes in place.
+func (p *pass) inherits(ctx context.Context, use link.Use, record link.Record) bool {
 	if len(record.Users) != 1 || !p.isUser(use)(record.Users[0]) {
 		return false
 	}
 	return slices.ContainsFunc(p.Record.Uses, func(former link.Use) bool {
-		return former.State != link.Active && former.Entry == use.Entry && former.Copy.ID() == use.Copy.ID() &&
-			originOf(p.identity.Cluster, former) == record.Origin &&
-			p.Horizon.Passed() && !p.usedByOthers(p.identity.UseTerm(former))
+		return former.State != link.Active && samePlace(former, use) && originOf(p.identity.Cluster, former) == record.Origin &&
+			p.catchUp(ctx, p.identity.Cluster) == nil && !p.usedByOthers(p.identity.FollowTerm(former))
 	})
+}
+
+// idle reports whether a user of a copy is another entry of this definition, which no primary follows.
+func (p *pass) idle(user link.User, use link.Use) bool {
+	use.Entry = user.Entry
+	return user.Resource == p.identity.Resource && len(p.Copies.Find(p.identity.FollowTerm(use))) == 0
+}
+
+// outdated reports whether a write failed because the copy is immutable, and its original has been made anew.
+func outdated(err error, copied *kube.Object, record link.Record) bool {
+	if copied == nil || !copier.IsImmutable(err) {
+		return false
+	}
+	before, _ := link.Read(copied)
+	return before.Owner.UID != record.Owner.UID
 }
 
 func (p *pass) hold(ctx context.Context, from *kube.Cache, original *kube.Object) (*kube.Object, error) {
@@ -120,9 +140,9 @@ func (p *pass) hold(ctx context.Context, from *kube.Cache, original *kube.Object
 }
 
 func (p *pass) order(use wantedUse, from, into *kube.Cache, copied *kube.Object, record link.Record) copier.Order {
+	rules, key := use.entry.Rules, p.View.Key(copyOf(use.Use).Side, use.Copy.Namespace, use.Copy.Name)
 	order := copier.Order{
-		Into: into, Copy: copied, Key: p.View.Key(copyOf(use.Use).Side, use.Copy.Namespace, use.Copy.Name),
-		Record: record, Mode: use.entry.Rules.Mode,
+		Into: into, Copy: copied, Key: key, Record: record, Mode: rules.Mode,
 		Payload: func(ctx context.Context, current *kube.Object) (map[string]any, error) {
 			original, err := from.Whole(ctx, use.original)
 			if err != nil {
@@ -131,7 +151,7 @@ func (p *pass) order(use wantedUse, from, into *kube.Cache, copied *kube.Object,
 			if original.Version != use.original.Version {
 				return nil, copier.ErrStale
 			}
-			payload, _, err := use.entry.Rules.Payload(original, current)
+			payload, _, err := rules.Payload(original, rules.Counterpart(original, current, into.Type(), key))
 			return payload, err
 		},
 		Confirm: func(ctx context.Context) error {
@@ -142,7 +162,7 @@ func (p *pass) order(use wantedUse, from, into *kube.Cache, copied *kube.Object,
 		},
 	}
 	if order.Mode == merge.Follow {
-		order.Version = use.entry.Rules.Version(use.original)
+		order.Version = rules.Version(use.original)
 	}
 	return order
 }

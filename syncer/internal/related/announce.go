@@ -32,8 +32,10 @@ func (p *pass) announce(ctx context.Context, found findings) error {
 			continue
 		}
 		values, known := p.announcements(entry, found)
-		if !known {
-			return nil // A cache is not ready, and what is announced may well be right.
+		for key, value := range present {
+			if !known && strings.HasPrefix(key, link.AnnouncementPrefix+entry.Identifier+".") {
+				wanted[key] = value // A cache is not ready, and what is announced may well be right.
+			}
 		}
 		for _, value := range values {
 			wanted[fmt.Sprintf("%s%s.%d", link.AnnouncementPrefix, entry.Identifier, counts[entry.Identifier])] = value
@@ -81,10 +83,7 @@ func (p *pass) announcements(entry *plan.Entry, found findings) (values []string
 		if err != nil {
 			return nil, false
 		}
-		if copied == nil {
-			continue
-		}
-		if record, _ := link.Read(copied); record.Origin == originOf(p.identity.Cluster, use) {
+		if p.isCopyOf(use, copied) {
 			cache, _ := p.View.Cache(copyOf(use))
 			typ := cache.Type()
 			value, _ := json.Marshal(announcement{copied.Namespace, copied.Name, typ.GroupVersion().String(), typ.Kind}) // Strings always encode.

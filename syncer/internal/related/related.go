@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/keymutex"
 
@@ -32,8 +33,8 @@ type Config struct {
 	// Copies caches the copies of the primaries, and Horizon says whether it is current.
 	Copies  *kube.Cache
 	Horizon *kube.Horizon
-	// Grants reports whether a tenant lets the agent see a resource.
-	Grants func(v *view.View, resource schema.GroupResource) bool
+	// Granted fails unless a tenant lets the agent see a resource.
+	Granted func(v *view.View, resource schema.GroupResource) error
 	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
 	MayBePrimary func(resource schema.GroupResource) bool
 }
@@ -88,6 +89,8 @@ type pass struct {
 	identity link.Source
 	failures []error
 	failed   map[string]bool // by entry
+	// pending are the uses that are wanted and could not be taken up.
+	pending []link.Use
 }
 
 func (s *Syncer) begin(primary *Primary) *pass {
@@ -111,12 +114,12 @@ func (s *Syncer) Sync(ctx context.Context, primary *Primary) []error {
 
 	// New uses are taken up first, so that a copy which both old and new need is never without a user.
 	for _, wanted := range found.wanted {
-		p.fail(wanted.Entry, p.acquire(ctx, wanted))
+		if err := p.acquire(ctx, wanted); err != nil {
+			p.fail(wanted.Entry, err)
+			p.pending = append(p.pending, wanted.Use)
+		}
 	}
-	remaining, err := p.releaseLeaving(ctx, false)
-	if err == nil {
-		err = p.save(ctx, remaining)
-	}
+	err := p.dropLeaving(ctx)
 	if err == nil {
 		err = p.announce(ctx, found)
 	}
@@ -126,19 +129,42 @@ func (s *Syncer) Sync(ctx context.Context, primary *Primary) []error {
 	return p.failures
 }
 
+// Prune releases only the uses whose entry has left the definition.
+func (s *Syncer) Prune(ctx context.Context, primary *Primary) []error {
+	p := s.begin(primary)
+	uses := slices.Clone(p.Record.Uses)
+	for i, use := range uses {
+		if p.entryOf(use) == nil && use.State == link.Active && !p.mayBeRenamed(use) {
+			uses[i].State = retired(use)
+		}
+	}
+	err := p.save(ctx, uses)
+	if err == nil {
+		err = p.dropLeaving(ctx)
+	}
+	return append(p.failures, err)
+}
+
+// dropLeaving releases the leaving uses of a living primary, and takes them off its record.
+func (p *pass) dropLeaving(ctx context.Context) error {
+	remaining, err := p.releaseLeaving(ctx, false)
+	if err != nil {
+		return err
+	}
+	return p.save(ctx, remaining)
+}
+
 // Release lets go of everything that a terminating primary uses. Copy may be
 // nil. What is out of the agent's reach comes back as warnings, and only what
 // a retry can mend as an error.
 func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []error, err error) {
 	p := s.begin(primary)
-	uses := slices.Clone(p.Record.Uses)
+	uses := p.recordedUses()
 	for i := range uses {
 		uses[i].State = link.Leaving
-		if entry := p.entry(uses[i].Entry); entry != nil && entry.Origin == uses[i].Origin {
-			uses[i].Cleanup = entry.Cleanup
-		}
 	}
-	if err := p.save(ctx, uses); err != nil {
+	// A copy that refuses every write must not keep its source from going.
+	if err := p.save(ctx, uses); err != nil && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	if _, err := p.releaseLeaving(ctx, true); err != nil {
@@ -164,21 +190,34 @@ func (p *pass) save(ctx context.Context, uses []link.Use) (err error) {
 	return err
 }
 
-func (p *pass) entry(id string) *plan.Entry {
+// entryOf returns the entry that a recorded use belongs to, or nil if the definition no longer has it.
+func (p *pass) entryOf(use link.Use) *plan.Entry {
 	for _, entry := range p.Plan.Related {
-		if entry.ID == id {
+		if entry.ID == use.Entry && sameKinds(entry, use) {
 			return entry
 		}
 	}
 	return nil
 }
 
+func sameKinds(entry *plan.Entry, use link.Use) bool {
+	return entry.Origin == use.Origin && entry.Original == use.Original.GroupVersionResource() && entry.Copy == use.Copy.GroupVersionResource()
+}
+
+// recordedUses returns the primary's uses under the cleanup policies of today.
+func (p *pass) recordedUses() []link.Use {
+	uses := slices.Clone(p.Record.Uses)
+	for i := range uses {
+		if entry := p.entryOf(uses[i]); entry != nil {
+			uses[i].Cleanup = entry.Cleanup
+		}
+	}
+	return uses
+}
+
 // granted fails if the tenant hides a resource from the agent.
 func (p *pass) granted(resource schema.GroupVersionResource) error {
-	if !p.Grants(p.View, resource.GroupResource()) {
-		return copier.NotGranted(resource.GroupResource())
-	}
-	return nil
+	return p.Granted(p.View, resource.GroupResource())
 }
 
 func originalOf(use link.Use) view.Resource {

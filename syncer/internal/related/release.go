@@ -39,7 +39,7 @@ func (p *pass) releaseLeaving(ctx context.Context, primaryDeleted bool) (remaini
 		return nil, err
 	}
 	for _, use := range p.Record.Uses {
-		if use.State == link.Leaving {
+		if use.State == link.Leaving && !slices.ContainsFunc(p.pending, func(heir link.Use) bool { return sameCopy(use, heir) }) {
 			err := p.release(ctx, use, primaryDeleted)
 			if err == nil {
 				continue
@@ -64,6 +64,13 @@ func (p *pass) usedByOthers(term string) bool {
 	return slices.ContainsFunc(p.Copies.Find(term), func(user *kube.Object) bool { return p.Copy == nil || user.UID != p.Copy.UID })
 }
 
+// stillHeld reports whether any use of any primary needs the finalizer on an original.
+func (p *pass) stillHeld(original link.Ref) bool {
+	return p.usedByOthers(p.identity.HoldTerm(original)) || slices.ContainsFunc(p.Record.Uses, func(use link.Use) bool {
+		return use.State != link.Leaving && use.Origin == v1alpha1.SideKCP && use.Original.ID() == original.ID()
+	})
+}
+
 // release reads from the servers, since the use's kinds may no longer be watched.
 func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) error {
 	defer p.lock(p.identity.Cluster, use.Original)()
@@ -75,6 +82,9 @@ func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) e
 	}
 	var copyErr error
 	grantErr := p.granted(tenantResource(use))
+	if grantErr != nil && !outOfReach(grantErr) {
+		return grantErr
+	}
 	if !p.usedByOthers(p.identity.UseTerm(use)) && (grantErr == nil || use.Origin == v1alpha1.SideKCP) {
 		deletes := use.Origin == v1alpha1.SideKCP || use.Cleanup == v1alpha1.CleanupMatchOrigin ||
 			use.Cleanup == v1alpha1.CleanupOnPrimaryDeletion && primaryDeleted
@@ -85,7 +95,7 @@ func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) e
 		return copyErr
 	case grantErr != nil:
 		return grantErr
-	case use.Origin == v1alpha1.SideKCP && len(p.Copies.Find(p.identity.HoldTerm(use.Original))) == 0:
+	case use.Origin == v1alpha1.SideKCP && !p.stillHeld(use.Original):
 		if err := p.unhold(ctx, p.View, use.Original); err != nil {
 			return err
 		}
@@ -95,7 +105,7 @@ func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) e
 
 // confirmAbsence keeps a miss in the cache from deleting the copy of an original that exists.
 func (p *pass) confirmAbsence(ctx context.Context, use link.Use) error {
-	if entry := p.entry(use.Entry); use.Cleanup != v1alpha1.CleanupMatchOrigin || entry == nil || entry.Original != use.Original.GroupVersionResource() {
+	if use.Cleanup != v1alpha1.CleanupMatchOrigin || p.entryOf(use) == nil {
 		return nil
 	}
 	if cached, err := p.View.Get(originalOf(use), use.Original.Namespace, use.Original.Name); cached != nil || err != nil {

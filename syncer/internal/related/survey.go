@@ -7,8 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/view"
 )
@@ -29,7 +31,7 @@ type findings struct {
 }
 
 func sameObjects(a, b link.Use) bool {
-	return a.Entry == b.Entry && a.Origin == b.Origin && a.Original.ID() == b.Original.ID() && a.Copy.ID() == b.Copy.ID()
+	return a.Entry == b.Entry && sameCopy(a, b)
 }
 
 func includes(uses []link.Use, use link.Use) bool {
@@ -44,17 +46,20 @@ func (p *pass) survey(ctx context.Context) findings {
 	)
 	for _, entry := range p.Plan.Related {
 		uses, wanted, err := p.surveyEntry(ctx, entry)
+		if entry.Rules.Mode == merge.Follow && entry.Selects() { // A rewrite can read the Secret.
+			err = copier.Redact(err)
+		}
 		p.fail(entry.ID, err)
 		located, found.wanted = append(located, uses...), append(found.wanted, wanted...)
 	}
 	for _, wanted := range found.wanted {
 		found.uses = append(found.uses, wanted.Use)
 	}
-	for _, use := range p.Record.Uses {
+	for _, use := range p.recordedUses() {
 		if includes(found.uses, use) {
 			continue
 		}
-		if state, keep := p.fate(use, includes(located, use)); keep {
+		if state, keep := p.fate(use, located); keep {
 			use.State = state
 			found.uses = append(found.uses, use)
 		}
@@ -69,10 +74,7 @@ func (p *pass) surveyEntry(ctx context.Context, entry *plan.Entry) (located []li
 	if p.InSync {
 		located, err = p.locate(ctx, entry)
 	} else {
-		located = slices.DeleteFunc(slices.Clone(p.Record.Uses), func(use link.Use) bool {
-			return use.Entry != entry.ID || use.State != link.Active || use.Origin != entry.Origin ||
-				use.Original.GroupVersionResource() != entry.Original || use.Copy.GroupVersionResource() != entry.Copy
-		})
+		located = slices.DeleteFunc(p.recordedUses(), func(use link.Use) bool { return use.State != link.Active || p.entryOf(use) != entry })
 	}
 	if err != nil {
 		return nil, nil, err
@@ -173,51 +175,4 @@ func (p *pass) finder(ctx context.Context, resource view.Resource, namespace str
 		}
 		return found, err
 	}
-}
-
-// fate decides the state of a recorded use that is no longer wanted.
-func (p *pass) fate(use link.Use, located bool) (state link.UseState, keep bool) {
-	entry := p.entry(use.Entry)
-	switch {
-	case use.State == link.Leaving, p.failed[use.Entry], entry != nil && !p.InSync && !located:
-		return use.State, true
-	case entry == nil || entry.Origin != use.Origin || entry.Original != use.Original.GroupVersionResource() || entry.Copy != use.Copy.GroupVersionResource():
-		return retired(use), true
-	}
-
-	original, originalErr := p.View.Get(originalOf(use), use.Original.Namespace, use.Original.Name)
-	copied, copyErr := p.View.Get(copyOf(use), use.Copy.Namespace, use.Copy.Name)
-	switch {
-	case originalErr != nil || copyErr != nil:
-		return use.State, true
-	case original != nil && leavesKCP(use, original):
-		return link.Leaving, true
-	case copied == nil && (original == nil || use.State == link.Dormant):
-		return "", false // Nothing is left to release.
-	case original == nil && use.Cleanup == v1alpha1.CleanupMatchOrigin:
-		return link.Leaving, true
-	case original == nil && located:
-		return link.Active, true
-	case entry.Selects() && (original == nil || p.namespaceHidden(entry, use)):
-		// That a selector finds nothing does not prove that the object has stopped matching.
-		return use.State, true
-	default:
-		return retired(use), true
-	}
-}
-
-func (p *pass) namespaceHidden(entry *plan.Entry, use link.Use) bool {
-	if !entry.Namespaces.Selects() {
-		return false
-	}
-	namespace, _ := p.View.Get(namespacesOn(use.Origin), "", use.Original.Namespace)
-	return namespace == nil
-}
-
-// retired returns the state of a use that a living primary has given up.
-func retired(use link.Use) link.UseState {
-	if use.Cleanup == v1alpha1.CleanupOnPrimaryDeletion {
-		return link.Dormant
-	}
-	return link.Leaving
 }
