@@ -11,6 +11,7 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
 	"github.com/syncvisor/syncvisor/syncer/internal/engine"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/publish"
@@ -135,13 +136,8 @@ func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 // keepPublished swaps the child's schema into the export, which tears down the
 // old API and so had to wait for the drain. It then mends the export until ctx ends.
 func (c *child) keepPublished(ctx context.Context, served func()) {
-	changed := make(chan struct{}, 1)
-	defer c.agent.provider.Subscribe(func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})()
+	changed := kube.NewSignal()
+	defer c.agent.provider.Subscribe(changed.Raise)()
 
 	mode, delay := publish.Swap, firstPublishDelay
 	for {
@@ -152,33 +148,15 @@ func (c *child) keepPublished(ctx context.Context, served func()) {
 		if err == nil || c.served() {
 			served()
 		}
-		next := changed
 		if err == nil {
 			mode, delay = publish.Repair, firstPublishDelay
 		} else {
-			next, delay = nil, min(2*delay, longestPublishDelay)
+			delay = min(2*delay, longestPublishDelay)
 		}
 		c.notePublished(err)
-
-		if !sleep(ctx, delay) {
+		if !kube.Sleep(ctx, delay) || err == nil && !changed.Wait(ctx) {
 			return
 		}
-		if next != nil {
-			select {
-			case <-ctx.Done():
-				return
-			case <-next:
-			}
-		}
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) (completed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }
 

@@ -55,7 +55,7 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 	if setup.Before != nil {
 		setup.Before(a)
 	}
-	a.Process = startProcess(w.T, filepath.Join(dir, "log"), w.Bed.Binary, append([]string{
+	a.Process = startProcess(w.T, filepath.Join(dir, "log"), nil, w.Bed.Binary, append([]string{
 		"--kcp-kubeconfig", a.KCPKubeconfig, "--kubeconfig", WriteKubeconfig(w.T, filepath.Join(dir, "service"), service),
 		"--apiexportendpointslice-ref", ExportName, "--namespace", w.Name, "--agent-name", w.Name,
 		"--published-resource-selector", "world=" + w.Name, "--health-address", a.health, "--metrics-address", a.metrics,
@@ -64,7 +64,7 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 		if log := a.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			w.T.Errorf("the agent raced or panicked:\n%s", log)
 		} else if w.T.Failed() {
-			w.T.Logf("the agent's log ends with:\n%s", a.logTail(25))
+			w.T.Logf("the agent's log ends with:\n%s", a.logTail(12))
 		}
 	})
 	return a

@@ -77,7 +77,7 @@ func Documents(t T, text string) []*unstructured.Unstructured {
 // TryCreate creates one object.
 func (c *Client) TryCreate(object *unstructured.Unstructured) (Object, error) {
 	handle := c.Object(object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName())
-	created, err := handle.resource().Create(c.t.Context(), object, metav1.CreateOptions{})
+	created, err := handle.resource().Create(c.t.Context(), object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err == nil {
 		handle.Name = created.GetName()
 	}

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -34,6 +35,12 @@ func (o Object) resource() dynamic.ResourceInterface {
 func (o Object) Named(namespace, name string) Object {
 	o.Namespace, o.Name = namespace, name
 	return o
+}
+
+// TryCreate creates an object in the handle's resource, for kinds whose plural cannot be guessed.
+func (o Object) TryCreate(text string) error {
+	_, err := o.resource().Create(o.client.t.Context(), Documents(o.client.t, text)[0], metav1.CreateOptions{})
+	return err
 }
 
 // TryGet reads the object's JSON.
@@ -105,9 +112,9 @@ func (o Object) JSONPatch(format string, arguments ...any) {
 	Must(o.client.t, err)
 }
 
-// TryDelete asks for the object's deletion.
+// TryDelete asks for the object's deletion. It also works in a cleanup.
 func (o Object) TryDelete() error {
-	return o.resource().Delete(o.client.t.Context(), o.Name, metav1.DeleteOptions{})
+	return o.resource().Delete(context.WithoutCancel(o.client.t.Context()), o.Name, metav1.DeleteOptions{})
 }
 
 // Delete is TryDelete that stops the test on errors.

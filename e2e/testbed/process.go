@@ -14,18 +14,22 @@ import (
 
 // Process is a program that the test bed has started. It can be started again once it has ended.
 type Process struct {
-	t         T
-	binary    string
-	arguments []string
-	logPath   string
+	t           T
+	binary      string
+	arguments   []string
+	environment []string
+	logPath     string
 
 	command *exec.Cmd
 	exited  chan struct{}
 }
 
-func startProcess(t T, logPath, binary string, arguments ...string) *Process {
+// serverEnvironment trades memory for the processor time that the servers would spend on garbage.
+var serverEnvironment = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
+
+func startProcess(t T, logPath string, environment []string, binary string, arguments ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, binary: binary, arguments: arguments, logPath: logPath}
+	p := &Process{t: t, binary: binary, arguments: arguments, environment: environment, logPath: logPath}
 	p.Start()
 	t.Cleanup(p.Kill)
 	return p
@@ -40,6 +44,7 @@ func (p *Process) Start() {
 
 	command, exited := exec.Command(p.binary, p.arguments...), make(chan struct{})
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, processAttributes()
+	command.Env = append(os.Environ(), p.environment...)
 	Must(p.t, command.Start())
 	go func() {
 		defer close(exited)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
@@ -45,14 +44,7 @@ func (k *KCP) NewWorkspace(t T, name string) (client *Client, cluster string) {
 func (k *KCP) NewProvider(t T, name string) *Provider {
 	t.Helper()
 	client, _ := k.NewWorkspace(t, name)
-	for _, object := range Documents(t, ReadFile(t, "examples/kcp/provider.yaml")) {
-		Eventually(t, func() error {
-			if _, err := client.TryCreate(object); !apierrors.IsAlreadyExists(err) { // A recent kcp makes the slice itself.
-				return err
-			}
-			return nil
-		})
-	}
+	client.Create("%s", strings.ReplaceAll(ReadFile(t, "examples/kcp/provider.yaml"), "root:provider", "root:"+name))
 	return &Provider{Client: client, Path: "root:" + name, kcp: k}
 }
 
@@ -72,8 +64,8 @@ func (p *Provider) AgentConfig() *rest.Config {
 type Tenant struct {
 	*Client
 
-	Name, Cluster string
-	Binding       Object
+	Name, Cluster      string
+	Workspace, Binding Object
 }
 
 // NewTenant binds the export as in examples/kcp, but without the claims on some resources.
@@ -81,6 +73,18 @@ func (p *Provider) NewTenant(withheld ...string) *Tenant {
 	p.t.Helper()
 	tenant := &Tenant{Name: uniqueName("tenant-")}
 	tenant.Client, tenant.Cluster = p.kcp.NewWorkspace(p.t, tenant.Name)
+	tenant.Workspace = p.kcp.Workspace(p.t, "root").Object("tenancy.kcp.io/v1alpha1", "Workspace", "", tenant.Name)
+	return p.bind(tenant, withheld)
+}
+
+// BindRoot makes the root workspace a tenant.
+func (p *Provider) BindRoot() *Tenant {
+	p.t.Helper()
+	return p.bind(&Tenant{Client: p.kcp.Workspace(p.t, "root"), Name: "root", Cluster: "root"}, nil)
+}
+
+func (p *Provider) bind(tenant *Tenant, withheld []string) *Tenant {
+	p.t.Helper()
 	binding := Documents(p.t, ReadFile(p.t, "examples/kcp/tenant.yaml"))[0]
 	Must(p.t, unstructured.SetNestedField(binding.Object, p.Path, "spec", "reference", "export", "path"))
 	Must(p.t, unstructured.SetNestedSlice(binding.Object, claims(p.t, withheld), "spec", "permissionClaims"))
@@ -131,7 +135,7 @@ func (b *Bed) NewWorld(t T) *World {
 		{apiGroups: [syncagent.kcp.io], resources: [publishedresources], verbs: [get, list, watch]},
 		{apiGroups: [syncagent.kcp.io], resources: [publishedresources/status], verbs: [patch]},
 		{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]},
-		{apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create]},
+		{apiGroups: [""], resources: [namespaces], verbs: [create]},
 		{apiGroups: [""], resources: [events], verbs: [create]},
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]`)
 

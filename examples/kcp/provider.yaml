@@ -1,8 +1,11 @@
-# Apply this in the provider's workspace. The agent fills in the export's schemas and claims.
+# Apply this in the provider's workspace, root:provider. The agent fills in the export's schemas and claims.
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIExport
 metadata:
   name: services
+  annotations:
+    # A recent kcp would otherwise make the slice itself, in a race with this file.
+    apiexports.apis.kcp.io/skip-endpointslice: "true"
 ---
 apiVersion: apis.kcp.io/v1alpha1
 kind: APIExportEndpointSlice
@@ -10,6 +13,8 @@ metadata:
   name: services
 spec:
   export:
+    # Without the path, kcp 0.32 does not notice the first tenant, and lists no endpoint.
+    path: root:provider
     name: services
 ---
 apiVersion: rbac.authorization.k8s.io/v1

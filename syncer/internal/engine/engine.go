@@ -25,6 +25,8 @@ type Tenants interface {
 	Endpoints() []*kube.Server
 	// Subscribe calls listener when the endpoints may have changed.
 	Subscribe(listener func()) (cancel func())
+	// InFlux reports whether the watches on a resource at an endpoint may be dropping fields.
+	InFlux(endpoint *kube.Server, resource schema.GroupResource) bool
 	// Path returns the readable name of the tenant that a view is of.
 	Path(v *view.View) (string, error)
 	// Granted fails unless that tenant lets the agent see a resource.
@@ -133,8 +135,8 @@ func (e *Engine) Close() {
 // Run follows the endpoints, with a shard for each, until drain closes or ctx
 // ends. It returns once every pass in flight has.
 func (e *Engine) Run(ctx context.Context, drain <-chan struct{}) {
-	changed := newSignal()
-	defer e.Tenants.Subscribe(changed.raise)()
+	changed := kube.NewSignal()
+	defer e.Tenants.Subscribe(changed.Raise)()
 	_, release := e.Service.Watch(e.copiesQuery(), kube.Handler{Object: e.copyChanged})
 	defer release()
 
@@ -224,16 +226,4 @@ func (e *Engine) sourceOf(object *kube.Object) (source kube.Key, found bool) {
 	}
 	source = link.MarkedSource(object)
 	return source, source.Cluster != "" && source.Name != ""
-}
-
-// signal wakes one goroutine, and merges the wakings that it has no time for.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

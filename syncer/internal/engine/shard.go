@@ -34,7 +34,7 @@ type shard struct {
 	// lostUses keeps the uses of a copy that someone deleted, until the next copy records them.
 	lostUses *lru.Cache
 	// sweep asks for a check of every object.
-	sweep   signal
+	sweep   kube.Signal
 	release func()
 	abandon context.CancelFunc
 
@@ -47,9 +47,9 @@ type shard struct {
 }
 
 func newShard(e *Engine, endpoint *kube.Server) *shard {
-	s := &shard{Engine: e, endpoint: endpoint, queue: newQueue(), lostUses: lru.New(1 << 14), sweep: newSignal()}
-	s.views = view.NewSet(e.Service, endpoint, view.Listener{Wake: s.wake, Object: s.originalChanged, State: s.sweep.raise})
-	s.sources, s.release = endpoint.Watch(e.sourcesQuery(), kube.Handler{Object: s.sourceChanged, State: s.sweep.raise})
+	s := &shard{Engine: e, endpoint: endpoint, queue: newQueue(), lostUses: lru.New(1 << 14), sweep: kube.NewSignal()}
+	s.views = view.NewSet(e.Service, endpoint, view.Listener{Wake: s.wake, Object: s.originalChanged, State: s.sweep.Raise})
+	s.sources, s.release = endpoint.Watch(e.sourcesQuery(), kube.Handler{Object: s.sourceChanged, State: s.sweep.Raise})
 	for _, entry := range e.Plan.Related {
 		for _, side := range []v1alpha1.Side{v1alpha1.SideKCP, v1alpha1.SideService} {
 			_, _ = s.views.Cache(view.Resource{Side: side, GroupVersionResource: entry.On(side)}) // Opening it is enough.
@@ -224,6 +224,9 @@ func (s *shard) perform(ctx context.Context, t task) {
 
 	p := &pass{shard: s, key: t.key, view: s.views.Begin(t.key)}
 	defer p.view.End()
+	if !woken.IsZero() && s.Tenants.InFlux(s.endpoint, s.Plan.Tenant.GroupResource()) {
+		_, _ = s.sources.Fetch(ctx, t.key) // Its own workspace has it whole. Failing that, the new list will.
+	}
 	p.run(ctx)
 	if ctx.Err() == nil {
 		p.conclude(ctx, t)

@@ -3,6 +3,7 @@
 package kcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,14 +33,14 @@ type Provider struct {
 	client    *http.Client
 	home      *kube.Server
 	sliceName string
-	changed   chan struct{}
+	changed   kube.Signal
 	answered  chan struct{} // closed once kcp has been found usable, or not
 
 	// mu guards the fields below. Only the goroutine in Start writes the first three.
 	mu        sync.Mutex
 	err       error
 	export    *Export
-	endpoints map[string]*kube.Server
+	endpoints map[string]*endpoint
 	listeners map[*func()]struct{}
 }
 
@@ -61,7 +62,7 @@ func NewProvider(config *rest.Config, sliceName string) (*Provider, error) {
 		return nil, fmt.Errorf("connect to kcp: %w", err)
 	}
 	p := &Provider{
-		config: config, client: client, sliceName: sliceName, changed: make(chan struct{}, 1), answered: make(chan struct{}),
+		config: config, client: client, sliceName: sliceName, changed: kube.NewSignal(), answered: make(chan struct{}),
 		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
 	}
 	p.home, err = p.server(config.Host, kube.Settings{})
@@ -100,13 +101,7 @@ func (p *Provider) Start(ctx context.Context) error {
 }
 
 func (p *Provider) handler() kube.Handler {
-	wake := func() {
-		select {
-		case p.changed <- struct{}{}:
-		default:
-		}
-	}
-	return kube.Handler{State: wake, Object: func(_, _ *kube.Object) { wake() }}
+	return kube.Handler{State: p.changed.Raise, Object: func(_, _ *kube.Object) { p.changed.Raise() }}
 }
 
 // follow brings the export and the endpoints in line with the slice. While the
@@ -123,25 +118,30 @@ func (p *Provider) follow(ctx context.Context, cache *kube.Cache) error {
 	if err := object.Into(&slice); err != nil {
 		return fmt.Errorf("read the APIExportEndpointSlice %s: %w", p.sliceName, err)
 	}
-	return errors.Join(p.followExport(ctx, slice.Spec.APIExport), p.followEndpoints(slice.Status.APIExportEndpoints))
+	return errors.Join(p.followExport(ctx, slice.Spec.APIExport), p.followEndpoints(ctx, slice.Status.APIExportEndpoints))
 }
 
-func (p *Provider) followEndpoints(listed []apisv1alpha1.APIExportEndpoint) error {
-	endpoints := map[string]*kube.Server{}
-	for _, endpoint := range listed {
-		server, known := p.endpoints[endpoint.URL]
-		if !known {
-			var err error
-			if server, err = p.server(endpoint.URL, kube.Settings{Workspaces: true}); err != nil {
-				return err
-			}
+func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.APIExportEndpoint) error {
+	var errs []error
+	endpoints := map[string]*endpoint{}
+	for _, item := range listed {
+		if known := cmp.Or(endpoints[item.URL], p.endpoints[item.URL]); known != nil {
+			endpoints[item.URL] = known
+		} else if server, err := p.server(item.URL, kube.Settings{Workspaces: true}); err != nil {
+			errs = append(errs, err)
+		} else {
+			endpoints[item.URL] = openEndpoint(ctx, server)
 		}
-		endpoints[endpoint.URL] = server
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for url, former := range p.endpoints {
+		if endpoints[url] == nil {
+			former.stop()
+		}
+	}
 	p.endpoints = endpoints
-	return nil
+	return errors.Join(errs...)
 }
 
 func (p *Provider) followExport(ctx context.Context, reference apisv1alpha1.ExportBindingReference) error {
@@ -208,7 +208,11 @@ func (p *Provider) Export() (*Export, error) {
 func (p *Provider) Endpoints() []*kube.Server {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.SortedFunc(maps.Values(p.endpoints), func(a, b *kube.Server) int { return strings.Compare(a.URL, b.URL) })
+	servers := make([]*kube.Server, 0, len(p.endpoints))
+	for _, url := range slices.Sorted(maps.Keys(p.endpoints)) {
+		servers = append(servers, p.endpoints[url].Server)
+	}
+	return servers
 }
 
 // Subscribe calls listener whenever the endpoints, the export or its schemas

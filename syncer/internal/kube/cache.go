@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
@@ -38,9 +39,10 @@ type Cache struct {
 	typ      Type
 	filled   bool
 	err      error
-	settled  chan struct{}    // closed once the first list has succeeded or failed
-	seen     string           // the version up to which the watch has delivered everything
-	ahead    map[Key]struct{} // objects that were stored ahead of the watch
+	settled  chan struct{}      // closed once the first list has succeeded or failed
+	relist   context.CancelFunc // ends the present list and watch
+	seen     string             // the version up to which the watch has delivered everything
+	ahead    map[Key]struct{}   // objects that were stored ahead of the watch
 	handlers []*Handler
 }
 
@@ -83,6 +85,19 @@ func (s *Server) Watch(query Query, handler Handler) (cache *Cache, release func
 	})
 }
 
+// Relist has every cache of a resource list it again.
+func (s *Server) Relist(resource schema.GroupResource) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for query, cache := range s.caches {
+		if query.Resource.GroupResource() == resource {
+			cache.mu.Lock()
+			cache.relist()
+			cache.mu.Unlock()
+		}
+	}
+}
+
 func (s *Server) startCache(query Query) *Cache {
 	cache := newCache(s, query)
 	log := klog.Background().WithValues("server", s.URL, "resource", query.Resource.GroupResource().String())
@@ -107,7 +122,7 @@ func newCache(server *Server, query Query) *Cache {
 	}
 	return &Cache{
 		server: server, query: query, objects: toolscache.NewThreadSafeStore(indexers, toolscache.Indices{}),
-		err: ErrFilling, settled: make(chan struct{}), ahead: map[Key]struct{}{},
+		err: ErrFilling, relist: func() {}, settled: make(chan struct{}), ahead: map[Key]struct{}{},
 	}
 }
 

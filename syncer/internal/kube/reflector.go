@@ -34,16 +34,19 @@ func (c *Cache) run(ctx context.Context) {
 	backoff := watchBackoff
 	for {
 		began := time.Now()
-		if err := reflector.ListAndWatchWithContext(ctx); err != nil {
-			c.fail(ctx, err)
+		round, end := context.WithCancel(ctx)
+		c.mu.Lock()
+		c.relist = end
+		c.mu.Unlock()
+		if err := reflector.ListAndWatchWithContext(round); err != nil {
+			c.fail(round, err)
 		}
+		end()
 		if time.Since(began) > time.Minute {
 			backoff = watchBackoff
 		}
-		select {
-		case <-ctx.Done():
+		if !Sleep(ctx, backoff.Step()) {
 			return
-		case <-time.After(backoff.Step()):
 		}
 	}
 }

@@ -58,6 +58,10 @@ func (c *Cache) remember(object *Object) {
 		object = object.withoutBody()
 	}
 	c.change(func() []transition {
+		if stored := c.Get(object.Key); stored != nil && stored.Version == object.Version && len(stored.JSON) < len(object.JSON) {
+			c.objects.Update(object.String(), object) // The watch has pruned it by an outdated schema.
+			return []transition{{stored, object}}
+		}
 		if !newer(object.Version, c.seen) {
 			return nil
 		}
@@ -85,7 +89,7 @@ func (c *Cache) replace(listed []*Object, version string) {
 		present := make(map[Key]struct{}, len(listed))
 		for _, object := range listed {
 			present[object.Key] = struct{}{}
-			if stored := c.Get(object.Key); stored == nil || stored.Version != object.Version && !overtook(stored) {
+			if stored := c.Get(object.Key); stored == nil || stored.JSON != object.JSON && !overtook(stored) {
 				c.objects.Update(object.String(), object)
 				transitions = append(transitions, transition{stored, object})
 			}

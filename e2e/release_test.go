@@ -1,0 +1,198 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+func TestOriginalsAreAlwaysReleased(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{tenantSecret, "filter: {resource: {matchExpressions: [{key: skip, operator: DoesNotExist}]}}"}})
+	use := func(name string) (source, original, copied testbed.Object) {
+		t.Helper()
+		original = newSecret(s.tenant.Client, "default", name, name, "finalizers: [example.com/other]")
+		source, _ = s.order(name, "{secret: "+name+"}")
+		copied = s.Service.Secret(s.tenant.Cluster, name)
+		awaitPassword(copied, name)
+		original.Expect("metadata.finalizers.1", finalizer)
+		return source, original, copied
+	}
+	released := func(original, copied testbed.Object) {
+		t.Helper()
+		original.Await("metadata.[finalizers,annotations.@keys]", `[["example.com/other"],["kcp.io/cluster"]]`)
+		testbed.Must(t, copied.Gone())
+	}
+
+	source, original, copied := use("repointed")
+	source.Patch("spec: {secret: another}")
+	released(original, copied)
+
+	source, original, copied = use("primary-deleted")
+	s.CopyOf(s.tenant, source).Delete() // The record of the use goes with it, and comes back.
+	s.barrier()
+	source.Delete()
+	source.AwaitGone()
+	original.Expect("metadata.finalizers.#", "1")
+	released(original, copied)
+
+	source, original, copied = use("original-deleted")
+	source.Patch("metadata: {labels: {skip: me}}")
+	original.Delete()
+	released(original, copied)
+
+	source, original, copied = use("locator-fails")
+	source.Patch("spec: {secret: a/b}")
+	source.AwaitEvent("spec.related[0].object.reference fails")
+	awaitPassword(copied, "locator-fails")
+	source.Delete()
+	released(original, copied)
+
+	_, original, copied = use("entry-removed")
+	source, filteredOriginal, filteredCopy := use("filtered")
+	uid := copied.UID()
+	s.whileDown(func() { s.definition.JSONPatch("[{op: replace, path: /spec/related/0/identifier, value: renamed}]") })
+	copied.Await(testbed.Annotation(record)+"|@fromstr|users.#.entry", `["renamed"]`)
+	expectEqual(t, "the UID after the entry was renamed", copied.UID(), uid)
+	s.whileDown(func() {
+		source.Patch("metadata: {labels: {skip: me}}")
+		s.definition.Patch("spec: {related: null}")
+	})
+	released(original, copied)
+	released(filteredOriginal, filteredCopy)
+}
+
+func TestNamespaceAndWorkspaceDeletionsRelease(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{tenantSecret}})
+	other := s.NewTenant()
+	for _, tenant := range []*testbed.Tenant{s.tenant, other} {
+		tenant.Create("{apiVersion: v1, kind: Namespace, metadata: {name: team}}")
+		newSecret(tenant.Client, "team", "key", "x")
+		tenant.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: db, namespace: team}, spec: {secret: key}}", s.Group)
+		awaitPassword(s.Service.Secret(tenant.Cluster, "key"), "x")
+	}
+	for tenant, doomed := range map[*testbed.Tenant]testbed.Object{s.tenant: s.tenant.Object("v1", "Namespace", "", "team"), other: other.Workspace} {
+		doomed.Delete()
+		doomed.AwaitGone()
+		testbed.Must(t, s.Service.Secret(tenant.Cluster, "key").Gone())
+	}
+}
+
+func TestWithdrawnClaimDeletesNothingAndBlocksNothing(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{
+		`related: [{identifier: key, origin: kcp, kind: Secret, object: {selector: {matchLabels: {use: "yes"}, rewrite: {regex: {pattern: $}}}}}]`}})
+	original := newSecret(s.tenant.Client, "default", "key", "x", "labels: {use: 'yes'}")
+	source, _ := s.order("db", "{}")
+	copied := s.Service.Secret(s.tenant.Cluster, "key")
+	awaitPassword(copied, "x")
+
+	s.tenant.Withhold("secrets")
+	source.AwaitEvent("must accept the permission claim on secrets")
+	s.whileDown(func() {})
+	s.agent.AwaitMetric(1, "syncvisor_objects", "failing")
+	expectNone(t, "deletions", s.requests(http.MethodDelete))
+
+	source.Delete()
+	source.AwaitGone()
+	source.AwaitEvent("Warning RelatedObjectNotReleased")
+	testbed.Must(t, copied.Gone())
+
+	// The finalizer that was out of reach comes off as soon as it is in the way.
+	s.tenant.Withhold()
+	original.Delete()
+	original.AwaitGone()
+}
+
+// inParallel calls a function for 0 to n-1, a few at a time.
+func inParallel(t *testing.T, n int, call func(i int) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(20)
+	for i := range n {
+		group.Go(func() error { return call(i) })
+	}
+	testbed.Must(t, group.Wait())
+}
+
+func TestSharedCopyLosesNoUser(t *testing.T) {
+	w := newWorld(t)
+	w.Grant("", "secrets")
+	agent := w.Agent()
+	kinds := []string{"Ant", "Bee", "Cat", "Dog", "Eel"}
+	for _, kind := range kinds {
+		w.Install(testbed.Kind{Name: kind})
+		w.Define(kind, tenantSecret).AwaitReady()
+	}
+	tenant := w.NewTenant()
+	for _, kind := range kinds { // Every kind is served, and watched, before the race starts.
+		w.CopyOf(tenant, w.Order(tenant, kind, "warm-up"))
+	}
+	agent.KCP.Delay(60 * time.Millisecond)
+	agent.Service.Delay(60 * time.Millisecond)
+
+	original := newSecret(tenant.Client, "default", "shared", "x")
+	sources := make([]testbed.Object, 20)
+	inParallel(t, len(sources), func(i int) error {
+		sources[i] = w.Order(tenant, kinds[i%5], fmt.Sprint("user", i), "spec: {secret: shared}")
+		return nil
+	})
+	agent.AwaitSynced(25)
+	copied := w.Service.Secret(tenant.Cluster, "shared")
+	copied.Await(testbed.Annotation(record)+"|@fromstr|users.#", "5")
+	for _, kind := range []string{"ants", "bees", "cats", "dogs", "eels"} {
+		original.AwaitText(testbed.Annotation("syncagent.kcp.io/held-by"), kind)
+	}
+	uid := copied.UID()
+
+	inParallel(t, 19, func(i int) error { return sources[i].TryDelete() })
+	for _, source := range sources[:19] {
+		source.AwaitGone()
+	}
+	original.Patch("stringData: {password: rotated}")
+	awaitPassword(copied, "rotated")
+	expectEqual(t, "the copy's UID", copied.UID(), uid)
+	original.Expect(testbed.Annotation("syncagent.kcp.io/held-by"), "eels."+w.Group)
+
+	sources[19].Delete()
+	sources[19].AwaitGone()
+	testbed.Must(t, copied.Gone())
+	original.Expect("metadata.finalizers", "")
+}
+
+// It runs alone, since it keeps two cores busy.
+func TestThousandUsersOfOneSecret(t *testing.T) {
+	const users = 1000
+	w := bed.NewWorld(t)
+	w.Install(testbed.Kind{Name: "Widget"})
+	w.Grant("", "secrets")
+	definition := w.Define("Widget", tenantSecret)
+	agent := w.Launch(testbed.AgentSetup{Direct: true})
+	definition.AwaitReady()
+	tenant := w.NewTenant()
+	original := newSecret(tenant.Client, "default", "shared", "x")
+	sources := make([]testbed.Object, users)
+	inParallel(t, users, func(i int) error {
+		sources[i] = w.Order(tenant, "Widget", fmt.Sprint("user", i), "spec: {secret: shared}")
+		return nil
+	})
+	agent.AwaitSynced(users)
+	copied := w.Service.Secret(tenant.Cluster, "shared")
+	uid, writes := copied.UID(), agent.Metric("syncvisor_writes_total")
+
+	original.Patch("stringData: {password: rotated}")
+	awaitPassword(copied, "rotated")
+	expectEqual(t, "the writes for a rotation", agent.Metric("syncvisor_writes_total")-writes, 1)
+
+	for batch := range 3 { // Each is a wait of its own.
+		inParallel(t, 333, func(i int) error { return sources[1+batch*333+i].TryDelete() })
+		agent.AwaitSynced(users - (batch+1)*333)
+	}
+	expectEqual(t, "the copy's UID", copied.UID(), uid)
+	sources[0].Delete()
+	copied.AwaitGone()
+	original.Await("metadata.finalizers", "")
+}
