@@ -1,17 +1,25 @@
 BIN := $(CURDIR)/bin
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+CHART := charts/syncvisor
 CRDS := apis/crds
+VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+IMAGE ?= syncvisor:$(VERSION)
+ARCH ?= $(shell go env GOARCH)
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
 
-.PHONY: help build tools demo test test-unit test-e2e lint generate verify
+.PHONY: help build image tools demo test test-unit test-e2e e2e-kind lint lint-chart generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/syncvisor
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/syncvisor ./cmd/syncvisor
+	$(BUILD) -o bin/syncvisor ./cmd/syncvisor
+
+image: ## Build the image into bin/syncvisor-$(ARCH).tar; ARCH=arm64 cross-builds
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/syncvisor-linux-$(ARCH) ./cmd/syncvisor
+	go run ./e2e/image -binary bin/syncvisor-linux-$(ARCH) -arch $(ARCH) -tag $(IMAGE) -out bin/syncvisor-$(ARCH).tar
 
 tools: $(SERVERS) ## Build kcp, etcd and kube-apiserver into bin/, once
 
@@ -24,19 +32,28 @@ test-unit: ## Run the tests that need no server
 	go test -race $$(go list ./... | grep -v /e2e)
 
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
-	go test -race -count=1 -p 1 -parallel 4 -timeout 40m -run '$(RUN)' ./e2e/...
+	go test -race -count=1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./e2e/...
 
-lint: bin/golangci-lint ## Run go vet and golangci-lint
-	go vet ./...
+e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs docker, kind, kubectl and helm
+	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind
+
+lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionlint
+	go vet -tags kind ./...
 	bin/golangci-lint run
+	bin/actionlint
+
+lint-chart: ## Run helm lint
+	helm lint --strict $(CHART) --values examples/database/values.yaml
 
 generate: bin/controller-gen ## Regenerate the CRD and the deep-copy functions
-	bin/controller-gen object crd paths=./apis/... output:crd:dir=$(CRDS)
+	bin/controller-gen object crd paths=./apis/syncagent/... output:crd:dir=$(CRDS)
+	cp $(CRDS)/*.yaml $(CHART)/files/
 
 verify: bin/controller-gen ## Check that generated files are current; rewrites nothing
 	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && \
-	bin/controller-gen object crd paths=./apis/... output:object:dir=$$out output:crd:dir=$$out/crds && \
-	diff -ru $(CRDS) $$out/crds && diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go || \
+	bin/controller-gen object crd paths=./apis/syncagent/... output:object:dir=$$out output:crd:dir=$$out/crds && \
+	diff -ru $(CRDS) $$out/crds && diff -ru $(CHART)/files $$out/crds && \
+	diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go || \
 	{ echo 'Run make generate.'; exit 1; }
 	go mod tidy -diff
 
@@ -62,3 +79,6 @@ bin/controller-gen: e2e/tools/gen/go.mod
 
 bin/golangci-lint: e2e/tools/lint/go.mod
 	$(call tool,lint,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,3)
+
+bin/actionlint: e2e/tools/actions/go.mod
+	$(call tool,actions,github.com/rhysd/actionlint/cmd/actionlint,1)

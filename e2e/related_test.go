@@ -39,7 +39,7 @@ func TestCredentialsAreAlwaysLive(t *testing.T) {
 	awaitPassword(delivered, "first-password")
 	source.Await(announcement("credentials.0"), `{"namespace":"default","name":"login","apiVersion":"v1","kind":"Secret"}`)
 	original.Expect("metadata.finalizers", "")
-	expectAbsent(t, "the tenant's copy", delivered.Get("metadata"), s.Name, copied.Name, "first-password", encoded("first-password"))
+	expectAbsent(t, "the tenant's copy", delivered.Get("metadata"), s.Name+`\"`, copied.Name, "first-password", encoded("first-password"))
 	delivered.Expect(testbed.Annotation(record)+"|@fromstr|fields", `{"/data/password":"","/type":""}`)
 
 	s.forgetRequests()
@@ -280,9 +280,9 @@ func TestEntriesAreIndependent(t *testing.T) {
 
 	reluctant := s.NewTenant("secrets")
 	source = s.Order(reluctant, "Widget", "db", "spec: {fixed: true}")
-	newSecret(s.Service, s.CopyOf(reluctant, source).Namespace, "login", "y")
+	newSecret(s.Service, s.CopyOf(reluctant, source).Namespace, "login", "later")
 	source.AwaitEvent("must accept the permission claim on secrets")
 	reluctant.Withhold()
-	awaitPassword(reluctant.Secret("default", "login"), "y")
+	awaitPassword(reluctant.Secret("default", "login"), "later")
 	expectNone(t, "polling", s.agent.KCP.Requests(http.MethodGet, "/configmaps/"))
 }

@@ -1,0 +1,1910 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: publishedresources.syncagent.kcp.io
+spec:
+  group: syncagent.kcp.io
+  names:
+    kind: PublishedResource
+    listKind: PublishedResourceList
+    plural: publishedresources
+    singular: publishedresource
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.resource.kind
+      name: Kind
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.objects.synced
+      name: Synced
+      type: integer
+    - jsonPath: .status.objects.failing
+      name: Failing
+      type: integer
+    - jsonPath: .status.objects.orphans
+      name: Orphans
+      priority: 1
+      type: integer
+    - jsonPath: .status.runningGeneration
+      name: Running
+      priority: 1
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: PublishedResource offers one kind of the service cluster to the
+          tenants of a kcp.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PublishedResourceSpec says what is offered and how it is
+              copied.
+            properties:
+              enableWorkspacePaths:
+                description: EnableWorkspacePaths gives templates .ClusterPath and
+                  notes the path on each copy.
+                type: boolean
+              filter:
+                description: Filter limits which of the tenants' objects are copied.
+                properties:
+                  namespace:
+                    description: Namespace matches the labels of the source's namespace.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resource:
+                    description: Resource matches the source's labels.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              mutation:
+                description: Mutation rewrites content on its way down and status
+                  on its way back.
+                properties:
+                  spec:
+                    description: Spec steps rewrite an object before it is copied.
+                    items:
+                      description: MutationStep is one change. Of several fields,
+                        the first in this order applies.
+                      properties:
+                        cel:
+                          description: CELMutation sets a field to the value of a
+                            CEL expression.
+                          properties:
+                            expression:
+                              description: Expression sees value, self (the object
+                                being mutated) and other (its counterpart).
+                              type: string
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                          required:
+                          - expression
+                          - path
+                          type: object
+                        delete:
+                          description: DeleteMutation removes a field.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        regex:
+                          description: RegexMutation replaces every match in a field,
+                            read as a string.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                            pattern:
+                              description: Pattern is a Go regular expression. If
+                                it is empty, the replacement is taken literally.
+                              type: string
+                            replacement:
+                              description: Replacement may name groups, as in ${1}.
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        template:
+                          description: TemplateMutation sets a field to the output
+                            of a Go template.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                            template:
+                              description: Template sees .Value, .LocalObject (the
+                                object being mutated) and .RemoteObject (its counterpart).
+                              type: string
+                          required:
+                          - path
+                          - template
+                          type: object
+                      type: object
+                    type: array
+                  status:
+                    description: Status steps rewrite a status before it is carried
+                      over. Their paths start with "status".
+                    items:
+                      description: MutationStep is one change. Of several fields,
+                        the first in this order applies.
+                      properties:
+                        cel:
+                          description: CELMutation sets a field to the value of a
+                            CEL expression.
+                          properties:
+                            expression:
+                              description: Expression sees value, self (the object
+                                being mutated) and other (its counterpart).
+                              type: string
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                          required:
+                          - expression
+                          - path
+                          type: object
+                        delete:
+                          description: DeleteMutation removes a field.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        regex:
+                          description: RegexMutation replaces every match in a field,
+                            read as a string.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                            pattern:
+                              description: Pattern is a Go regular expression. If
+                                it is empty, the replacement is taken literally.
+                              type: string
+                            replacement:
+                              description: Replacement may name groups, as in ${1}.
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        template:
+                          description: TemplateMutation sets a field to the output
+                            of a Go template.
+                          properties:
+                            path:
+                              description: Path is dotted, as in spec.items.0.name.
+                              type: string
+                            template:
+                              description: Template sees .Value, .LocalObject (the
+                                object being mutated) and .RemoteObject (its counterpart).
+                              type: string
+                          required:
+                          - path
+                          - template
+                          type: object
+                      type: object
+                    type: array
+                type: object
+              naming:
+                description: Naming places new copies. Existing copies never move.
+                properties:
+                  name:
+                    description: Name defaults to digests of the source's namespace
+                      and name.
+                    type: string
+                  namespace:
+                    description: Namespace defaults to the name of the tenant's logical
+                      cluster.
+                    type: string
+                type: object
+              projection:
+                description: Projection changes how the kind appears to tenants.
+                properties:
+                  categories:
+                    description: Categories replaces the categories. An empty list
+                      clears them.
+                    items:
+                      type: string
+                    type: array
+                  group:
+                    description: Group replaces the API group.
+                    type: string
+                  kind:
+                    description: Kind replaces the kind, and with it the singular,
+                      plural and list kind.
+                    type: string
+                  plural:
+                    description: Plural replaces the resource name.
+                    type: string
+                  scope:
+                    description: Scope replaces the scope.
+                    enum:
+                    - Cluster
+                    - Namespaced
+                    type: string
+                  shortNames:
+                    description: ShortNames replaces the short names. An empty list
+                      clears them.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: Version is the older way to rename the only version.
+                    type: string
+                  versions:
+                    additionalProperties:
+                      type: string
+                    description: Versions maps the service cluster's version names
+                      to the published ones.
+                    type: object
+                type: object
+              related:
+                description: Related lists further objects, such as credentials, that
+                  travel with each source.
+                items:
+                  description: RelatedResource describes objects that are copied along
+                    with each source.
+                  properties:
+                    cleanup:
+                      description: 'Cleanup is the older spelling of cleanupPolicy:
+                        OnPrimaryDeletion.'
+                      type: boolean
+                    cleanupPolicy:
+                      description: CleanupPolicy says when a copy of service origin
+                        is deleted. The default is Orphan.
+                      enum:
+                      - Orphan
+                      - OnPrimaryDeletion
+                      - MatchOrigin
+                      type: string
+                    group:
+                      description: Group is the original's API group.
+                      type: string
+                    identifier:
+                      description: Identifier names the entry in annotations and messages.
+                      type: string
+                    identityHash:
+                      description: IdentityHash is that of the APIExport which provides
+                        the resource in kcp, if it is another one.
+                      type: string
+                    kind:
+                      description: Kind is the older way to name ConfigMaps or Secrets.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    mutation:
+                      description: Mutation rewrites the original on its way to the
+                        copy.
+                      properties:
+                        spec:
+                          description: Spec steps rewrite an object before it is copied.
+                          items:
+                            description: MutationStep is one change. Of several fields,
+                              the first in this order applies.
+                            properties:
+                              cel:
+                                description: CELMutation sets a field to the value
+                                  of a CEL expression.
+                                properties:
+                                  expression:
+                                    description: Expression sees value, self (the
+                                      object being mutated) and other (its counterpart).
+                                    type: string
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                required:
+                                - expression
+                                - path
+                                type: object
+                              delete:
+                                description: DeleteMutation removes a field.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              regex:
+                                description: RegexMutation replaces every match in
+                                  a field, read as a string.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                  pattern:
+                                    description: Pattern is a Go regular expression.
+                                      If it is empty, the replacement is taken literally.
+                                    type: string
+                                  replacement:
+                                    description: Replacement may name groups, as in
+                                      ${1}.
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              template:
+                                description: TemplateMutation sets a field to the
+                                  output of a Go template.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                  template:
+                                    description: Template sees .Value, .LocalObject
+                                      (the object being mutated) and .RemoteObject
+                                      (its counterpart).
+                                    type: string
+                                required:
+                                - path
+                                - template
+                                type: object
+                            type: object
+                          type: array
+                        status:
+                          description: Status steps rewrite a status before it is
+                            carried over. Their paths start with "status".
+                          items:
+                            description: MutationStep is one change. Of several fields,
+                              the first in this order applies.
+                            properties:
+                              cel:
+                                description: CELMutation sets a field to the value
+                                  of a CEL expression.
+                                properties:
+                                  expression:
+                                    description: Expression sees value, self (the
+                                      object being mutated) and other (its counterpart).
+                                    type: string
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                required:
+                                - expression
+                                - path
+                                type: object
+                              delete:
+                                description: DeleteMutation removes a field.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              regex:
+                                description: RegexMutation replaces every match in
+                                  a field, read as a string.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                  pattern:
+                                    description: Pattern is a Go regular expression.
+                                      If it is empty, the replacement is taken literally.
+                                    type: string
+                                  replacement:
+                                    description: Replacement may name groups, as in
+                                      ${1}.
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              template:
+                                description: TemplateMutation sets a field to the
+                                  output of a Go template.
+                                properties:
+                                  path:
+                                    description: Path is dotted, as in spec.items.0.name.
+                                    type: string
+                                  template:
+                                    description: Template sees .Value, .LocalObject
+                                      (the object being mutated) and .RemoteObject
+                                      (its counterpart).
+                                    type: string
+                                required:
+                                - path
+                                - template
+                                type: object
+                            type: object
+                          type: array
+                      type: object
+                    object:
+                      description: Object finds the originals and names their copies.
+                      properties:
+                        namespace:
+                          description: Namespace defaults to the namespaces of the
+                            source and its copy.
+                          properties:
+                            reference:
+                              description: ReferenceLocator reads names from the primary
+                                object on each side.
+                              properties:
+                                path:
+                                  description: Path is dotted. spec.items.#.name yields
+                                    several names.
+                                  type: string
+                                regex:
+                                  description: Regex rewrites each name.
+                                  properties:
+                                    pattern:
+                                      description: Pattern is a Go regular expression.
+                                        If it is empty, the replacement is taken literally.
+                                      type: string
+                                    replacement:
+                                      description: Replacement may name groups, as
+                                        in ${1}.
+                                      type: string
+                                  type: object
+                              required:
+                              - path
+                              type: object
+                            selector:
+                              description: SelectorLocator finds originals by label.
+                                Keys and values of matchLabels may be templates.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                                rewrite:
+                                  description: Rewrite turns an original's name into
+                                    its copy's.
+                                  properties:
+                                    regex:
+                                      description: Regex replaces every match in a
+                                        name.
+                                      properties:
+                                        pattern:
+                                          description: Pattern is a Go regular expression.
+                                            If it is empty, the replacement is taken
+                                            literally.
+                                          type: string
+                                        replacement:
+                                          description: Replacement may name groups,
+                                            as in ${1}.
+                                          type: string
+                                      type: object
+                                    template:
+                                      description: Template yields a name.
+                                      properties:
+                                        template:
+                                          description: Template is a Go template.
+                                          type: string
+                                      type: object
+                                  type: object
+                              required:
+                              - rewrite
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            template:
+                              description: Template yields a name.
+                              properties:
+                                template:
+                                  description: Template is a Go template.
+                                  type: string
+                              type: object
+                          type: object
+                        reference:
+                          description: ReferenceLocator reads names from the primary
+                            object on each side.
+                          properties:
+                            path:
+                              description: Path is dotted. spec.items.#.name yields
+                                several names.
+                              type: string
+                            regex:
+                              description: Regex rewrites each name.
+                              properties:
+                                pattern:
+                                  description: Pattern is a Go regular expression.
+                                    If it is empty, the replacement is taken literally.
+                                  type: string
+                                replacement:
+                                  description: Replacement may name groups, as in
+                                    ${1}.
+                                  type: string
+                              type: object
+                          required:
+                          - path
+                          type: object
+                        selector:
+                          description: SelectorLocator finds originals by label. Keys
+                            and values of matchLabels may be templates.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                            rewrite:
+                              description: Rewrite turns an original's name into its
+                                copy's.
+                              properties:
+                                regex:
+                                  description: Regex replaces every match in a name.
+                                  properties:
+                                    pattern:
+                                      description: Pattern is a Go regular expression.
+                                        If it is empty, the replacement is taken literally.
+                                      type: string
+                                    replacement:
+                                      description: Replacement may name groups, as
+                                        in ${1}.
+                                      type: string
+                                  type: object
+                                template:
+                                  description: Template yields a name.
+                                  properties:
+                                    template:
+                                      description: Template is a Go template.
+                                      type: string
+                                  type: object
+                              type: object
+                          required:
+                          - rewrite
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        template:
+                          description: Template yields a name.
+                          properties:
+                            template:
+                              description: Template is a Go template.
+                              type: string
+                          type: object
+                      type: object
+                    origin:
+                      description: Origin is the side that holds the original.
+                      enum:
+                      - service
+                      - kcp
+                      type: string
+                    projection:
+                      description: Projection gives the copy another resource than
+                        the original's.
+                      properties:
+                        group:
+                          type: string
+                        resource:
+                          type: string
+                        version:
+                          type: string
+                      type: object
+                    resource:
+                      description: Resource is the original's plural name.
+                      type: string
+                    syncStatus:
+                      description: SyncStatus writes the original's status to the
+                        copy.
+                      type: boolean
+                    version:
+                      description: Version is the original's API version.
+                      type: string
+                    watch:
+                      description: 'Watch has no effect: related objects are always
+                        watched.'
+                      properties:
+                        byOwner:
+                          description: WatchByOwner has no settings.
+                          type: object
+                        bySelector:
+                          description: |-
+                            A label selector is a label query over a set of resources. The result of matchLabels and
+                            matchExpressions are ANDed. An empty label selector matches all objects. A null
+                            label selector matches no objects.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of byOwner and bySelector
+                        rule: has(self.byOwner) != has(self.bySelector)
+                  required:
+                  - identifier
+                  - object
+                  - origin
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either kind, or version and resource
+                    rule: has(self.kind) != (has(self.version) || has(self.resource))
+                  - message: version and resource must be set together
+                    rule: has(self.version) == has(self.resource)
+                  - message: group needs version and resource
+                    rule: '!has(self.group) || (has(self.version) && has(self.resource))'
+                  - message: identityHash needs group, version and resource
+                    rule: '!has(self.identityHash) || (has(self.group) && has(self.version)
+                      && has(self.resource))'
+                  - message: syncStatus with origin service needs watch
+                    rule: '!(self.origin == ''service'' && has(self.syncStatus) &&
+                      self.syncStatus) || has(self.watch)'
+                  - message: 'cleanup: true contradicts cleanupPolicy: Orphan'
+                    rule: '!(has(self.cleanup) && self.cleanup && has(self.cleanupPolicy)
+                      && self.cleanupPolicy == ''Orphan'')'
+                type: array
+              resource:
+                description: Resource is the kind in the service cluster.
+                properties:
+                  apiGroup:
+                    description: APIGroup is empty for the core group.
+                    type: string
+                  kind:
+                    description: Kind is the kind's name, such as Database.
+                    type: string
+                  version:
+                    description: Version is the older spelling of a single entry in
+                      versions.
+                    type: string
+                  versions:
+                    description: Versions are the versions to publish. Empty means
+                      all.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - apiGroup
+                - kind
+                type: object
+              synchronization:
+                description: Synchronization tunes or stops the copying. Absent means
+                  on.
+                properties:
+                  drift:
+                    description: Drift decides the fate of a copied field that is
+                      edited on the copy. The default is Keep.
+                    enum:
+                    - Keep
+                    - Correct
+                    type: string
+                  enabled:
+                    description: Enabled set to false publishes the API and copies
+                      nothing.
+                    type: boolean
+                required:
+                - enabled
+                type: object
+            required:
+            - resource
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: The default keeps kstatus from calling a definition current
+              before an agent has seen it.
+            properties:
+              conditions:
+                description: Conditions are Valid, Published, Syncing and Ready, and
+                  Stalled while only an edit can help.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failures:
+                description: Failures are the ten objects that have been failing longest.
+                items:
+                  description: ObjectFailure says why one source does not sync.
+                  properties:
+                    cluster:
+                      description: Cluster is the tenant's logical cluster.
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - cluster
+                  - message
+                  - name
+                  - since
+                  type: object
+                type: array
+              lastValid:
+                description: LastValid is what an agent resumes if it starts during
+                  an invalid edit.
+                properties:
+                  generation:
+                    format: int64
+                    type: integer
+                  spec:
+                    description: PublishedResourceSpec says what is offered and how
+                      it is copied.
+                    properties:
+                      enableWorkspacePaths:
+                        description: EnableWorkspacePaths gives templates .ClusterPath
+                          and notes the path on each copy.
+                        type: boolean
+                      filter:
+                        description: Filter limits which of the tenants' objects are
+                          copied.
+                        properties:
+                          namespace:
+                            description: Namespace matches the labels of the source's
+                              namespace.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          resource:
+                            description: Resource matches the source's labels.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                        type: object
+                      mutation:
+                        description: Mutation rewrites content on its way down and
+                          status on its way back.
+                        properties:
+                          spec:
+                            description: Spec steps rewrite an object before it is
+                              copied.
+                            items:
+                              description: MutationStep is one change. Of several
+                                fields, the first in this order applies.
+                              properties:
+                                cel:
+                                  description: CELMutation sets a field to the value
+                                    of a CEL expression.
+                                  properties:
+                                    expression:
+                                      description: Expression sees value, self (the
+                                        object being mutated) and other (its counterpart).
+                                      type: string
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                  required:
+                                  - expression
+                                  - path
+                                  type: object
+                                delete:
+                                  description: DeleteMutation removes a field.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                regex:
+                                  description: RegexMutation replaces every match
+                                    in a field, read as a string.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                    pattern:
+                                      description: Pattern is a Go regular expression.
+                                        If it is empty, the replacement is taken literally.
+                                      type: string
+                                    replacement:
+                                      description: Replacement may name groups, as
+                                        in ${1}.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                template:
+                                  description: TemplateMutation sets a field to the
+                                    output of a Go template.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                    template:
+                                      description: Template sees .Value, .LocalObject
+                                        (the object being mutated) and .RemoteObject
+                                        (its counterpart).
+                                      type: string
+                                  required:
+                                  - path
+                                  - template
+                                  type: object
+                              type: object
+                            type: array
+                          status:
+                            description: Status steps rewrite a status before it is
+                              carried over. Their paths start with "status".
+                            items:
+                              description: MutationStep is one change. Of several
+                                fields, the first in this order applies.
+                              properties:
+                                cel:
+                                  description: CELMutation sets a field to the value
+                                    of a CEL expression.
+                                  properties:
+                                    expression:
+                                      description: Expression sees value, self (the
+                                        object being mutated) and other (its counterpart).
+                                      type: string
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                  required:
+                                  - expression
+                                  - path
+                                  type: object
+                                delete:
+                                  description: DeleteMutation removes a field.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                regex:
+                                  description: RegexMutation replaces every match
+                                    in a field, read as a string.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                    pattern:
+                                      description: Pattern is a Go regular expression.
+                                        If it is empty, the replacement is taken literally.
+                                      type: string
+                                    replacement:
+                                      description: Replacement may name groups, as
+                                        in ${1}.
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                template:
+                                  description: TemplateMutation sets a field to the
+                                    output of a Go template.
+                                  properties:
+                                    path:
+                                      description: Path is dotted, as in spec.items.0.name.
+                                      type: string
+                                    template:
+                                      description: Template sees .Value, .LocalObject
+                                        (the object being mutated) and .RemoteObject
+                                        (its counterpart).
+                                      type: string
+                                  required:
+                                  - path
+                                  - template
+                                  type: object
+                              type: object
+                            type: array
+                        type: object
+                      naming:
+                        description: Naming places new copies. Existing copies never
+                          move.
+                        properties:
+                          name:
+                            description: Name defaults to digests of the source's
+                              namespace and name.
+                            type: string
+                          namespace:
+                            description: Namespace defaults to the name of the tenant's
+                              logical cluster.
+                            type: string
+                        type: object
+                      projection:
+                        description: Projection changes how the kind appears to tenants.
+                        properties:
+                          categories:
+                            description: Categories replaces the categories. An empty
+                              list clears them.
+                            items:
+                              type: string
+                            type: array
+                          group:
+                            description: Group replaces the API group.
+                            type: string
+                          kind:
+                            description: Kind replaces the kind, and with it the singular,
+                              plural and list kind.
+                            type: string
+                          plural:
+                            description: Plural replaces the resource name.
+                            type: string
+                          scope:
+                            description: Scope replaces the scope.
+                            enum:
+                            - Cluster
+                            - Namespaced
+                            type: string
+                          shortNames:
+                            description: ShortNames replaces the short names. An empty
+                              list clears them.
+                            items:
+                              type: string
+                            type: array
+                          version:
+                            description: Version is the older way to rename the only
+                              version.
+                            type: string
+                          versions:
+                            additionalProperties:
+                              type: string
+                            description: Versions maps the service cluster's version
+                              names to the published ones.
+                            type: object
+                        type: object
+                      related:
+                        description: Related lists further objects, such as credentials,
+                          that travel with each source.
+                        items:
+                          description: RelatedResource describes objects that are
+                            copied along with each source.
+                          properties:
+                            cleanup:
+                              description: 'Cleanup is the older spelling of cleanupPolicy:
+                                OnPrimaryDeletion.'
+                              type: boolean
+                            cleanupPolicy:
+                              description: CleanupPolicy says when a copy of service
+                                origin is deleted. The default is Orphan.
+                              enum:
+                              - Orphan
+                              - OnPrimaryDeletion
+                              - MatchOrigin
+                              type: string
+                            group:
+                              description: Group is the original's API group.
+                              type: string
+                            identifier:
+                              description: Identifier names the entry in annotations
+                                and messages.
+                              type: string
+                            identityHash:
+                              description: IdentityHash is that of the APIExport which
+                                provides the resource in kcp, if it is another one.
+                              type: string
+                            kind:
+                              description: Kind is the older way to name ConfigMaps
+                                or Secrets.
+                              enum:
+                              - ConfigMap
+                              - Secret
+                              type: string
+                            mutation:
+                              description: Mutation rewrites the original on its way
+                                to the copy.
+                              properties:
+                                spec:
+                                  description: Spec steps rewrite an object before
+                                    it is copied.
+                                  items:
+                                    description: MutationStep is one change. Of several
+                                      fields, the first in this order applies.
+                                    properties:
+                                      cel:
+                                        description: CELMutation sets a field to the
+                                          value of a CEL expression.
+                                        properties:
+                                          expression:
+                                            description: Expression sees value, self
+                                              (the object being mutated) and other
+                                              (its counterpart).
+                                            type: string
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                        required:
+                                        - expression
+                                        - path
+                                        type: object
+                                      delete:
+                                        description: DeleteMutation removes a field.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      regex:
+                                        description: RegexMutation replaces every
+                                          match in a field, read as a string.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                          pattern:
+                                            description: Pattern is a Go regular expression.
+                                              If it is empty, the replacement is taken
+                                              literally.
+                                            type: string
+                                          replacement:
+                                            description: Replacement may name groups,
+                                              as in ${1}.
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      template:
+                                        description: TemplateMutation sets a field
+                                          to the output of a Go template.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                          template:
+                                            description: Template sees .Value, .LocalObject
+                                              (the object being mutated) and .RemoteObject
+                                              (its counterpart).
+                                            type: string
+                                        required:
+                                        - path
+                                        - template
+                                        type: object
+                                    type: object
+                                  type: array
+                                status:
+                                  description: Status steps rewrite a status before
+                                    it is carried over. Their paths start with "status".
+                                  items:
+                                    description: MutationStep is one change. Of several
+                                      fields, the first in this order applies.
+                                    properties:
+                                      cel:
+                                        description: CELMutation sets a field to the
+                                          value of a CEL expression.
+                                        properties:
+                                          expression:
+                                            description: Expression sees value, self
+                                              (the object being mutated) and other
+                                              (its counterpart).
+                                            type: string
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                        required:
+                                        - expression
+                                        - path
+                                        type: object
+                                      delete:
+                                        description: DeleteMutation removes a field.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      regex:
+                                        description: RegexMutation replaces every
+                                          match in a field, read as a string.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                          pattern:
+                                            description: Pattern is a Go regular expression.
+                                              If it is empty, the replacement is taken
+                                              literally.
+                                            type: string
+                                          replacement:
+                                            description: Replacement may name groups,
+                                              as in ${1}.
+                                            type: string
+                                        required:
+                                        - path
+                                        type: object
+                                      template:
+                                        description: TemplateMutation sets a field
+                                          to the output of a Go template.
+                                        properties:
+                                          path:
+                                            description: Path is dotted, as in spec.items.0.name.
+                                            type: string
+                                          template:
+                                            description: Template sees .Value, .LocalObject
+                                              (the object being mutated) and .RemoteObject
+                                              (its counterpart).
+                                            type: string
+                                        required:
+                                        - path
+                                        - template
+                                        type: object
+                                    type: object
+                                  type: array
+                              type: object
+                            object:
+                              description: Object finds the originals and names their
+                                copies.
+                              properties:
+                                namespace:
+                                  description: Namespace defaults to the namespaces
+                                    of the source and its copy.
+                                  properties:
+                                    reference:
+                                      description: ReferenceLocator reads names from
+                                        the primary object on each side.
+                                      properties:
+                                        path:
+                                          description: Path is dotted. spec.items.#.name
+                                            yields several names.
+                                          type: string
+                                        regex:
+                                          description: Regex rewrites each name.
+                                          properties:
+                                            pattern:
+                                              description: Pattern is a Go regular
+                                                expression. If it is empty, the replacement
+                                                is taken literally.
+                                              type: string
+                                            replacement:
+                                              description: Replacement may name groups,
+                                                as in ${1}.
+                                              type: string
+                                          type: object
+                                      required:
+                                      - path
+                                      type: object
+                                    selector:
+                                      description: SelectorLocator finds originals
+                                        by label. Keys and values of matchLabels may
+                                        be templates.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list
+                                            of label selector requirements. The requirements
+                                            are ANDed.
+                                          items:
+                                            description: |-
+                                              A label selector requirement is a selector that contains values, a key, and an operator that
+                                              relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key
+                                                  that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: |-
+                                                  operator represents a key's relationship to a set of values.
+                                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: |-
+                                                  values is an array of string values. If the operator is In or NotIn,
+                                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                                  the values array must be empty. This array is replaced during a strategic
+                                                  merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                                x-kubernetes-list-type: atomic
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                          x-kubernetes-list-type: atomic
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: |-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                          type: object
+                                        rewrite:
+                                          description: Rewrite turns an original's
+                                            name into its copy's.
+                                          properties:
+                                            regex:
+                                              description: Regex replaces every match
+                                                in a name.
+                                              properties:
+                                                pattern:
+                                                  description: Pattern is a Go regular
+                                                    expression. If it is empty, the
+                                                    replacement is taken literally.
+                                                  type: string
+                                                replacement:
+                                                  description: Replacement may name
+                                                    groups, as in ${1}.
+                                                  type: string
+                                              type: object
+                                            template:
+                                              description: Template yields a name.
+                                              properties:
+                                                template:
+                                                  description: Template is a Go template.
+                                                  type: string
+                                              type: object
+                                          type: object
+                                      required:
+                                      - rewrite
+                                      type: object
+                                      x-kubernetes-map-type: atomic
+                                    template:
+                                      description: Template yields a name.
+                                      properties:
+                                        template:
+                                          description: Template is a Go template.
+                                          type: string
+                                      type: object
+                                  type: object
+                                reference:
+                                  description: ReferenceLocator reads names from the
+                                    primary object on each side.
+                                  properties:
+                                    path:
+                                      description: Path is dotted. spec.items.#.name
+                                        yields several names.
+                                      type: string
+                                    regex:
+                                      description: Regex rewrites each name.
+                                      properties:
+                                        pattern:
+                                          description: Pattern is a Go regular expression.
+                                            If it is empty, the replacement is taken
+                                            literally.
+                                          type: string
+                                        replacement:
+                                          description: Replacement may name groups,
+                                            as in ${1}.
+                                          type: string
+                                      type: object
+                                  required:
+                                  - path
+                                  type: object
+                                selector:
+                                  description: SelectorLocator finds originals by
+                                    label. Keys and values of matchLabels may be templates.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                    rewrite:
+                                      description: Rewrite turns an original's name
+                                        into its copy's.
+                                      properties:
+                                        regex:
+                                          description: Regex replaces every match
+                                            in a name.
+                                          properties:
+                                            pattern:
+                                              description: Pattern is a Go regular
+                                                expression. If it is empty, the replacement
+                                                is taken literally.
+                                              type: string
+                                            replacement:
+                                              description: Replacement may name groups,
+                                                as in ${1}.
+                                              type: string
+                                          type: object
+                                        template:
+                                          description: Template yields a name.
+                                          properties:
+                                            template:
+                                              description: Template is a Go template.
+                                              type: string
+                                          type: object
+                                      type: object
+                                  required:
+                                  - rewrite
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                template:
+                                  description: Template yields a name.
+                                  properties:
+                                    template:
+                                      description: Template is a Go template.
+                                      type: string
+                                  type: object
+                              type: object
+                            origin:
+                              description: Origin is the side that holds the original.
+                              enum:
+                              - service
+                              - kcp
+                              type: string
+                            projection:
+                              description: Projection gives the copy another resource
+                                than the original's.
+                              properties:
+                                group:
+                                  type: string
+                                resource:
+                                  type: string
+                                version:
+                                  type: string
+                              type: object
+                            resource:
+                              description: Resource is the original's plural name.
+                              type: string
+                            syncStatus:
+                              description: SyncStatus writes the original's status
+                                to the copy.
+                              type: boolean
+                            version:
+                              description: Version is the original's API version.
+                              type: string
+                            watch:
+                              description: 'Watch has no effect: related objects are
+                                always watched.'
+                              properties:
+                                byOwner:
+                                  description: WatchByOwner has no settings.
+                                  type: object
+                                bySelector:
+                                  description: |-
+                                    A label selector is a label query over a set of resources. The result of matchLabels and
+                                    matchExpressions are ANDed. An empty label selector matches all objects. A null
+                                    label selector matches no objects.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of byOwner and bySelector
+                                rule: has(self.byOwner) != has(self.bySelector)
+                          required:
+                          - identifier
+                          - object
+                          - origin
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either kind, or version and resource
+                            rule: has(self.kind) != (has(self.version) || has(self.resource))
+                          - message: version and resource must be set together
+                            rule: has(self.version) == has(self.resource)
+                          - message: group needs version and resource
+                            rule: '!has(self.group) || (has(self.version) && has(self.resource))'
+                          - message: identityHash needs group, version and resource
+                            rule: '!has(self.identityHash) || (has(self.group) &&
+                              has(self.version) && has(self.resource))'
+                          - message: syncStatus with origin service needs watch
+                            rule: '!(self.origin == ''service'' && has(self.syncStatus)
+                              && self.syncStatus) || has(self.watch)'
+                          - message: 'cleanup: true contradicts cleanupPolicy: Orphan'
+                            rule: '!(has(self.cleanup) && self.cleanup && has(self.cleanupPolicy)
+                              && self.cleanupPolicy == ''Orphan'')'
+                        type: array
+                      resource:
+                        description: Resource is the kind in the service cluster.
+                        properties:
+                          apiGroup:
+                            description: APIGroup is empty for the core group.
+                            type: string
+                          kind:
+                            description: Kind is the kind's name, such as Database.
+                            type: string
+                          version:
+                            description: Version is the older spelling of a single
+                              entry in versions.
+                            type: string
+                          versions:
+                            description: Versions are the versions to publish. Empty
+                              means all.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - apiGroup
+                        - kind
+                        type: object
+                      synchronization:
+                        description: Synchronization tunes or stops the copying. Absent
+                          means on.
+                        properties:
+                          drift:
+                            description: Drift decides the fate of a copied field
+                              that is edited on the copy. The default is Keep.
+                            enum:
+                            - Keep
+                            - Correct
+                            type: string
+                          enabled:
+                            description: Enabled set to false publishes the API and
+                              copies nothing.
+                            type: boolean
+                        required:
+                        - enabled
+                        type: object
+                    required:
+                    - resource
+                    type: object
+                required:
+                - generation
+                - spec
+                type: object
+              objects:
+                description: Objects counts what is being synced.
+                properties:
+                  failing:
+                    description: Failing sources are being retried.
+                    format: int32
+                    type: integer
+                  orphans:
+                    description: Orphans are copies whose source is gone. The agent
+                      never deletes them.
+                    format: int32
+                    type: integer
+                  synced:
+                    description: Synced sources have an up-to-date copy.
+                    format: int32
+                    type: integer
+                required:
+                - failing
+                - orphans
+                - synced
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that the conditions
+                  describe.
+                format: int64
+                type: integer
+              resourceSchemaName:
+                description: ResourceSchemaName is the APIResourceSchema that was
+                  last published.
+                type: string
+              runningGeneration:
+                description: RunningGeneration is the generation whose rules are in
+                  force. It lags during an invalid edit.
+                format: int64
+                type: integer
+              warnings:
+                description: Warnings are risks and partial outages that do not stop
+                  the definition.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,106 @@
+{{- if and (gt (int .Values.replicas) 1) (not .Values.enableLeaderElection) }}
+{{- fail "replicas is above 1, so enableLeaderElection must be true" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "syncvisor.metadata" . | nindent 2 }}
+  {{- with .Values.extraAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    # Without a lease, nothing else would keep the old pod and the new one apart.
+    type: {{ .Values.enableLeaderElection | ternary "RollingUpdate" "Recreate" }}
+  selector:
+    matchLabels: {{- include "syncvisor.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "syncvisor.labels" . | nindent 8 }}
+      {{- with .Values.extraAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "syncvisor.serviceAccount" . | quote }}
+      terminationGracePeriodSeconds: {{ add .Values.drainTimeoutSeconds 15 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "syncvisor.selector" . | nindent 14 }}
+      {{- $optional := dict
+        "securityContext" .Values.securityContext.pod
+        "imagePullSecrets" .Values.global.imagePullSecrets
+        "initContainers" .Values.initContainers
+        "hostAliases" (and .Values.hostAliases.enabled .Values.hostAliases.values)
+        "nodeSelector" .Values.nodeSelector
+        "tolerations" .Values.tolerations
+        "affinity" .Values.affinity }}
+      {{- range $field, $value := $optional }}
+      {{- with $value }}
+      {{ $field }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: agent
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --kcp-kubeconfig=/etc/syncvisor/kcp/kubeconfig
+            - --health-address=:8081
+            - --metrics-address=:8085
+            {{- $flags := dict
+              "namespace" (include "syncvisor.namespace" .)
+              "apiexportendpointslice-ref" .Values.apiExportEndpointSliceName
+              "agent-name" .Values.agentName
+              "enable-leader-election" .Values.enableLeaderElection
+              "drain-timeout" (printf "%ds" (int .Values.drainTimeoutSeconds))
+              "published-resource-selector" .Values.publishedResourceSelector
+              "disabled-controllers" (join "," .Values.disabledControllers)
+              "kubeconfig" (and .Values.kubeconfig "/etc/syncvisor/service/kubeconfig")
+              "kubeconfig-host-override" .Values.kubeconfigHostOverride
+              "kubeconfig-ca-file-override" .Values.kubeconfigCAFileOverride }}
+            {{- range $flag, $value := $flags }}
+            {{- with $value }}
+            - {{ printf "--%s=%v" $flag . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- range .Values.extraFlags }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: GOMEMLIMIT
+              {{- include "syncvisor.memoryLimit" . | nindent 14 }}
+          ports:
+            - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: 8085}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext.agent | nindent 12 }}
+          volumeMounts:
+            # With a subPath, a rotated kubeconfig would never arrive.
+            - {name: kcp-kubeconfig, mountPath: /etc/syncvisor/kcp, readOnly: true}
+            {{- if .Values.kubeconfig }}
+            - {name: service-kubeconfig, mountPath: /etc/syncvisor/service, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: kcp-kubeconfig
+          secret: {secretName: {{ quote .Values.kcpKubeconfig }}}
+        {{- with .Values.kubeconfig }}
+        - name: service-kubeconfig
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

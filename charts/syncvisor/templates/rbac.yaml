@@ -1,0 +1,55 @@
+{{- if .Values.rbac.create }}
+{{- $namespace := include "syncvisor.namespace" . }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "syncvisor.serviceAccount" .) "namespace" $namespace) }}
+{{- /* The namespace keeps two releases with one name apart. */}}
+{{- $clusterName := printf "%s:%s" $namespace (include "syncvisor.fullname" .) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $clusterName }}
+  labels: {{- include "syncvisor.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [syncagent.kcp.io], resources: [publishedresources], verbs: [get, list, watch]}
+  - {apiGroups: [syncagent.kcp.io], resources: [publishedresources/status], verbs: [patch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events, namespaces], verbs: [create]}
+  {{- range .Values.rbac.published }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, create, patch, delete]}
+  {{- end }}
+  {{- range .Values.rbac.related }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch{{ if eq .origin "kcp" }}, create, patch, delete{{ end }}]}
+  {{- if and .syncStatus (eq .origin "kcp") }}
+  - {apiGroups: [{{ quote .group }}], resources: ["{{ .resource }}/status"], verbs: [patch]}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ quote $clusterName }}
+  labels: {{- include "syncvisor.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $clusterName }}}
+subjects: {{- toYaml $subjects | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "syncvisor.metadata" . | nindent 2 }}
+rules:
+  # A copy without a record is merged by api-syncagent's state Secret, if it has one.
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  {{- if .Values.enableLeaderElection }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["syncagent.{{ .Values.agentName | default (printf "%s-syncagent" .Values.apiExportEndpointSliceName) }}"]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "syncvisor.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "syncvisor.fullname" . | quote }}}
+subjects: {{- toYaml $subjects | nindent 2 }}
+{{- end }}

@@ -1,0 +1,88 @@
+# docs/reference.md describes every value.
+
+# Required: the APIExportEndpointSlice, and a Secret whose key "kubeconfig" reaches its workspace.
+apiExportEndpointSliceName: ""
+kcpKubeconfig: ""
+
+agentName: ""
+publishedResourceSelector: ""
+disabledControllers: []
+drainTimeoutSeconds: 20
+extraFlags: []
+
+# Only for a service cluster other than the one that the agent runs in.
+kubeconfig: ""
+kubeconfigHostOverride: ""
+kubeconfigCAFileOverride: ""
+
+rbac:
+  create: true
+  # - {group: db.example.com, resource: databases}
+  published: []
+  # - {group: "", resource: secrets, origin: service}
+  related: []
+
+crds:
+  enabled: true
+
+image:
+  repository: syncvisor
+  tag: ""
+  pullPolicy: IfNotPresent
+
+global:
+  imagePullSecrets: []
+
+replicas: 2
+enableLeaderElection: true
+podDisruptionBudget:
+  enabled: true
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+metrics:
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+
+serviceAccount:
+  create: true
+  automount: true
+  annotations: {}
+  name: ""
+
+securityContext:
+  pod:
+    runAsNonRoot: true
+    runAsUser: 65534
+    runAsGroup: 65534
+    seccompProfile:
+      type: RuntimeDefault
+  agent:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+extraLabels: {}
+extraAnnotations: {}
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+hostAliases:
+  enabled: false
+  values: []
+nodeSelector: {}
+tolerations: []
+affinity: {}

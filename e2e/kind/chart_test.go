@@ -1,0 +1,101 @@
+//go:build kind
+
+package kind_test
+
+import (
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+// render returns the chart's objects by kind, for the example's values with more on top.
+func render(t *testing.T, values string) (map[string]gjson.Result, string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "helm", "template", "r", "charts/syncvisor", "--namespace", "ns", "--values", "examples/database/values.yaml", "--values", "-")
+	command.Dir, command.Stdin = testbed.Path(), strings.NewReader(values)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return nil, err.Error() + ": " + string(output)
+	}
+	objects := map[string]gjson.Result{}
+	for _, object := range testbed.Documents(t, string(output)) {
+		encoded, err := json.Marshal(object)
+		testbed.Must(t, err)
+		objects[object.GetKind()] = gjson.ParseBytes(encoded)
+	}
+	return objects, ""
+}
+
+func TestChartRefusesWrongValues(t *testing.T) {
+	for values, want := range map[string]string{
+		`kcpKubeconfig: ""`: "kcpKubeconfig",
+		`replica: 3`:        "replica",
+		`image: {tags: x}`:  "tags",
+		`rbac: {published: [{group: g, kind: Thing}]}`: "resource",
+		`enableLeaderElection: false`:                  "enableLeaderElection must be true",
+	} {
+		if _, refusal := render(t, values); !strings.Contains(refusal, want) {
+			t.Errorf("%s: got %q, want an error about %s", values, refusal, want)
+		}
+	}
+}
+
+func TestChartTakesEveryValueOfAPISyncagent(t *testing.T) {
+	objects, refusal := render(t, `{global: {imagePullSecrets: [{name: pull}]}, nameOverride: nn, fullnameOverride: full, namespaceOverride: other,
+		agentName: agent, kubeconfig: remote, kubeconfigHostOverride: "https://h", kubeconfigCAFileOverride: /ca, publishedResourceSelector: "a in (b,c)",
+		image: {repository: repo, tag: "1"}, replicas: 1, enableLeaderElection: false, disabledControllers: [sync, apiexport], resources: {limits: {memory: 1Gi}},
+		crds: {enabled: false}, serviceAccount: {create: true, automount: false, annotations: {a: b}, name: account}, extraFlags: [--log-debug],
+		extraVolumes: [{name: v, emptyDir: {}}], extraVolumeMounts: [{name: v, mountPath: /v}], initContainers: [{name: init}],
+		hostAliases: {enabled: true, values: [{ip: 127.0.0.1}]}, nodeSelector: {a: b}, tolerations: [{key: k}], affinity: {nodeAffinity: {}},
+		securityContext: {pod: {fsGroup: 1}, agent: {runAsUser: 2}}, extraLabels: {l: m}, extraAnnotations: {a: b},
+		metrics: {serviceMonitor: {enabled: true, labels: {team: x}}, alerts: {enabled: true}}}`)
+	if refusal != "" {
+		t.Fatal(refusal)
+	}
+	const container = "spec.template.spec.containers.0."
+	for path, want := range map[string]string{
+		"metadata.[name,namespace,labels.l,annotations.a]": `["full","other","m","b"]`,
+		"spec.strategy.type": "Recreate",
+		"spec.template.spec.[serviceAccountName,imagePullSecrets.0.name,initContainers.0.name,hostAliases.0.ip,nodeSelector.a,tolerations.0.key,affinity,securityContext.fsGroup,volumes.#]": `["account","pull","init","127.0.0.1","b","k",{"nodeAffinity":{}},1,3]`,
+		container + "[image,env.0.value,securityContext.runAsUser,volumeMounts.#]":                                                                                                           `["repo:1","921MiB",2,3]`,
+		container + "args.[3,5,7,8,9,11,12]": `["--agent-name=agent","--disabled-controllers=sync,apiexport","--kubeconfig=/etc/syncvisor/service/kubeconfig",` +
+			`"--kubeconfig-ca-file-override=/ca","--kubeconfig-host-override=https://h","--published-resource-selector=a in (b,c)","--log-debug"]`,
+	} {
+		if got := objects["Deployment"].Get(path).String(); got != want {
+			t.Errorf("%s is %s, want %s", path, got, want)
+		}
+	}
+	if objects["CustomResourceDefinition"].Exists() || objects["ServiceMonitor"].Get("metadata.labels.team").Str != "x" || !objects["PrometheusRule"].Exists() {
+		t.Error("the optional objects are wrong")
+	}
+}
+
+func TestChartGrantsExactlyWhatIsListed(t *testing.T) {
+	objects, _ := render(t, `rbac: {related: [{group: "", resource: secrets, origin: service}, {group: g, resource: notes, origin: kcp, syncStatus: true}]}`)
+	var got []string
+	for _, rule := range objects["ClusterRole"].Get("rules").Array() {
+		got = append(got, strings.NewReplacer(`"`, "", "[", "", "]", "").Replace(rule.Get("resources").Raw+": "+rule.Get("verbs").Raw))
+	}
+	if want := []string{
+		"publishedresources: get,list,watch", "publishedresources/status: patch", "customresourcedefinitions: get,list,watch", "events,namespaces: create",
+		"databases: get,list,watch,create,patch,delete", "secrets: get,list,watch", "notes: get,list,watch,create,patch,delete", "notes/status: patch",
+	}; !slices.Equal(got, want) {
+		t.Error(cmp.Diff(want, got))
+	}
+}
+
+func TestChartHasTheGeneratedCRD(t *testing.T) {
+	objects, _ := render(t, "{}")
+	generated, err := json.Marshal(testbed.Documents(t, testbed.ReadFile(t, "apis/crds/syncagent.kcp.io_publishedresources.yaml"))[0].Object["spec"])
+	testbed.Must(t, err)
+	if diff := cmp.Diff(string(generated), objects["CustomResourceDefinition"].Get("spec").Raw); diff != "" {
+		t.Error(diff)
+	}
+}
