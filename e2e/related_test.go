@@ -187,21 +187,21 @@ func TestAnyKindWithStatus(t *testing.T) {
 
 func TestRelatedKindOfAnotherExport(t *testing.T) {
 	other := newWorld(t)
-	other.Install(testbed.Kind{Name: "Key"})
-	keys := other.Define("Key", plainNames)
+	other.Install(testbed.Kind{Name: "Token"})
+	tokens := other.Define("Token", plainNames)
 	otherAgent := other.Agent()
-	keys.AwaitReady()
+	tokens.AwaitReady()
 	identity := other.Export().Get("status.identityHash")
 
 	w := bed.NewWorld(t)
-	w.Grant(other.Group, "keys")
-	s := openShop(t, w, setup{spec: []string{fmt.Sprintf(`related: [{identifier: key, origin: kcp, group: %s, version: v1, resource: keys, identityHash: %q,
+	w.Grant(other.Group, "tokens")
+	s := openShop(t, w, setup{spec: []string{fmt.Sprintf(`related: [{identifier: key, origin: kcp, group: %s, version: v1, resource: tokens, identityHash: %q,
 		object: {template: {template: '{{ if eq .Side "service" }}related-{{ end }}key'}}}]`, other.Group, identity)}})
-	s.Export().Expect(`spec.permissionClaims.#(resource=="keys").identityHash`, identity)
-	s.tenant.Create("{apiVersion: apis.kcp.io/v1alpha1, kind: APIBinding, metadata: {name: keys}, spec: {reference: {export: {path: %q, name: services}}}}", other.Path)
-	key := other.Order(s.tenant, "Key", "key", "spec: {bits: 256}")
+	s.Export().Expect(`spec.permissionClaims.#(resource=="tokens").identityHash`, identity)
+	s.tenant.Create("{apiVersion: apis.kcp.io/v1alpha1, kind: APIBinding, metadata: {name: tokens}, spec: {reference: {export: {path: %q, name: services}}}}", other.Path)
+	key := other.Order(s.tenant, "Token", "key", "spec: {bits: 256}")
 	primaryCopy := other.CopyOf(s.tenant, key)
-	s.tenant.Binding.JSONPatch("[{op: add, path: /spec/permissionClaims/-, value: {group: %s, resource: keys, identityHash: %q, all: true, state: Accepted}}]", other.Group, identity)
+	s.tenant.Binding.JSONPatch("[{op: add, path: /spec/permissionClaims/-, value: {group: %s, resource: tokens, identityHash: %q, all: true, state: Accepted}}]", other.Group, identity)
 
 	source, _ := s.order("db", "{}")
 	relatedCopy := primaryCopy.Named(primaryCopy.Namespace, "related-key")
@@ -212,7 +212,7 @@ func TestRelatedKindOfAnotherExport(t *testing.T) {
 
 	// The other agent would put its finalizer back, so only the count of its writes can show that it never had to.
 	key.Expect("[metadata.finalizers,"+testbed.Annotation("syncagent.kcp.io/held-by")+"]", `[["`+finalizer+`"]]`)
-	expectEqual(t, "the other agent's writes to its source", len(otherAgent.KCP.Requests("WRITE", "keys/key")), 1)
+	expectEqual(t, "the other agent's writes to its source", len(otherAgent.KCP.Requests("WRITE", "tokens/key")), 1)
 	key.Delete()
 	primaryCopy.AwaitGone()
 }

@@ -66,7 +66,7 @@ func (c *child) Warm(ctx context.Context) error {
 	}
 	c.engine = engine.New(engine.Config{
 		Settings: engine.Settings{
-			Agent: a.Name, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod, AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
+			Agent: a.Name, Namespace: a.Namespace, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod, AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
 			ForeignSchemas: !a.enabled(PartSchemas) || !a.enabled(PartExport),
 		},
 		Plan: c.plan, Owner: link.NewOwner(a.Namespace, a.Name, exportUID),

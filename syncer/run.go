@@ -25,6 +25,7 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor/lease"
 	"github.com/syncvisor/syncvisor/syncer/internal/kcp"
+	"github.com/syncvisor/syncvisor/syncer/internal/link"
 )
 
 // shutdownMargin is the time that a stop may take beyond the drain.
@@ -90,19 +91,16 @@ func (o Options) forManager() (manager.Options, error) {
 	}
 
 	host, _ := os.Hostname() // It only makes the identity readable.
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.Namespace, leaseName(o.Name),
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.Namespace, link.LeasePrefix+o.Name,
 		resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}, o.Service, o.Election.RenewDeadline)
 	if err != nil {
 		return options, fmt.Errorf("set up leader election: %w", err)
 	}
-	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, leaseName(o.Name), true
+	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, link.LeasePrefix+o.Name, true
 	options.LeaderElectionResourceLockInterface = lease.NewFence(lock, o.Election.RenewDeadline)
 	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &o.Election.LeaseDuration, &o.Election.RenewDeadline, &o.Election.RetryPeriod
 	return options, nil
 }
-
-// leaseName is also api-syncagent's, so the two never lead at once.
-func leaseName(agent string) string { return "syncagent." + agent }
 
 // everywhere is a runnable that standbys run too.
 type everywhere func(ctx context.Context) error

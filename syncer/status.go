@@ -110,8 +110,8 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		before.ResourceSchemaName = def.Status.ResourceSchemaName
 	}
 	after := report.Derive(before, facts)
-	if state.Child != nil && after.LastValid != nil && after.LastValid.Generation < state.ChildGeneration {
-		// An edit was taken back, so the child stands for a generation that was never prepared.
+	if state.Child != nil && whole && (after.LastValid == nil || after.LastValid.Generation < state.ChildGeneration) {
+		// An edit was taken back, or the CRD upgraded, so the child stands for a generation that was never saved.
 		after.LastValid = &v1alpha1.ValidRevision{Generation: state.ChildGeneration, Spec: state.Child.definition.Spec}
 	}
 	if equality.Semantic.DeepEqual(before, after) || !report.Urgent(before, after) && time.Since(last.at) < detailInterval {

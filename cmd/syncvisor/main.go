@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/syncvisor/syncvisor/syncer/cli"
 )
 
 // version is stamped by the Makefile.
@@ -28,6 +30,14 @@ func main() {
 func newRootCommand() *cobra.Command {
 	root := newAgentCommand()
 	root.Version = currentVersion()
+	root.AddCommand(cli.Commands()...)
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(command.OutOrStdout(), "syncvisor version", root.Version)
+			return err
+		},
+	})
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())

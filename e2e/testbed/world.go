@@ -139,6 +139,11 @@ func (b *Bed) NewWorld(t T) *World {
 		{apiGroups: [""], resources: [events], verbs: [create]},
 		{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]`)
 
+	w.Service.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: syncvisor, namespace: %s},
+		rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}`, name)
+	w.Service.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: syncvisor, namespace: %s},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: syncvisor}, subjects: [{kind: ServiceAccount, namespace: %[1]s, name: syncvisor}]}`, name)
+
 	clients, err := kubernetes.NewForConfig(b.Service.Admin)
 	Must(t, err)
 	token, err := clients.CoreV1().ServiceAccounts(name).CreateToken(t.Context(), "syncvisor",

@@ -68,26 +68,23 @@ func Describe(ctx context.Context, server *kube.Server, kind schema.GroupKind) (
 
 // discover returns a CRD for a kind, complete but for its schemas.
 func discover(ctx context.Context, server *kube.Server, kind schema.GroupKind) (*apiextensionsv1.CustomResourceDefinition, error) {
-	group := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
-	if kind.Group != "" {
-		err := server.Document(ctx, &group, "apis", kind.Group)
-		if apierrors.IsNotFound(err) {
-			return nil, ErrNoKind
-		}
-		if err != nil {
-			return nil, fmt.Errorf("discover the group %s: %w", kind.Group, err)
-		}
+	versions, err := server.Versions(ctx, kind.Group)
+	if apierrors.IsNotFound(err) {
+		return nil, ErrNoKind
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	crd := &apiextensionsv1.CustomResourceDefinition{Spec: apiextensionsv1.CustomResourceDefinitionSpec{Group: kind.Group}}
-	for _, v := range group.Versions { // The preferred version comes first.
-		served, err := server.Resources(ctx, schema.GroupVersion{Group: kind.Group, Version: v.Version})
+	for _, v := range versions {
+		served, err := server.Resources(ctx, schema.GroupVersion{Group: kind.Group, Version: v})
 		if err != nil {
 			return nil, err
 		}
 		i := slices.IndexFunc(served, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") })
 		if i >= 0 {
-			addVersion(crd, v.Version, served[i], kube.ServesStatus(served, served[i].Name))
+			addVersion(crd, v, served[i], kube.ServesStatus(served, served[i].Name))
 		}
 	}
 	if len(crd.Spec.Versions) == 0 {

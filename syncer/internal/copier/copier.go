@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
@@ -100,21 +99,18 @@ func (c *Copier) create(ctx context.Context, order Order) (*kube.Object, Outcome
 	if record.Fields, err = merge.Describe(payload, order.Mode); err != nil {
 		return nil, Unchanged, err
 	}
-	object := unstructured.Unstructured{Object: runtime.DeepCopyJSON(payload)}
-	object.SetGroupVersionKind(order.Into.Type().GroupVersionKind())
-	object.SetNamespace(order.Key.Namespace)
-	object.SetName(order.Key.Name)
-	if err := stamp(object.Object, order.Key, order.Marks, record); err != nil {
+	object := kube.Dress(payload, order.Into.Type().GroupVersionKind(), order.Key)
+	if err := stamp(object, order.Key, order.Marks, record); err != nil {
 		return nil, Unchanged, err
 	}
 	if err := order.Confirm(ctx); err != nil {
 		return nil, Unchanged, err
 	}
 
-	created, err := order.Into.Create(ctx, order.Key, object.Object)
+	created, err := order.Into.Create(ctx, order.Key, object)
 	if kube.IsNamespaceMissing(err) {
 		if err = createNamespace(ctx, order.Into.Server(), order.Key); err == nil {
-			created, err = order.Into.Create(ctx, order.Key, object.Object)
+			created, err = order.Into.Create(ctx, order.Key, object)
 		}
 	}
 	if apierrors.IsAlreadyExists(err) {

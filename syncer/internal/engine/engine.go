@@ -35,7 +35,8 @@ type Tenants interface {
 
 // Settings are the same for every definition of an agent.
 type Settings struct {
-	Agent string
+	// Agent and Namespace are the agent's.
+	Agent, Namespace string
 	// Workers is the number of objects in flight at each endpoint.
 	Workers      int
 	ResyncPeriod time.Duration

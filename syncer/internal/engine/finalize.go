@@ -54,6 +54,9 @@ func (p *pass) finalize(ctx context.Context) error {
 
 // dismantle releases the related objects, and then deletes the copy.
 func (p *pass) dismantle(ctx context.Context) error {
+	if err := p.awaitTakeover(); err != nil {
+		return err
+	}
 	// A cache can still show the deleted namesake of a source that has since been created again.
 	if err := copier.Confirm(ctx, p.sources, p.source); err != nil {
 		return err

@@ -66,7 +66,7 @@ func (s *shard) addTo(health *report.Sync) {
 		health.Err = cmp.Or(health.Err, report.Because(v1alpha1.ReasonEndpointUnavailable, fmt.Errorf("%s: %w", s.endpoint.URL, err)))
 	default:
 		health.Serving = true
-		health.Counted = health.Counted && s.swept()
+		health.Counted = health.Counted && s.ledger.swept()
 		for _, outage := range s.views.Outages() {
 			if !errors.Is(outage, kube.ErrFilling) {
 				health.Warnings = append(health.Warnings, outage.Error())
@@ -101,13 +101,21 @@ func (e *Engine) countOrphans(shards []*shard) int32 {
 		return last.value
 	}
 
+	exists := func(source kube.Key) bool {
+		return slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(source) != nil })
+	}
 	orphans := 0
 	for _, copied := range e.copies.Find(link.ResourceTerm(e.Plan.Tenant.GroupResource().String())) {
-		if slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(link.MarkedSource(copied)) != nil }) {
+		if exists(link.MarkedSource(copied)) {
 			continue // The marks are quicker to read than the record, and are repaired while the source lives.
 		}
 		record, _ := link.Read(copied)
-		if record.Owner.Matches(e.Owner) && !slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(record.Source.Key()) != nil }) {
+		if record.Owner.Matches(e.Owner) && !exists(record.Source.Key()) {
+			orphans++
+		}
+	}
+	for _, copied := range e.copies.Find(link.UnrecordedTerm(e.Agent)) {
+		if copied.LabelledByAgent() && !exists(link.MarkedSource(copied)) {
 			orphans++
 		}
 	}

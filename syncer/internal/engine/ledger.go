@@ -22,6 +22,8 @@ type ledger struct {
 	synced   map[kube.Key]struct{}
 	failing  map[kube.Key]*failure
 	startErr error
+	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
+	unvisited map[kube.Key]struct{}
 }
 
 type failure struct {
@@ -58,6 +60,28 @@ func (l *ledger) tell(key kube.Key, explanation string) bool {
 	changed := l.failing[key].told != explanation
 	l.failing[key].told = explanation
 	return changed
+}
+
+func (l *ledger) expect(sources []*kube.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unvisited = map[kube.Key]struct{}{}
+	for _, source := range sources {
+		l.unvisited[source.Key] = struct{}{}
+	}
+}
+
+func (l *ledger) visit(key kube.Key) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.unvisited, key)
+}
+
+// swept reports whether every source of the first list has had a pass. Before that, the counts are too low.
+func (l *ledger) swept() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unvisited != nil && len(l.unvisited) == 0
 }
 
 func (l *ledger) forget(key kube.Key) {

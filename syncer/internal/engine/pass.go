@@ -9,6 +9,7 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/legacy"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -32,6 +33,8 @@ type pass struct {
 	workspace plan.Workspace
 	// mutated is the source after the spec mutations.
 	mutated string
+	// state is nil until it has been read.
+	state legacy.State
 
 	counted  bool // the source counts as synced unless something fails
 	wrote    bool
@@ -114,7 +117,7 @@ func (p *pass) skip(ctx context.Context) error {
 func (p *pass) primary(inSync bool) *related.Primary {
 	primary := &related.Primary{
 		Primaries: plan.Primaries{Workspace: p.workspace, Source: p.source, Copy: p.copy},
-		View:      p.view, Sources: p.sources, Record: p.record, InSync: inSync,
+		View:      p.view, Sources: p.sources, Record: p.record, InSync: inSync, State: p.legacyState,
 	}
 	primary.Confirm = func(ctx context.Context) error { return copier.Confirm(ctx, p.sources, primary.Source) }
 	return primary
@@ -172,6 +175,11 @@ func (p *pass) copyDown(ctx context.Context, heldBefore bool) (inSync bool, err 
 	}
 	if p.copy == nil {
 		if err := p.place(ctx, &order, heldBefore); err != nil {
+			return false, err
+		}
+	}
+	if p.copy != nil && p.record.Source == nil && !order.Adopt {
+		if p.record.Fields, err = p.sentBeforeTakeover(ctx); err != nil {
 			return false, err
 		}
 	}

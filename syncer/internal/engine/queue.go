@@ -67,14 +67,6 @@ func (q *queue) begin(t task) time.Time {
 	return since
 }
 
-// sweptOnce reports whether the routine checks have ever all been begun.
-func (q *queue) sweptOnce() bool {
-	q.lanes.mu.Lock()
-	defer q.lanes.mu.Unlock()
-	q.lanes.swept = q.lanes.swept || len(q.lanes.routine) == 0
-	return q.lanes.swept
-}
-
 // routineLane cannot be a workspace's name.
 const routineLane = "*"
 
@@ -88,7 +80,6 @@ type lanes struct {
 	mu      sync.Mutex // guards the fields below
 	routine map[task]bool
 	since   map[task]time.Time
-	swept   bool
 }
 
 type waiting struct {

@@ -42,8 +42,6 @@ type shard struct {
 	sourceHorizon, copyHorizon *kube.Horizon
 	related                    *related.Syncer
 	ready                      atomic.Bool
-	// queued is set once the first sweep is in the queue.
-	queued atomic.Bool
 }
 
 func newShard(e *Engine, endpoint *kube.Server) *shard {
@@ -81,6 +79,7 @@ func (s *shard) run(ctx context.Context, drain <-chan struct{}) {
 	if !s.catchUp(intake) {
 		return
 	}
+	s.ledger.expect(s.sources.All())
 	for range s.Workers {
 		workers.Go(func() { s.work(ctx, intake) })
 	}
@@ -90,7 +89,6 @@ func (s *shard) run(ctx context.Context, drain <-chan struct{}) {
 		default:
 		}
 		s.checkAll()
-		s.queued.Store(true)
 		select {
 		case <-intake.Done():
 			return
@@ -143,9 +141,6 @@ func (s *shard) checkAll() {
 		}
 	}
 }
-
-// swept reports whether the first sweep is through, before which the ledger's counts are too low.
-func (s *shard) swept() bool { return s.queued.Load() && s.queue.sweptOnce() }
 
 func (s *shard) wake(source kube.Key) { s.queue.wake(task{key: source}) }
 
@@ -228,6 +223,9 @@ func (s *shard) perform(ctx context.Context, t task) {
 		_, _ = s.sources.Fetch(ctx, t.key) // Its own workspace has it whole. Failing that, the new list will.
 	}
 	p.run(ctx)
+	if !slices.ContainsFunc(p.failures, func(err error) bool { return errors.Is(err, kube.ErrFilling) }) {
+		defer s.ledger.visit(t.key)
+	}
 	if ctx.Err() == nil {
 		p.conclude(ctx, t)
 	}

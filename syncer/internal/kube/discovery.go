@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -24,6 +27,18 @@ type Type struct {
 
 // IsSecret reports whether the type's content must be kept out of caches, records and messages.
 func (t Type) IsSecret() bool { return t.GroupResource() == Secrets.GroupResource() }
+
+// GroupVersionKind returns the type's kind with its group and version.
+func (t Type) GroupVersionKind() schema.GroupVersionKind { return t.GroupVersion().WithKind(t.Kind) }
+
+// Dress returns a copy of some content as an object of a kind at a key.
+func Dress(content map[string]any, kind schema.GroupVersionKind, key Key) map[string]any {
+	object := unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(key.Namespace)
+	object.SetName(key.Name)
+	return object.Object
+}
 
 // Resources lists what one group version serves. Asking for no more than that
 // keeps an unrelated aggregated API from getting in the way.
@@ -59,6 +74,22 @@ func (s *Server) Discover(ctx context.Context, resource schema.GroupVersionResou
 // ServesStatus reports whether a discovery list has a status subresource for a resource.
 func ServesStatus(served []metav1.APIResource, resource string) bool {
 	return slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == resource+"/status" })
+}
+
+// Versions returns the versions of an API group, the preferred one first.
+func (s *Server) Versions(ctx context.Context, group string) ([]string, error) {
+	if group == "" {
+		return []string{"v1"}, nil
+	}
+	body, err := send(ctx, s.at(http.MethodGet, "", schema.GroupVersion{Group: group}))
+	if err != nil {
+		return nil, fmt.Errorf("discover the group %s: %w", group, err)
+	}
+	var versions []string
+	for _, version := range gjson.GetBytes(body, "versions.#.version").Array() {
+		versions = append(versions, version.Str)
+	}
+	return versions, nil
 }
 
 // Document reads a JSON document that is not an object, such as an OpenAPI description.

@@ -58,6 +58,3 @@ func Shorten(message string, limit int) string {
 	}
 	return strings.ToValidUTF8(message[:limit-len(ellipsis)], "") + ellipsis
 }
-
-// GroupVersionKind returns the type's kind with its group and version.
-func (t Type) GroupVersionKind() schema.GroupVersionKind { return t.GroupVersion().WithKind(t.Kind) }

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -39,7 +41,7 @@ func (c *Cache) run(ctx context.Context) {
 		c.relist = end
 		c.mu.Unlock()
 		if err := reflector.ListAndWatchWithContext(round); err != nil {
-			c.fail(round, err)
+			c.fail(round, cmp.Or(errors.Unwrap(err), err)) // The reflector's own words add nothing.
 		}
 		end()
 		if time.Since(began) > time.Minute {

@@ -28,6 +28,10 @@ const (
 	AnnouncementPrefix = "related-resources." + Prefix
 )
 
+// LeasePrefix, with the agent's name, is the name of its lease. It is also
+// api-syncagent's, so that the two never lead at once.
+const LeasePrefix = "syncagent."
+
 // Marks are the labels and annotations that the agent keeps on a copy. An empty value means absence.
 type Marks struct{ Labels, Annotations map[string]string }
 

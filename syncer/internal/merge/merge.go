@@ -137,6 +137,24 @@ func Accept(stored, desired map[string]any, sent Fields) Fields {
 	return fields
 }
 
+// Rewind returns the content that was last sent, as far as it can be known:
+// what is desired now where the digests agree, and the copy's value elsewhere.
+func Rewind(current, desired map[string]any, sent Fields) map[string]any {
+	content := map[string]any{}
+	for _, pointer := range slices.Sorted(maps.Keys(sent)) {
+		path, from := kube.PointerKeys(pointer), current
+		if digestAt(desired, path) == SentDigest(sent[pointer]) {
+			from = desired
+		}
+		if value, found := kube.Lookup(from, path...); SentDigest(sent[pointer]) == emptyMap {
+			kube.Submap(content, path...)
+		} else if found {
+			set(content, path, value)
+		}
+	}
+	return content
+}
+
 func digestAt(content map[string]any, path []string) string {
 	if value, found := kube.Lookup(content, path...); found {
 		return Digest(value)

@@ -4,12 +4,12 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -75,12 +75,8 @@ func (r Rules) Counterpart(source, copied *kube.Object, typ kube.Type, key kube.
 	if len(r.Spec) == 0 {
 		return "" // Nothing will look at it.
 	}
-	content, _ := source.Content() // It has been parsed before.
-	object := unstructured.Unstructured{Object: link.Payload(content)}
-	object.SetGroupVersionKind(typ.GroupVersionKind())
-	object.SetNamespace(key.Namespace)
-	object.SetName(key.Name)
-	encoded, _ := object.MarshalJSON() // Decoded JSON always encodes.
+	content, _ := source.Content()                                                             // It has been parsed before.
+	encoded, _ := json.Marshal(kube.Dress(link.Payload(content), typ.GroupVersionKind(), key)) // Decoded JSON always encodes.
 	return string(encoded)
 }
 
@@ -116,7 +112,7 @@ func Compile(definition *v1alpha1.PublishedResource, source *apiextensionsv1.Cus
 		return nil, faults.List
 	}
 
-	p.Warnings = p.risks(spec)
+	p.Warnings, p.Schema.Annotations[DefinitionAnnotation] = p.risks(spec), definition.Name
 	p.Fingerprint = fmt.Sprint(definition.UID, "/", merge.Digest(spec), "/", source.UID, "/", p.Schema.Name, "/", merge.Digest(p.Service))
 	return p, nil
 }

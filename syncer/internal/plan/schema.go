@@ -22,6 +22,9 @@ import (
 
 const sourceGenerationAnnotation = link.Prefix + "source-generation"
 
+// DefinitionAnnotation names the definition that a schema was first made for, which outlives that definition.
+const DefinitionAnnotation = link.Prefix + "published-resource"
+
 // SchemaFor turns a projected CRD into an APIResourceSchema. Its name is the
 // one api-syncagent gives, so that a takeover publishes nothing new.
 func SchemaFor(crd *apiextensionsv1.CustomResourceDefinition, sourceGeneration int64) (*apisv1alpha1.APIResourceSchema, error) {

@@ -170,6 +170,19 @@ func (p *Publisher) Served(resource schema.GroupResource) (string, error) {
 	return current.schemaFor(resource), err
 }
 
+// Resources returns every resource that the export provides or claims.
+func (p *Publisher) Resources() ([]schema.GroupResource, error) {
+	_, current, err := p.read()
+	var resources []schema.GroupResource
+	for _, entry := range current.list(current.entriesField()) {
+		resources = append(resources, ResourceOf(schemaOf(entry)))
+	}
+	for _, claim := range current.list("permissionClaims") {
+		resources = append(resources, schema.GroupResource{Group: text(claim, "group"), Resource: text(claim, "resource")})
+	}
+	return resources, err
+}
+
 // ExportUID identifies the export, and with it the kcp.
 func (p *Publisher) ExportUID() (string, error) {
 	_, current, err := p.read()

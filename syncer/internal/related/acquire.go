@@ -38,7 +38,7 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 		return copier.ErrStale
 	}
 	copied, _ := p.View.Get(copyOf(use.Use), use.Copy.Namespace, use.Copy.Name)
-	record, err := p.recordFor(ctx, use, copied)
+	record, err := p.recordFor(ctx, use, from.Type().Kind, copied)
 	if err != nil {
 		return err
 	}
@@ -65,11 +65,19 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 }
 
 // recordFor returns the record that a copy should have with this use, or refuses the destination.
-func (p *pass) recordFor(ctx context.Context, use wantedUse, copied *kube.Object) (link.Record, error) {
+func (p *pass) recordFor(ctx context.Context, use wantedUse, kind string, copied *kube.Object) (link.Record, error) {
 	owner, origin := p.Owner.Of(use.original), originOf(p.identity.Cluster, use.Use)
 	record := link.Record{Owner: owner, Origin: origin}
-	if copied != nil {
-		var err error
+	var (
+		taken bool
+		err   error
+	)
+	if copied != nil && unmarked(copied) {
+		if record.Fields, taken, err = p.takeOver(ctx, use.Use, kind, use.entry.Rules.Mode); err != nil {
+			return record, err
+		}
+	}
+	if copied != nil && !taken {
 		switch record, err = link.Read(copied); {
 		case errors.Is(err, link.ErrFutureFormat):
 			return record, err

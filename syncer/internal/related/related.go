@@ -20,6 +20,7 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/legacy"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/view"
@@ -68,6 +69,8 @@ type Primary struct {
 	// InSync is unset while the copy lags the source. Locators could then pair
 	// the wrong names, so the recorded uses are followed instead.
 	InSync bool
+	// State reads what api-syncagent left for the source.
+	State func(ctx context.Context) (legacy.State, error)
 	// Confirm fails unless Source is the newest version, and takes a request.
 	Confirm func(ctx context.Context) error
 }
@@ -160,6 +163,11 @@ func (p *pass) dropLeaving(ctx context.Context) error {
 func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []error, err error) {
 	p := s.begin(primary)
 	uses := p.recordedUses()
+	if p.Copy != nil && p.Record.Source == nil {
+		if uses, err = p.discover(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for i := range uses {
 		uses[i].State = link.Leaving
 	}
@@ -184,7 +192,7 @@ func (p *pass) save(ctx context.Context, uses []link.Use) (err error) {
 		return nil
 	}
 	p.Record.Uses = uses
-	if p.Copy != nil {
+	if p.Copy != nil && p.Record.Source != nil {
 		p.Copy, err = copier.Amend(ctx, p.Copies, p.Copy, p.Record)
 	}
 	return err
@@ -234,5 +242,7 @@ func tenantResource(use link.Use) schema.GroupVersionResource {
 	}
 	return use.Copy.GroupVersionResource()
 }
+
+var errNotLocated = copier.PublicError("it could not be located")
 
 var errNoNamespace = errors.New("object.namespace is needed, because the primary is cluster-scoped and the related kind is not")

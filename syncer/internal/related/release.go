@@ -3,17 +3,15 @@ package related
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/view"
 )
 
@@ -121,8 +119,18 @@ func (p *pass) confirmAbsence(ctx context.Context, use link.Use) error {
 // leaveCopy takes an entry off a copy's users. If it was the last, and deletes is set, the copy goes.
 func (p *pass) leaveCopy(ctx context.Context, use link.Use, deletes bool) error {
 	target := reach(p.View, copyOf(use))
-	copied, record, err := p.ownCopy(ctx, p.View, p.identity.Cluster, use)
-	if copied == nil || !slices.ContainsFunc(record.Users, p.isUser(use)) {
+	copied, err := target.get(ctx, use.Copy)
+	if copied == nil {
+		return err
+	}
+	if unmarked(copied) {
+		if _, ours, err := p.takeOver(ctx, use, "", merge.Keep); !ours || !deletes {
+			return err
+		}
+		return target.delete(ctx, copied)
+	}
+	record, ours, err := p.ownRecord(ctx, p.View, p.identity.Cluster, use, copied)
+	if !ours || !slices.ContainsFunc(record.Users, p.isUser(use)) {
 		return err
 	}
 	if record.Users = slices.DeleteFunc(record.Users, p.isUser(use)); len(record.Users) > 0 || !deletes {
@@ -132,129 +140,18 @@ func (p *pass) leaveCopy(ctx context.Context, use link.Use, deletes bool) error 
 	return target.delete(ctx, copied)
 }
 
-// ownCopy reads a use's copy. It returns nil unless that really is the copy of the use's original.
-func (s *Syncer) ownCopy(ctx context.Context, v *view.View, cluster string, use link.Use) (*kube.Object, link.Record, error) {
-	copied, err := reach(v, copyOf(use)).get(ctx, use.Copy)
-	if copied == nil || copied.Terminating() {
-		return nil, link.Record{}, err
+// ownRecord reads an object's record, and reports whether it really is the copy of a use's original.
+func (s *Syncer) ownRecord(ctx context.Context, v *view.View, cluster string, use link.Use, copied *kube.Object) (record link.Record, ours bool, err error) {
+	record, err = link.Read(copied)
+	switch {
+	case errors.Is(err, link.ErrFutureFormat):
+		return record, false, err
+	case copied.Terminating(), record.Origin != originOf(cluster, use):
+		return record, false, nil
+	case record.Owner.Matches(s.Owner):
+		return record, true, nil
 	}
-	record, err := link.Read(copied)
-	if errors.Is(err, link.ErrFutureFormat) {
-		return nil, record, err
-	}
-	if record.Origin != originOf(cluster, use) {
-		return nil, record, nil
-	}
-	owner := s.Owner
-	if !record.Owner.Matches(owner) { // Another agent made it, and only the original's UID can show that we share it.
-		original, err := reach(v, originalOf(use)).get(ctx, use.Original)
-		if original == nil || !record.Owner.Matches(owner.Of(original)) {
-			return nil, record, err
-		}
-	}
-	return copied, record, nil
-}
-
-// holdsOn counts a finalizer that nobody has signed as a primary's, wherever it could be.
-func (s *Syncer) holdsOn(resource schema.GroupResource, original *kube.Object) link.Holds {
-	if s.MayBePrimary(resource) {
-		return link.HoldsOn(original, link.Primary)
-	}
-	return link.HoldsOn(original, s.holder())
-}
-
-func (s *Syncer) holder() string { return s.Plan.Tenant.GroupResource().String() }
-
-func (s *Syncer) unhold(ctx context.Context, v *view.View, ref link.Ref) error {
-	target := reach(v, view.Resource{Side: v1alpha1.SideKCP, GroupVersionResource: ref.GroupVersionResource()})
-	original, err := target.get(ctx, ref)
-	if original == nil {
-		return err
-	}
-	change, err := s.holdsOn(target.resource.GroupResource(), original).Without(s.holder()).Change(original)
-	if err == nil && !change.Empty() {
-		_, err = target.Patch(ctx, original, change)
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("remove the finalizer from %s: %w", original.Key, err)
-	}
-	return nil
-}
-
-// Holds reports whether the definition has a hand in the finalizer of an object in kcp.
-func (s *Syncer) Holds(resource schema.GroupVersionResource, original *kube.Object) bool {
-	if original.Annotation(link.HoldersAnnotation) != "" {
-		return link.HoldsOn(original, "").Has(s.holder())
-	}
-	return s.holdsOn(resource.GroupResource(), original).Has(s.holder()) && len(s.users(resource, original.Key)) > 0
-}
-
-func (s *Syncer) users(resource schema.GroupVersionResource, original kube.Key) []*kube.Object {
-	tenant := link.Source{Resource: s.holder(), Cluster: original.Cluster}
-	return s.Copies.Find(tenant.HoldTerm(link.NewRef(resource, original.Namespace, original.Name)))
-}
-
-// Finalize deletes the copies of an original that its tenant has deleted, and
-// lets it go. It waits for no primary, since one may be filtered out or orphaned.
-func (s *Syncer) Finalize(ctx context.Context, v *view.View, resource schema.GroupVersionResource, key kube.Key) error {
-	ref := link.NewRef(resource, key.Namespace, key.Name)
-	defer s.lock(key.Cluster, ref)()
-
-	original, err := reach(v, view.Resource{Side: v1alpha1.SideKCP, GroupVersionResource: resource}).get(ctx, ref)
-	if original == nil || !original.Terminating() {
-		return err
-	}
-	if err := s.catchUp(ctx, key.Cluster); err != nil {
-		return err
-	}
-	done := map[string]bool{}
-	for _, user := range s.users(resource, key) {
-		record, _ := link.Read(user) // It is indexed by its record.
-		for _, use := range record.Uses {
-			if use.Origin != v1alpha1.SideKCP || use.Original.ID() != ref.ID() || done[use.Copy.ID()] {
-				continue
-			}
-			done[use.Copy.ID()] = true
-			copied, _, err := s.ownCopy(ctx, v, key.Cluster, use)
-			if copied != nil {
-				err = reach(v, copyOf(use)).delete(ctx, copied)
-			}
-			if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
-				return err
-			}
-		}
-	}
-	return s.unhold(ctx, v, ref)
-}
-
-// direct reaches a resource without a cache.
-type direct struct {
-	view     *view.View
-	resource view.Resource
-}
-
-func reach(v *view.View, resource view.Resource) direct { return direct{v, resource} }
-
-// get returns nil for an object that is not found.
-func (d direct) get(ctx context.Context, ref link.Ref) (*kube.Object, error) {
-	key := d.view.Key(d.resource.Side, ref.Namespace, ref.Name)
-	object, err := d.view.Server(d.resource.Side).Get(ctx, d.resource.GroupVersionResource, key)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("read %s: %w", key, err)
-	}
-	return object, nil
-}
-
-// Patch writes metadata, and hides what the server says in case the object is a Secret.
-func (d direct) Patch(ctx context.Context, object *kube.Object, change kube.Change) (*kube.Object, error) {
-	patched, err := d.view.Server(d.resource.Side).Patch(ctx, d.resource.GroupVersionResource, object, change)
-	return patched, copier.Redact(err)
-}
-
-func (d direct) delete(ctx context.Context, object *kube.Object) error {
-	err := d.view.Server(d.resource.Side).Delete(ctx, d.resource.GroupVersionResource, object, metav1.DeletePropagationBackground)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete %s: %w", object.Key, copier.Redact(err))
-	}
-	return nil
+	// Another agent made it, and only the original's UID can show that we share it.
+	original, err := reach(v, originalOf(use)).get(ctx, use.Original)
+	return record, original != nil && record.Owner.Matches(s.Owner.Of(original)), err
 }

@@ -55,6 +55,7 @@ func (p *pass) survey(ctx context.Context) findings {
 	for _, wanted := range found.wanted {
 		found.uses = append(found.uses, wanted.Use)
 	}
+	found.uses = append(found.uses, p.abandoned(located)...)
 	for _, use := range p.recordedUses() {
 		if includes(found.uses, use) {
 			continue

@@ -1,0 +1,9 @@
+// Package apis holds the generated CRD. The Go types are in its subdirectories.
+package apis
+
+import _ "embed"
+
+// PublishedResourceCRD is the YAML of the PublishedResource CRD.
+//
+//go:embed crds/syncagent.kcp.io_publishedresources.yaml
+var PublishedResourceCRD string
