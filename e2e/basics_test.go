@@ -17,7 +17,7 @@ import (
 func TestRoundTrip(t *testing.T) {
 	s := newShop(t, setup{})
 	s.Export().Expect("spec.latestResourceSchemas.0", s.definition.Get("status.resourceSchemaName"))
-	s.Export().Expect("spec.permissionClaims.#.resource", `["events"]`)
+	s.Export().Expect("spec.permissionClaims.#.[resource,all]", `[["events",true]]`)
 
 	other := s.NewTenant()
 	source, copied := s.order("my-db", "{size: 1}")

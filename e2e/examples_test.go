@@ -52,7 +52,7 @@ func TestExamplesInTheManualAreValid(t *testing.T) {
 	w.Agent()
 
 	examples := 0
-	for _, page := range []string{"definition.md", "related.md"} {
+	for _, page := range []string{"definition.md", "related.md", "guard-rails.md"} {
 		for _, block := range yamlBlock.FindAllStringSubmatch(testbed.ReadFile(t, filepath.Join("docs", page)), -1) {
 			text := block[1]
 			if !strings.HasPrefix(text, "apiVersion:") {

@@ -148,9 +148,10 @@ func (w *world) crash(name string, panics bool) {
 	}
 }
 
-func (w *world) status(name string) supervisor.Status[*child] {
+// status returns that of the key "a".
+func (w *world) status() supervisor.Status[*child] {
 	synctest.Wait()
-	status, _ := w.supervisor.Status(client.ObjectKey{Name: name})
+	status, _ := w.supervisor.Status(client.ObjectKey{Name: "a"})
 	return status
 }
 

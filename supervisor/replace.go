@@ -113,7 +113,7 @@ func (s *slot[D, C]) install(ctx context.Context, definition D, child C) error {
 		s.replacing = true
 		s.drain(ctx)
 	}
-	if ctx.Err() != nil { // A later edit takes over from here.
+	if outdated := isClosed(ctx.Done()); outdated { // A later edit takes over from here.
 		s.park(ctx, child)
 		return nil
 	}

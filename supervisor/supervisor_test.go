@@ -21,10 +21,10 @@ func withChild(t *testing.T, behaviour string, test func(w *world)) {
 	})
 }
 
-func (w *world) expectState(name string, want supervisor.State) {
+func (w *world) expectState(want supervisor.State) {
 	w.t.Helper()
-	if got := w.status(name).State; got != want {
-		w.t.Errorf("%s is %s, want %s", name, got, want)
+	if got := w.status().State; got != want {
+		w.t.Errorf("the state is %s, want %s", got, want)
 	}
 }
 
@@ -36,10 +36,10 @@ func (w *world) forget() {
 	w.history = nil
 }
 
-func (w *world) expectRunning(name, want string) {
+func (w *world) expectRunning(want string) {
 	w.t.Helper()
-	if status := w.status(name); status.State != supervisor.Running || status.Child.words[0] != want {
-		w.t.Errorf("%s is %+v, want %s to run", name, status, want)
+	if status := w.status(); status.State != supervisor.Running || status.Child.words[0] != want {
+		w.t.Errorf("the status is %+v, want %s to run", status, want)
 	}
 }
 
@@ -47,9 +47,9 @@ func TestSuccessorIsPreparedBeforeTheDrainAndStartedAfterIt(t *testing.T) {
 	withChild(t, "slow", func(w *world) {
 		w.set("a", "v2")
 		w.after(4*time.Second, "warm v2", "prepare v2")
-		w.expectState("a", supervisor.Draining)
+		w.expectState(supervisor.Draining)
 		time.Sleep(time.Second)
-		w.expectRunning("a", "v2")
+		w.expectRunning("v2")
 	})
 }
 
@@ -57,7 +57,7 @@ func TestEqualFingerprintRestartsNothing(t *testing.T) {
 	withChild(t, "", func(w *world) {
 		w.set("a", "v1 ")
 		w.after(time.Hour)
-		if got := w.status("a").ChildGeneration; got != 2 {
+		if got := w.status().ChildGeneration; got != 2 {
 			t.Errorf("the child stands for generation %d, want 2", got)
 		}
 	})
@@ -68,7 +68,7 @@ func TestBadEditLeavesTheChildRunning(t *testing.T) {
 		withChild(t, "", func(w *world) {
 			w.set("a", "v2 "+behaviour)
 			w.after(time.Hour)
-			if status := w.status("a"); status.ValidateErr == nil || status.Generation != 2 || status.ChildGeneration != 1 {
+			if status := w.status(); status.ValidateErr == nil || status.Generation != 2 || status.ChildGeneration != 1 {
 				t.Errorf("%s: the status is %+v", behaviour, status)
 			}
 		})
@@ -81,7 +81,7 @@ func TestFailedPrepareIsRetriedWithBackoffBesideTheOldChild(t *testing.T) {
 		for _, delay := range []time.Duration{0, 250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
 			w.after(delay, "warm v2", "close v2")
 		}
-		if w.expectRunning("a", "v1"); w.status("a").PrepareErr == nil {
+		if w.expectRunning("v1"); w.status().PrepareErr == nil {
 			t.Error("the failure is not reported")
 		}
 	})
@@ -91,16 +91,16 @@ func TestRestartDuringABadEditResumesTheLastValid(t *testing.T) {
 	withChild(t, "", func(w *world) {
 		w.set("a", "v2 invalid")
 		w.stop()
-		w.lead().expectRunning("a", "v1")
+		w.lead().expectRunning("v1")
 	})
 }
 
 func TestTransientFailureResumesNoOutdatedRules(t *testing.T) {
 	withChild(t, "", func(w *world) {
 		w.set("a", "v2 unlucky")
-		w.expectRunning("a", "v1")
+		w.expectRunning("v1")
 		w.stop()
-		w.lead().expectState("a", supervisor.Idle)
+		w.lead().expectState(supervisor.Idle)
 	})
 }
 
@@ -135,7 +135,7 @@ func TestEditsDuringADrainCollapse(t *testing.T) {
 		w.set("a", "v4 sluggish")
 		w.after(5*time.Second, "return v1", "close v1", "warm v4")
 		time.Sleep(5 * time.Second)
-		w.expectRunning("a", "v4")
+		w.expectRunning("v4")
 	})
 }
 
@@ -160,7 +160,7 @@ func TestStuckChildBlocksOnlyItsSuccessorAndFailsLiveness(t *testing.T) {
 	withChild(t, "stuck", func(w *world) {
 		w.set("a", "v2")
 		w.after(2*drainTimeout, "warm v2", "prepare v2")
-		w.expectState("a", supervisor.Stuck)
+		w.expectState(supervisor.Stuck)
 		w.set("b", "other")
 		w.after(0, "warm other", "prepare other", "run other")
 
@@ -170,7 +170,7 @@ func TestStuckChildBlocksOnlyItsSuccessorAndFailsLiveness(t *testing.T) {
 			t.Errorf("healthy at first: %t; in the end: %v", healthyAtFirst, w.supervisor.Healthy())
 		}
 		time.Sleep(time.Hour)
-		w.expectRunning("a", "v2")
+		w.expectRunning("v2")
 	})
 }
 
@@ -179,11 +179,11 @@ func TestCrashedChildRestartsWithGrowingBackoff(t *testing.T) {
 		for i, delay := range []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
 			w.crash("a", i%2 == 0)
 			w.after(delay-time.Nanosecond, "return v1")
-			if w.expectState("a", supervisor.Restarting); w.status("a").RunErr == nil {
+			if w.expectState(supervisor.Restarting); w.status().RunErr == nil {
 				t.Error("the crash is not reported")
 			}
 			time.Sleep(time.Nanosecond)
-			w.expectRunning("a", "v1")
+			w.expectRunning("v1")
 			w.forget()
 		}
 	})
@@ -194,7 +194,7 @@ func TestEditDoesNotWaitForACrashLoop(t *testing.T) {
 		w.set("a", "v2 broken")
 		time.Sleep(time.Minute)
 		w.set("a", "v3")
-		w.expectRunning("a", "v3")
+		w.expectRunning("v3")
 	})
 }
 
@@ -207,7 +207,7 @@ func TestStandbyOnlyWarms(t *testing.T) {
 		w.set("a", "v2")
 		w.after(time.Hour, "warm v2", "close v1")
 		close(w.elected)
-		w.expectRunning("a", "v2")
+		w.expectRunning("v2")
 	})
 }
 

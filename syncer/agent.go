@@ -34,11 +34,12 @@ type agent struct {
 	supervisor *childSupervisor
 	statuses   *statusWriter
 	metrics    *metrics
+	dryRun     *kube.DryRun
 }
 
-func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, options Options) (err error) {
-	a := &agent{Options: options, provider: provider, publisher: publish.New(options.Name, provider)}
-	if a.service, err = kube.NewServer(mgr.GetConfig(), mgr.GetHTTPClient(), kube.Settings{Index: link.Terms}); err != nil {
+func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, dryRun *kube.DryRun, options Options) (err error) {
+	a := &agent{Options: options, provider: provider, dryRun: dryRun, publisher: publish.New(options.Name, provider)}
+	if a.service, err = kube.NewServer(mgr.GetConfig(), mgr.GetHTTPClient(), kube.Settings{Index: link.Terms, DryRun: dryRun}); err != nil {
 		return err
 	}
 	if a.directory, err = newDirectory(ctx, mgr.GetCache()); err != nil {

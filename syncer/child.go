@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -26,15 +27,21 @@ const (
 
 // A child publishes one revision of a definition, and syncs its objects.
 type child struct {
-	agent      *agent
-	definition *definition
-	plan       *plan.Plan
-	sourceUID  types.UID
+	agent       *agent
+	definition  *definition
+	plan        *plan.Plan
+	sourceUID   types.UID
+	fingerprint string
+	syncs       bool
+
+	// Warm may change plan, and sets or changes the fields below.
+
 	// schema is the name of the schema to offer. It is empty if that is left to others.
 	schema string
-	syncs  bool
-	// engine is set by Warm, if the child syncs.
-	engine *engine.Engine
+	// held says why that is still the old one.
+	held     error
+	warnings []string
+	engine   *engine.Engine
 
 	mu         sync.Mutex // guards the two below
 	offered    bool
@@ -46,18 +53,23 @@ func newChild(a *agent, def *definition, compiled *plan.Plan, sourceUID types.UI
 	if !a.enabled(PartSchemas) {
 		c.schema = def.Status.ResourceSchemaName
 	}
+	c.fingerprint, c.warnings = compiled.Fingerprint+"/"+c.schema, slices.Clone(compiled.Warnings)
 	return c
 }
 
 func (c *child) exports() bool { return c.schema != "" && c.agent.enabled(PartExport) }
 
 // Fingerprint implements supervisor.Child.
-func (c *child) Fingerprint() string { return c.plan.Fingerprint + "/" + c.schema }
+func (c *child) Fingerprint() string { return c.fingerprint }
 
 // Warm implements supervisor.Child.
 func (c *child) Warm(ctx context.Context) error {
 	a := c.agent
-	if a.provider.AwaitAnswer(ctx); !c.syncs {
+	a.provider.AwaitAnswer(ctx)
+	if err := c.reviewSchemaChange(ctx); err != nil {
+		return supervisor.Transient(err)
+	}
+	if !c.syncs {
 		return nil
 	}
 	exportUID, err := a.publisher.ExportUID()
@@ -164,7 +176,7 @@ func (c *child) notePublished(err error) {
 	c.mu.Lock()
 	c.offered = c.offered || err == nil
 	if c.publishErr = err; err == nil && c.exports() {
-		c.publishErr = c.agent.publisher.CheckSchemas()
+		c.publishErr = cmp.Or(c.agent.publisher.CheckSchemas(), c.held)
 	}
 	c.mu.Unlock()
 	c.agent.statuses.refresh(c.definition.Name)
@@ -179,7 +191,7 @@ func (c *child) Close() {
 
 // report may be called at any time after Run has been.
 func (c *child) report() *report.Child {
-	state := &report.Child{Publishes: c.exports(), Syncs: c.syncs, Warnings: c.plan.Warnings}
+	state := &report.Child{Publishes: c.exports(), Syncs: c.syncs, Warnings: c.warnings}
 	if c.syncs {
 		state.Sync = c.engine.Health()
 	}

@@ -20,6 +20,7 @@ const definitionLabel = "definition"
 // Gauges are computed at each scrape, so none can outlive its definition.
 var (
 	definitionsGauge = prometheus.NewDesc("sync_agent_published_resource", "PublishedResources that match the selector.", nil, nil)
+	dryRunCounter    = prometheus.NewDesc("syncvisor_dry_run_writes_total", "Distinct writes that a dry run would have made.", nil, nil)
 	childrenGauge    = prometheus.NewDesc("syncvisor_children", "Definitions by the state of their child.", []string{"state"}, nil)
 	readyGauge       = prometheus.NewDesc("syncvisor_definition_ready", "Whether a definition's Ready condition is true.", []string{definitionLabel}, nil)
 	objectsGauge     = prometheus.NewDesc("syncvisor_objects", "A definition's objects by state.", []string{definitionLabel, "state"}, nil)
@@ -99,7 +100,7 @@ func (m meter) Failed() { m.metrics.failures.WithLabelValues(m.name).Inc() }
 
 // Describe implements prometheus.Collector.
 func (*metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{definitionsGauge, childrenGauge, readyGauge, objectsGauge, oldestGauge} {
+	for _, gauge := range []*prometheus.Desc{definitionsGauge, dryRunCounter, childrenGauge, readyGauge, objectsGauge, oldestGauge} {
 		descriptions <- gauge
 	}
 }
@@ -108,6 +109,9 @@ func (*metrics) Describe(descriptions chan<- *prometheus.Desc) {
 func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	set := func(gauge *prometheus.Desc, value float64, labels ...string) {
 		samples <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...)
+	}
+	if m.agent.dryRun != nil {
+		samples <- prometheus.MustNewConstMetric(dryRunCounter, prometheus.CounterValue, float64(m.agent.dryRun.Total()))
 	}
 	definitions := m.agent.directory.definitions()
 	set(definitionsGauge, float64(len(definitions)))
@@ -129,6 +133,8 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 		set(objectsGauge, float64(health.Counts.Synced), key.Name, "synced")
 		set(objectsGauge, float64(health.Counts.Failing), key.Name, "failing")
 		set(objectsGauge, float64(health.Counts.Orphans), key.Name, "orphaned")
+		set(objectsGauge, float64(health.Counts.Retained), key.Name, "retained")
+		set(objectsGauge, float64(health.Counts.Paused), key.Name, "paused")
 		var oldest time.Duration
 		if len(health.Failures) > 0 {
 			oldest = time.Since(health.Failures[0].Since.Time)

@@ -47,6 +47,8 @@ type Options struct {
 
 	// AdoptUnlinked takes over an object that has a copy's name and belongs to nobody.
 	AdoptUnlinked bool
+	// DryRun logs and counts writes instead of making them. Election is then ignored.
+	DryRun bool
 	// AllEvents adds Normal events to the warnings that tenants get.
 	AllEvents bool
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor/lease"
 	"github.com/syncvisor/syncvisor/syncer/internal/kcp"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 )
 
@@ -39,6 +40,13 @@ func Run(ctx context.Context, options Options) error {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 	service := rest.CopyConfig(options.Service)
+	var dryRun *kube.DryRun
+	if options.DryRun {
+		dryRun, options.Election = kube.NewDryRun(), nil
+		// A fence that never gets a lease stops any write that the dry run has missed.
+		service.Wrap(lease.NewFence(nil, 0).Wrap)
+		kcpConfig.Wrap(lease.NewFence(nil, 0).Wrap)
+	}
 	managerOptions, err := options.forManager()
 	if err != nil {
 		return err
@@ -51,14 +59,14 @@ func Run(ctx context.Context, options Options) error {
 			config.Wrap(fence.Wrap)
 		}
 	}
-	provider, err := kcp.NewProvider(kcpConfig, options.EndpointSlice)
+	provider, err := kcp.NewProvider(kcpConfig, options.EndpointSlice, dryRun)
 	if err != nil {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 
 	mgr, err := manager.New(service, managerOptions)
 	if err == nil {
-		err = setUp(ctx, mgr, provider, options)
+		err = setUp(ctx, mgr, provider, dryRun, options)
 	}
 	if meta.IsNoMatchError(err) {
 		return errors.New("the service cluster has no PublishedResource CRD; install the chart, or apply apis/crds")

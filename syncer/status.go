@@ -59,6 +59,9 @@ type lastWrite struct {
 
 func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*statusWriter, error) {
 	w := &statusWriter{agent: a, client: mgr.GetClient(), stopping: stopping}
+	if a.DryRun {
+		return w, nil
+	}
 	return w, builder.ControllerManagedBy(mgr).Named("status").For(&definition{}).
 		WatchesRawSource(source.Func(func(_ context.Context, queue statusQueue) error {
 			w.queue.Store(&queue)
@@ -167,7 +170,7 @@ func (w *statusWriter) announce(ctx context.Context, def *definition, before, af
 // saveLastValid writes at once, so that no crash can leave a child running by rules that its successor does not know.
 func (w *statusWriter) saveLastValid(ctx context.Context, def *definition) error {
 	revision := &v1alpha1.ValidRevision{Generation: def.Generation, Spec: def.Spec}
-	if !w.agent.directory.hasOwnStatus() || equality.Semantic.DeepEqual(def.Status.LastValid, revision) {
+	if w.agent.DryRun || !w.agent.directory.hasOwnStatus() || equality.Semantic.DeepEqual(def.Status.LastValid, revision) {
 		return nil
 	}
 	patch, err := json.Marshal([]kube.Operation{

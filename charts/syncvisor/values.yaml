@@ -21,6 +21,8 @@ rbac:
   published: []
   # - {group: "", resource: secrets, origin: service}
   related: []
+  # Needed by definitions with naming.namespaceLabels.
+  labelNamespaces: false
 
 crds:
   enabled: true

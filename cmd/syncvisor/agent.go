@@ -79,6 +79,7 @@ func (f *agentFlags) register(set *pflag.FlagSet) {
 	set.Float32Var(&o.QPS, "qps", 0, "requests a second to each side (default no limit)")
 	set.IntVar(&o.Burst, "burst", 100, "requests that may exceed --qps at once")
 	set.BoolVar(&o.AdoptUnlinked, "adopt-unlinked", false, "take over an object that has a copy's name and is linked to no source")
+	set.BoolVar(&o.DryRun, "dry-run", false, "log and count what would be written, and write nothing, not even the lease")
 	set.StringVar(&f.objectEvents, "object-events", "warnings", "events on tenants' objects: warnings or all")
 	set.BoolVar(&f.serverSideApply, "enable-server-side-apply", false, "no effect; accepted for api-syncagent's sake")
 

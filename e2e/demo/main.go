@@ -56,7 +56,7 @@ func (d *demo) publish() {
 	service := d.world.Service
 	service.InstallCRD(testbed.ReadFile(d.t, "examples/database/crd.yaml"))
 	d.world.Grant("db.example.com", "databases")
-	d.world.GrantRules(`[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}]`)
+	d.world.GrantRules(`[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}, {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}]`)
 	testbed.RunDatabaseOperator(d.t, service)
 	d.agent = d.world.Launch(testbed.AgentSetup{Direct: true}, "--published-resource-selector=")
 	d.agent.AwaitReady()
@@ -83,7 +83,7 @@ func (d *demo) order() {
 	step("The operator sets each one up. Status and credentials travel back.")
 	for _, c := range d.customers {
 		c.database.Await("status.phase", "Ready")
-		c.database.Expect("status.host", c.copy.Get("status.host"))
+		c.database.Expect("[status.host,status.node]", fmt.Sprintf("[%q]", c.copy.Get("status.host")))
 		c.credentials().Await("data.password", d.original(c).Get("data.password"))
 		show("%s sees Ready at %s, and has the Secret %s.", c.Name, c.database.Get("status.host"), c.credentials().Name)
 	}
@@ -133,13 +133,17 @@ func (d *demo) breakDefinition() {
 
 func (d *demo) cancel() {
 	gone, other := d.customers[0], d.customers[1]
-	step("%s deletes their database.", gone.Name)
+	step("%s deletes their database by mistake.", gone.Name)
 	gone.database.Delete()
 	gone.database.AwaitGone()
-	testbed.Must(d.t, gone.copy.Gone())
 	testbed.Must(d.t, gone.credentials().Gone())
-	other.copy.Expect("metadata.deletionTimestamp", "")
-	show("Its copy and its credentials went first. %s's database is untouched.", other.Name)
+	gone.copy.AwaitText("metadata.annotations", "retained-at")
+	other.credentials().UID()
+	show("Their credentials are gone, and %s's are untouched. The definition says Retain, so the copy stays.", other.Name)
+
+	gone.Create("%s", testbed.ReadFile(d.t, "examples/database/order.yaml"))
+	gone.credentials().Await("data.password", d.original(gone).Get("data.password"))
+	show("They order it again, and get the same database back.")
 	d.agent.Stop()
 }
 

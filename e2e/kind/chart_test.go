@@ -85,7 +85,7 @@ func TestChartGrantsExactlyWhatIsListed(t *testing.T) {
 	}
 	if want := []string{
 		"publishedresources: get,list,watch", "publishedresources/status: patch", "customresourcedefinitions: get,list,watch", "events,namespaces: create",
-		"databases: get,list,watch,create,patch,delete", "secrets: get,list,watch", "notes: get,list,watch,create,patch,delete", "notes/status: patch",
+		"namespaces: get,list,watch,patch", "databases: get,list,watch,create,patch,delete", "secrets: get,list,watch", "notes: get,list,watch,create,patch,delete", "notes/status: patch",
 	}; !slices.Equal(got, want) {
 		t.Error(cmp.Diff(want, got))
 	}

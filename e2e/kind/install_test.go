@@ -182,9 +182,11 @@ func (i *installation) upgrade() {
 
 	// Only a pod of the new release can notice this edit, and it counts only after checking every object.
 	i.order("marker")
+	marker := i.awaitServed("marker")
 	i.definition.Await("status.objects.synced", "62")
 	i.source("marker").Delete()
 	i.source("marker").AwaitGone()
+	marker.Delete() // It was retained.
 	testbed.Must(i.t, testbed.Unless(i.versions() == before, "objects were rewritten:\n%s\nwere\n%s", i.versions(), before))
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Delay adds latency to both directions of every request.
 func (p *Proxy) Delay(latency time.Duration) {
-	p.Intercept(func(request Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+	p.Intercept(func(_ Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		time.Sleep(latency / 2)
 		forward.ServeHTTP(&lateWriter{w, latency / 2}, r)
 	})

@@ -2,6 +2,7 @@
 apiExportEndpointSliceName: services
 kcpKubeconfig: kcp-kubeconfig
 rbac:
+  labelNamespaces: true
   published:
     - {group: db.example.com, resource: databases}
   related:

@@ -152,7 +152,7 @@ func (a *agent) connect(ctx context.Context) error {
 	config, err := kcp.LoadKubeconfig(a.kcpKubeconfig)
 	if err == nil {
 		config.QPS = -1
-		a.provider, err = kcp.NewProvider(config, a.slice)
+		a.provider, err = kcp.NewProvider(config, a.slice, nil)
 	}
 	if err != nil {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)

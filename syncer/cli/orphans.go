@@ -2,18 +2,21 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
 
@@ -23,6 +26,8 @@ type orphan struct {
 	Source     string `json:"source"`
 	// Bound is false if no endpoint shows the workspace: it is gone, or its shard is missing from the slice.
 	Bound bool `json:"bound"`
+	// RetainedAt is set if the copy was kept on purpose.
+	RetainedAt string `json:"retainedAt,omitempty"`
 
 	object *kube.Object
 	typ    kube.Type
@@ -33,6 +38,7 @@ type orphanHunt struct {
 	writer
 
 	output                     format
+	olderThan                  *time.Duration
 	remove, confirmed, unbound bool
 }
 
@@ -46,6 +52,13 @@ func newOrphans() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&h.remove, "delete", false, "delete them, after asking")
+	flags.Func("older-than", "only retained copies whose source was deleted at least this long ago, such as 720h", func(text string) error {
+		age, err := time.ParseDuration(text)
+		if h.olderThan = &age; err != nil || age < 0 {
+			return errors.New("it takes a duration in h, m or s, such as 720h")
+		}
+		return nil
+	})
 	flags.BoolVarP(&h.confirmed, "yes", "y", false, "do not ask")
 	flags.BoolVar(&h.unbound, "include-unbound", false, "also delete those whose whole workspace is out of sight")
 	h.agent.register(command)
@@ -91,7 +104,12 @@ func (h *orphanHunt) run(command *cobra.Command, names []string) error {
 
 // spares says why an orphan is not to be deleted, or "".
 func (h *orphanHunt) spares(o orphan) string {
-	if !o.Bound && !h.unbound {
+	switch {
+	case link.Paused(o.object):
+		return "it is paused"
+	case o.RetainedAt != "" && h.olderThan == nil:
+		return "it is retained; use --older-than"
+	case !o.Bound && !h.unbound:
 		return "no endpoint shows its workspace; if that is really gone, add --include-unbound"
 	}
 	return ""
@@ -138,7 +156,10 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 			command.PrintErrln("Skipping", err)
 		}
 	}
-	return found, nil
+	return slices.DeleteFunc(found, func(o orphan) bool {
+		retainedAt, err := time.Parse(time.RFC3339, o.RetainedAt)
+		return h.olderThan != nil && (err != nil || time.Since(retainedAt) < *h.olderThan)
+	}), nil
 }
 
 func (h *orphanHunt) orphansOf(ctx context.Context, name string, p *plan.Plan, withUnrecorded bool) ([]orphan, error) {
@@ -168,7 +189,7 @@ func (h *orphanHunt) orphansOf(ctx context.Context, name string, p *plan.Plan, w
 		if _, exists := sources[copied.source]; !exists && !copied.Terminating() && (copied.record.Source != nil || withUnrecorded) {
 			found = append(found, orphan{
 				Definition: name, Copy: copied.String(), Source: copied.source.String(), Bound: bound[copied.source.Cluster],
-				object: copied.Object, typ: p.Service,
+				RetainedAt: copied.Annotation(link.RetainedAnnotation), object: copied.Object, typ: p.Service,
 			})
 		}
 	}
@@ -180,12 +201,12 @@ func orphanTable(w io.Writer, found []orphan) {
 		row(w, "No orphans were found.")
 		return
 	}
-	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE")
+	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE", "RETAINED AT")
 	for _, o := range found {
 		workspace := "bound"
 		if !o.Bound {
 			workspace = "out of sight"
 		}
-		row(w, o.Definition, o.Copy, o.Source, workspace)
+		row(w, o.Definition, o.Copy, o.Source, workspace, cmp.Or(o.RetainedAt, "-"))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -75,7 +76,9 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 		return nil, err
 	}
 	for _, found := range findingsOf(documents[0], result) {
-		command.PrintErrln(found)
+		if found.Severity != severityNote {
+			command.PrintErrln(found)
+		}
 	}
 	if result.plan == nil {
 		return nil, fmt.Errorf("faults found: %d", len(result.faults))
@@ -146,9 +149,16 @@ func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any,
 	if err != nil {
 		return nil, err
 	}
-	payload, _, err := p.Rules.Payload(source, p.Rules.Counterpart(source, nil, p.Service, key))
+	payload, _, err := p.Rules.Payload(source, plan.Target{Type: p.Service, Key: key})
 	if err != nil {
 		return nil, err
+	}
+	labels, err := p.NamespaceLabels(source, workspace, nil)
+	if err != nil {
+		return nil, err
+	}
+	if len(labels) > 0 && key.Namespace != "" {
+		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, k8slabels.Set(labels))
 	}
 	content := kube.Dress(payload, p.Service.GroupVersionKind(), key)
 	link.MarksFor(source.Key, r.agent, workspace.ClusterPath).Apply(content)
@@ -179,6 +189,9 @@ func rightsFor(name string, p *plan.Plan) rbacv1.ClusterRole {
 		return role
 	}
 	grant(p.Service.GroupVersionResource, "", catalog.CopyVerbs...)
+	if p.Naming.LabelsNamespaces() {
+		grant(kube.Namespaces, "", "get", "list", "watch", "patch")
+	}
 	for _, entry := range p.Related {
 		if entry.Origin == v1alpha1.SideService {
 			grant(entry.Original, "", "get", "list", "watch")

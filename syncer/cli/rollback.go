@@ -82,7 +82,7 @@ func noteSent(state legacy.State, rules plan.Rules, source, copied *kube.Object)
 	if err != nil {
 		return err
 	}
-	desired, _, _ := rules.Payload(source, copied.JSON) // If the rules fail now, the copy's values have to do.
+	desired, _, _ := rules.Payload(source, plan.Target{Copy: copied}) // If the rules fail now, the copy's values have to do.
 	kind := schema.FromAPIVersionAndKind(source.Field("apiVersion").Str, source.Field("kind").Str)
 	return state.Put(source.Key, kind, merge.Rewind(current, desired, record.Fields))
 }

@@ -92,14 +92,14 @@ func leaders(ctx context.Context, server *kube.Server, namespace string) ([]lead
 }
 
 func (o overview) text(w io.Writer) {
-	row(w, "NAME", "KIND", "VALID", "PUBLISHED", "SYNCING", "READY", "REASON", "GENERATION", "RUNNING", "SYNCED", "FAILING", "ORPHANS")
+	row(w, "NAME", "KIND", "VALID", "PUBLISHED", "SYNCING", "READY", "REASON", "GENERATION", "RUNNING", "SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED")
 	for _, def := range o.Definitions {
 		condition := func(kind string) *metav1.Condition {
 			return cmp.Or(meta.FindStatusCondition(def.Conditions, kind), &metav1.Condition{Status: "-", Reason: "-"})
 		}
 		ready, counts := condition(v1alpha1.ConditionReady), ptr.Deref(def.Objects, v1alpha1.ObjectCounts{})
 		row(w, def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status, condition(v1alpha1.ConditionSyncing).Status,
-			ready.Status, ready.Reason, def.Generation, def.RunningGeneration, counts.Synced, counts.Failing, counts.Orphans)
+			ready.Status, ready.Reason, def.Generation, def.RunningGeneration, counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused)
 	}
 	if len(o.Agents) > 0 {
 		row(w)

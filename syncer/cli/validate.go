@@ -137,7 +137,10 @@ func (f finding) String() string {
 	return fmt.Sprintf("%s: %s: %s: %s", f.At, f.Severity, f.Field, f.Message)
 }
 
-const severityError = "error"
+const (
+	severityError = "error"
+	severityNote  = "note"
+)
 
 func findingsOf(document manifest.Document, result compiled) (findings []finding) {
 	add := func(severity, path, message string) {
@@ -146,12 +149,17 @@ func findingsOf(document manifest.Document, result compiled) (findings []finding
 	for _, fault := range result.faults {
 		add(severityError, fault.Field, fault.Detail)
 	}
-	if result.plan != nil {
-		for _, warning := range result.plan.Warnings {
-			path, message, _ := strings.Cut(warning, ": ")
-			add("warning", path, message)
+	if result.plan == nil {
+		return findings
+	}
+	remark := func(severity string, remarks []string) {
+		for _, text := range remarks {
+			path, message, _ := strings.Cut(text, ": ")
+			add(severity, path, message)
 		}
 	}
+	remark("warning", result.plan.Warnings)
+	remark(severityNote, result.plan.Notes)
 	return findings
 }
 

@@ -54,6 +54,38 @@ type PublishedResourceSpec struct {
 	Mutation *Mutation `json:"mutation,omitempty"`
 	// Related lists further objects, such as credentials, that travel with each source.
 	Related []RelatedResource `json:"related,omitempty"`
+	// Propagation limits the labels and annotations that are copied, in either direction.
+	Propagation *Propagation `json:"propagation,omitempty"`
+	// SchemaUpdates decides when a changed schema reaches tenants. The default is Always.
+	SchemaUpdates SchemaUpdatePolicy `json:"schemaUpdates,omitempty"`
+	// ApprovedSchema is the name of a held schema that may be published.
+	ApprovedSchema string `json:"approvedSchema,omitempty"`
+}
+
+// SchemaUpdatePolicy decides when a changed schema reaches tenants.
+//
+// +kubebuilder:validation:Enum=Always;HoldBreaking
+type SchemaUpdatePolicy string
+
+const (
+	// SchemaUpdatesAlways publishes every change at once.
+	SchemaUpdatesAlways SchemaUpdatePolicy = "Always"
+	// SchemaUpdatesHoldBreaking keeps the old schema while the new one could break tenants and is not approved.
+	SchemaUpdatesHoldBreaking SchemaUpdatePolicy = "HoldBreaking"
+)
+
+// Propagation filters metadata. The ownership keys of Argo CD, Flux, Helm and Velero pass only if allowed by name.
+type Propagation struct {
+	Labels      *KeyFilter `json:"labels,omitempty"`
+	Annotations *KeyFilter `json:"annotations,omitempty"`
+}
+
+// KeyFilter selects keys by prefix.
+type KeyFilter struct {
+	// Allow, unless it is empty, lists the only prefixes that are copied.
+	Allow []string `json:"allow,omitempty"`
+	// Deny lists prefixes that are never copied.
+	Deny []string `json:"deny,omitempty"`
 }
 
 // SourceResource names a kind of the service cluster.
@@ -89,6 +121,16 @@ type Projection struct {
 	// Categories replaces the categories. An empty list clears them.
 	// +optional
 	Categories []string `json:"categories,omitzero"`
+	// Fields hides parts of the kind from tenants.
+	Fields *FieldSelection `json:"fields,omitempty"`
+}
+
+// FieldSelection holds dotted paths, which pass through lists without an index.
+type FieldSelection struct {
+	// Include hides all but these. If it names nothing under spec, or under status, that stays whole.
+	Include []string `json:"include,omitempty"`
+	// Exclude hides these, even if they are included.
+	Exclude []string `json:"exclude,omitempty"`
 }
 
 // Naming holds Go templates, or patterns with $variables.
@@ -97,6 +139,8 @@ type Naming struct {
 	Name string `json:"name,omitempty"`
 	// Namespace defaults to the name of the tenant's logical cluster.
 	Namespace string `json:"namespace,omitempty"`
+	// NamespaceLabels are put on a namespace before its first copy. The values are templates.
+	NamespaceLabels map[string]string `json:"namespaceLabels,omitempty"`
 }
 
 // Filter selects sources. Both selectors must match.
@@ -113,7 +157,21 @@ type Synchronization struct {
 	Enabled bool `json:"enabled"`
 	// Drift decides the fate of a copied field that is edited on the copy. The default is Keep.
 	Drift DriftPolicy `json:"drift,omitempty"`
+	// Deletion decides the fate of a copy whose source is deleted. The default is Delete.
+	Deletion DeletionPolicy `json:"deletion,omitempty"`
 }
+
+// DeletionPolicy decides the fate of a copy whose source is deleted.
+//
+// +kubebuilder:validation:Enum=Delete;Retain
+type DeletionPolicy string
+
+const (
+	// DeletionDelete deletes the copy.
+	DeletionDelete DeletionPolicy = "Delete"
+	// DeletionRetain keeps the copy, marked with the time, for a source that returns under the same name.
+	DeletionRetain DeletionPolicy = "Retain"
+)
 
 // DriftPolicy decides the fate of edits made on a copy.
 //

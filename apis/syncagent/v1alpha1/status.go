@@ -32,6 +32,10 @@ type ObjectCounts struct {
 	Failing int32 `json:"failing"`
 	// Orphans are copies whose source is gone. The agent never deletes them.
 	Orphans int32 `json:"orphans"`
+	// Retained copies were kept on purpose when their source was deleted.
+	Retained int32 `json:"retained,omitempty"`
+	// Paused copies are not being written.
+	Paused int32 `json:"paused,omitempty"`
 }
 
 // ObjectFailure says why one source does not sync.
@@ -75,6 +79,7 @@ const (
 
 	ReasonPublished      = "Published"
 	ReasonSchemaRejected = "SchemaRejected"
+	ReasonSchemaHeld     = "SchemaHeld"
 	ReasonSchemaMissing  = "SchemaMissing"
 	ReasonExportRejected = "ExportRejected"
 	ReasonExportConflict = "ExportConflict"

@@ -68,6 +68,10 @@ spec:
             description: PublishedResourceSpec says what is offered and how it is
               copied.
             properties:
+              approvedSchema:
+                description: ApprovedSchema is the name of a held schema that may
+                  be published.
+                type: string
               enableWorkspacePaths:
                 description: EnableWorkspacePaths gives templates .ClusterPath and
                   notes the path on each copy.
@@ -313,6 +317,12 @@ spec:
                     description: Namespace defaults to the name of the tenant's logical
                       cluster.
                     type: string
+                  namespaceLabels:
+                    additionalProperties:
+                      type: string
+                    description: NamespaceLabels are put on a namespace before its
+                      first copy. The values are templates.
+                    type: object
                 type: object
               projection:
                 description: Projection changes how the kind appears to tenants.
@@ -323,6 +333,21 @@ spec:
                     items:
                       type: string
                     type: array
+                  fields:
+                    description: Fields hides parts of the kind from tenants.
+                    properties:
+                      exclude:
+                        description: Exclude hides these, even if they are included.
+                        items:
+                          type: string
+                        type: array
+                      include:
+                        description: Include hides all but these. If it names nothing
+                          under spec, or under status, that stays whole.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   group:
                     description: Group replaces the API group.
                     type: string
@@ -353,6 +378,41 @@ spec:
                       type: string
                     description: Versions maps the service cluster's version names
                       to the published ones.
+                    type: object
+                type: object
+              propagation:
+                description: Propagation limits the labels and annotations that are
+                  copied, in either direction.
+                properties:
+                  annotations:
+                    description: KeyFilter selects keys by prefix.
+                    properties:
+                      allow:
+                        description: Allow, unless it is empty, lists the only prefixes
+                          that are copied.
+                        items:
+                          type: string
+                        type: array
+                      deny:
+                        description: Deny lists prefixes that are never copied.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  labels:
+                    description: KeyFilter selects keys by prefix.
+                    properties:
+                      allow:
+                        description: Allow, unless it is empty, lists the only prefixes
+                          that are copied.
+                        items:
+                          type: string
+                        type: array
+                      deny:
+                        description: Deny lists prefixes that are never copied.
+                        items:
+                          type: string
+                        type: array
                     type: object
                 type: object
               related:
@@ -877,10 +937,24 @@ spec:
                 - apiGroup
                 - kind
                 type: object
+              schemaUpdates:
+                description: SchemaUpdates decides when a changed schema reaches tenants.
+                  The default is Always.
+                enum:
+                - Always
+                - HoldBreaking
+                type: string
               synchronization:
                 description: Synchronization tunes or stops the copying. Absent means
                   on.
                 properties:
+                  deletion:
+                    description: Deletion decides the fate of a copy whose source
+                      is deleted. The default is Delete.
+                    enum:
+                    - Delete
+                    - Retain
+                    type: string
                   drift:
                     description: Drift decides the fate of a copied field that is
                       edited on the copy. The default is Keep.
@@ -1000,6 +1074,10 @@ spec:
                     description: PublishedResourceSpec says what is offered and how
                       it is copied.
                     properties:
+                      approvedSchema:
+                        description: ApprovedSchema is the name of a held schema that
+                          may be published.
+                        type: string
                       enableWorkspacePaths:
                         description: EnableWorkspacePaths gives templates .ClusterPath
                           and notes the path on each copy.
@@ -1253,6 +1331,12 @@ spec:
                             description: Namespace defaults to the name of the tenant's
                               logical cluster.
                             type: string
+                          namespaceLabels:
+                            additionalProperties:
+                              type: string
+                            description: NamespaceLabels are put on a namespace before
+                              its first copy. The values are templates.
+                            type: object
                         type: object
                       projection:
                         description: Projection changes how the kind appears to tenants.
@@ -1263,6 +1347,23 @@ spec:
                             items:
                               type: string
                             type: array
+                          fields:
+                            description: Fields hides parts of the kind from tenants.
+                            properties:
+                              exclude:
+                                description: Exclude hides these, even if they are
+                                  included.
+                                items:
+                                  type: string
+                                type: array
+                              include:
+                                description: Include hides all but these. If it names
+                                  nothing under spec, or under status, that stays
+                                  whole.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
                           group:
                             description: Group replaces the API group.
                             type: string
@@ -1294,6 +1395,41 @@ spec:
                               type: string
                             description: Versions maps the service cluster's version
                               names to the published ones.
+                            type: object
+                        type: object
+                      propagation:
+                        description: Propagation limits the labels and annotations
+                          that are copied, in either direction.
+                        properties:
+                          annotations:
+                            description: KeyFilter selects keys by prefix.
+                            properties:
+                              allow:
+                                description: Allow, unless it is empty, lists the
+                                  only prefixes that are copied.
+                                items:
+                                  type: string
+                                type: array
+                              deny:
+                                description: Deny lists prefixes that are never copied.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          labels:
+                            description: KeyFilter selects keys by prefix.
+                            properties:
+                              allow:
+                                description: Allow, unless it is empty, lists the
+                                  only prefixes that are copied.
+                                items:
+                                  type: string
+                                type: array
+                              deny:
+                                description: Deny lists prefixes that are never copied.
+                                items:
+                                  type: string
+                                type: array
                             type: object
                         type: object
                       related:
@@ -1834,10 +1970,24 @@ spec:
                         - apiGroup
                         - kind
                         type: object
+                      schemaUpdates:
+                        description: SchemaUpdates decides when a changed schema reaches
+                          tenants. The default is Always.
+                        enum:
+                        - Always
+                        - HoldBreaking
+                        type: string
                       synchronization:
                         description: Synchronization tunes or stops the copying. Absent
                           means on.
                         properties:
+                          deletion:
+                            description: Deletion decides the fate of a copy whose
+                              source is deleted. The default is Delete.
+                            enum:
+                            - Delete
+                            - Retain
+                            type: string
                           drift:
                             description: Drift decides the fate of a copied field
                               that is edited on the copy. The default is Keep.
@@ -1869,6 +2019,15 @@ spec:
                   orphans:
                     description: Orphans are copies whose source is gone. The agent
                       never deletes them.
+                    format: int32
+                    type: integer
+                  paused:
+                    description: Paused copies are not being written.
+                    format: int32
+                    type: integer
+                  retained:
+                    description: Retained copies were kept on purpose when their source
+                      was deleted.
                     format: int32
                     type: integer
                   synced:

@@ -13,6 +13,9 @@ rules:
   - {apiGroups: [syncagent.kcp.io], resources: [publishedresources/status], verbs: [patch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, namespaces], verbs: [create]}
+  {{- if .Values.rbac.labelNamespaces }}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}
+  {{- end }}
   {{- range .Values.rbac.published }}
   - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, create, patch, delete]}
   {{- end }}

@@ -278,6 +278,9 @@ func amend(ctx context.Context, into Patcher, current *kube.Object, marks link.M
 	if err != nil || change.Empty() {
 		return current, err
 	}
+	if link.Paused(current) {
+		return current, ErrPaused
+	}
 	amended, err := into.Patch(ctx, current, change)
 	if err != nil {
 		return current, fmt.Errorf("update the record of %s: %w", current.Key, err)

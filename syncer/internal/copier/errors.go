@@ -21,6 +21,9 @@ import (
 // ErrStale means that a decision rested on an outdated read, and should be made again.
 var ErrStale = errors.New("the cache was behind")
 
+// ErrPaused refuses a write to a copy that has been paused.
+const ErrPaused = PublicError("its copy is paused")
+
 // IsStale reports whether an error calls for a quiet retry: the object has changed or gone since it was read.
 func IsStale(err error) bool {
 	return errors.Is(err, ErrStale) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !errors.As(err, new(*view.OutageError))

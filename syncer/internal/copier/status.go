@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/merge"
 )
@@ -25,7 +23,7 @@ type StatusOrder struct {
 // SyncStatus replaces a status if it differs, and returns the object as it is now.
 func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*kube.Object, Outcome, error) {
 	object := order.Object
-	present, err := StatusOf(object.JSON)
+	present, err := kube.StatusOf(object.JSON)
 	if err != nil {
 		return object, Unchanged, err
 	}
@@ -51,19 +49,9 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*kube.Objec
 	if err != nil {
 		return object, Unchanged, fmt.Errorf("write the status of %s: %w", object.Key, err)
 	}
-	stored, err := StatusOf(written.JSON)
+	stored, err := kube.StatusOf(written.JSON)
 	if !kube.Equal(stored, wanted) { // The schema prunes or defaults something.
 		c.futile.Add(object.UID, merge.Digest([]any{stored, wanted}))
 	}
 	return written, Updated, err
-}
-
-// StatusOf returns the status in an object's JSON, or nil.
-func StatusOf(document string) (any, error) {
-	status := gjson.Get(document, "status")
-	if !status.Exists() {
-		return nil, nil
-	}
-	content, err := kube.Decode(`{"status":` + status.Raw + `}`)
-	return content["status"], err
 }

@@ -27,6 +27,7 @@ func (p *pass) conclude(ctx context.Context, t task) {
 		switch {
 		case errors.Is(err, kube.ErrFilling): // Its filling sets off a sweep.
 			unsettled = true
+		case p.paused && errors.Is(err, copier.ErrPaused): // Its resumption is a change to the copy, which wakes us.
 		case copier.IsStale(err) && p.queue.NumRequeues(t) < quietRetries:
 			retry, unsettled = true, true
 		case errors.As(err, &fight):
@@ -41,6 +42,8 @@ func (p *pass) conclude(ctx context.Context, t task) {
 		p.Meter.Failed()
 		p.report(ctx, reported)
 	case unsettled:
+	case p.paused:
+		p.ledger.note(p.key, statePaused, "")
 	case p.counted:
 		p.ledger.note(p.key, stateSynced, "")
 	default:

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 )
 
@@ -33,14 +34,17 @@ func (p *pass) finalize(ctx context.Context) error {
 			return err
 		}
 	}
+	if p.paused = p.copy != nil && link.Paused(p.copy); p.paused {
+		return nil
+	}
 	if p.copy != nil || len(p.record.Uses) > 0 {
 		p.counted = true
-		if err := p.dismantle(ctx); err != nil || p.copy != nil {
+		if err := p.dismantle(ctx); err != nil || p.copy != nil && !p.retains() {
 			return err // The copy's end will wake us.
 		}
 	}
 
-	if selected, _ := p.selected(); !selected && !p.ledger.knows(p.key) {
+	if selected, _ := p.selected(); !selected && p.copy == nil && !p.ledger.knows(p.key) {
 		if p.retryIn = strangerGrace - time.Since(p.source.DeletedAt()); p.retryIn > 0 && p.retryIn <= 2*strangerGrace {
 			return nil
 		}
@@ -52,7 +56,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	return p.setHolds(ctx, holds.Without(link.Primary))
 }
 
-// dismantle releases the related objects, and then deletes the copy.
+// dismantle releases the related objects, and then deletes or retains the copy.
 func (p *pass) dismantle(ctx context.Context) error {
 	if err := p.awaitTakeover(); err != nil {
 		return err
@@ -62,7 +66,7 @@ func (p *pass) dismantle(ctx context.Context) error {
 		return err
 	}
 	primary := p.primary(false)
-	warnings, err := p.related.Release(ctx, primary)
+	warnings, err := p.related.Release(ctx, primary, p.retains())
 	if err != nil {
 		return err
 	}
@@ -76,6 +80,9 @@ func (p *pass) dismantle(ctx context.Context) error {
 	if p.copy == nil {
 		return nil
 	}
+	if p.retains() {
+		return p.retain(ctx)
+	}
 
 	err = p.Service.Delete(ctx, p.Plan.Service.GroupVersionResource, p.copy, propagationPolicy(p.source.Annotation(link.PropagationAnnotation)))
 	if apierrors.IsConflict(err) {
@@ -86,6 +93,21 @@ func (p *pass) dismantle(ctx context.Context) error {
 	}
 	p.wrote = true
 	p.event(ctx, "ObjectCleanup", "The provider is deleting its copy.")
+	return nil
+}
+
+func (p *pass) retains() bool { return p.Plan.Retain && p.copy != nil && !p.copy.Terminating() }
+
+// retain marks the copy, which keeps its record so that a namesake of the source finds it.
+func (p *pass) retain(ctx context.Context) error {
+	deletedAt := p.source.DeletedAt().UTC().Format(time.RFC3339)
+	change, err := kube.Edit(p.copy, link.Marks{Annotations: map[string]string{link.RetainedAnnotation: deletedAt}}.Apply)
+	if err != nil || change.Empty() {
+		return err
+	}
+	if _, err := p.copies.Patch(ctx, p.copy, change); err != nil {
+		return fmt.Errorf("mark %s as retained: %w", p.copy.Key, p.redact(err))
+	}
 	return nil
 }
 

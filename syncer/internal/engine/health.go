@@ -11,7 +11,6 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/report"
 )
 
@@ -36,7 +35,7 @@ func (e *Engine) Health() report.Sync {
 		shard.addTo(&health)
 	}
 
-	health.Counts.Orphans = e.countOrphans(shards)
+	health.Counts.Orphans, health.Counts.Retained = e.countOrphans(shards)
 	health.Counts.Failing = count(len(health.Failures))
 	slices.SortFunc(health.Failures, func(a, b v1alpha1.ObjectFailure) int {
 		return cmp.Or(a.Since.Compare(b.Since.Time), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -50,8 +49,9 @@ func (e *Engine) Health() report.Sync {
 func count(n int) int32 { return int32(min(n, 1<<31-1)) } //nolint:gosec // It is clamped.
 
 func (s *shard) addTo(health *report.Sync) {
-	synced, failures, startErr := s.ledger.summary()
+	synced, paused, failures, startErr := s.ledger.summary()
 	health.Counts.Synced += count(synced)
+	health.Counts.Paused += count(paused)
 	health.Failures = append(health.Failures, failures...)
 
 	_, err := s.sources.State()
@@ -73,54 +73,4 @@ func (s *shard) addTo(health *report.Sync) {
 			}
 		}
 	}
-}
-
-// orphanCount is counted again only after a source or a copy has come or gone.
-type orphanCount struct {
-	value int32
-	stale bool
-}
-
-func (e *Engine) recountOrphans() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.orphans.stale = true
-}
-
-// countOrphans keeps the last count unless every endpoint's sources are known.
-func (e *Engine) countOrphans(shards []*shard) int32 {
-	known := len(shards) > 0 && !slices.ContainsFunc(shards, func(s *shard) bool {
-		_, err := s.sources.State()
-		return err != nil
-	})
-	e.mu.Lock()
-	last := e.orphans
-	e.orphans.stale = last.stale && !known
-	e.mu.Unlock()
-	if !known || !last.stale {
-		return last.value
-	}
-
-	exists := func(source kube.Key) bool {
-		return slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(source) != nil })
-	}
-	orphans := 0
-	for _, copied := range e.copies.Find(link.ResourceTerm(e.Plan.Tenant.GroupResource().String())) {
-		if exists(link.MarkedSource(copied)) {
-			continue // The marks are quicker to read than the record, and are repaired while the source lives.
-		}
-		record, _ := link.Read(copied)
-		if record.Owner.Matches(e.Owner) && !exists(record.Source.Key()) {
-			orphans++
-		}
-	}
-	for _, copied := range e.copies.Find(link.UnrecordedTerm(e.Agent)) {
-		if copied.LabelledByAgent() && !exists(link.MarkedSource(copied)) {
-			orphans++
-		}
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.orphans.value = count(orphans)
-	return e.orphans.value
 }

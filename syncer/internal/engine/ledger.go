@@ -9,17 +9,18 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 )
 
-type objectState bool
+type objectState int
 
 const (
-	stateSynced  objectState = true
-	stateFailing objectState = false
+	stateSynced objectState = iota
+	statePaused
+	stateFailing
 )
 
 // A ledger holds the outcome of the last pass over each source of a shard.
 type ledger struct {
 	mu       sync.Mutex
-	synced   map[kube.Key]struct{}
+	settled  map[kube.Key]objectState
 	failing  map[kube.Key]*failure
 	startErr error
 	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
@@ -36,15 +37,15 @@ type failure struct {
 func (l *ledger) note(key kube.Key, state objectState, cause string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.synced == nil {
-		l.synced, l.failing = map[kube.Key]struct{}{}, map[kube.Key]*failure{}
+	if l.settled == nil {
+		l.settled, l.failing = map[kube.Key]objectState{}, map[kube.Key]*failure{}
 	}
-	if state == stateSynced {
+	if state != stateFailing {
 		delete(l.failing, key)
-		l.synced[key] = struct{}{}
+		l.settled[key] = state
 		return false
 	}
-	delete(l.synced, key)
+	delete(l.settled, key)
 	if l.failing[key] == nil {
 		l.failing[key] = &failure{since: metav1.Now().Rfc3339Copy()}
 	}
@@ -87,15 +88,15 @@ func (l *ledger) swept() bool {
 func (l *ledger) forget(key kube.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.synced, key)
+	delete(l.settled, key)
 	delete(l.failing, key)
 }
 
 func (l *ledger) knows(key kube.Key) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, synced := l.synced[key]
-	return synced || l.failing[key] != nil
+	_, settled := l.settled[key]
+	return settled || l.failing[key] != nil
 }
 
 func (l *ledger) noteStartFailure(err error) {
@@ -104,11 +105,16 @@ func (l *ledger) noteStartFailure(err error) {
 	l.startErr = err
 }
 
-func (l *ledger) summary() (synced int, failures []v1alpha1.ObjectFailure, startErr error) {
+func (l *ledger) summary() (synced, paused int, failures []v1alpha1.ObjectFailure, startErr error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key, f := range l.failing {
 		failures = append(failures, v1alpha1.ObjectFailure{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name, Since: f.since, Message: f.cause})
 	}
-	return len(l.synced), failures, l.startErr
+	for _, state := range l.settled {
+		if state == statePaused {
+			paused++
+		}
+	}
+	return len(l.settled) - paused, paused, failures, l.startErr
 }

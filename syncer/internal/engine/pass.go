@@ -37,6 +37,7 @@ type pass struct {
 	state legacy.State
 
 	counted  bool // the source counts as synced unless something fails
+	paused   bool
 	wrote    bool
 	failures []error
 	retryIn  time.Duration
@@ -90,6 +91,14 @@ func (p *pass) sync(ctx context.Context) error {
 	}
 	if err := p.findCopy(); err != nil {
 		return err
+	}
+
+	if p.copy != nil && link.Paused(p.copy) {
+		// Status and the related objects that are on record keep flowing.
+		p.paused = true
+		p.fail(p.carryStatus(ctx, false))
+		p.fail(p.related.Sync(ctx, p.primary(false))...)
+		return nil
 	}
 
 	// A refused update must not keep status and credentials from flowing.
@@ -167,7 +176,7 @@ func (p *pass) copyDown(ctx context.Context, heldBefore bool) (inSync bool, err 
 		},
 	}
 	order.Payload = func(_ context.Context, current *kube.Object) (payload map[string]any, err error) {
-		payload, p.mutated, err = p.Plan.Rules.Payload(p.source, p.Plan.Rules.Counterpart(p.source, current, p.Plan.Service, order.Key))
+		payload, p.mutated, err = p.Plan.Rules.Payload(p.source, plan.Target{Copy: current, Type: p.Plan.Service, Key: order.Key})
 		return payload, err
 	}
 	if order.Mode == merge.Follow {
@@ -177,6 +186,13 @@ func (p *pass) copyDown(ctx context.Context, heldBefore bool) (inSync bool, err 
 		if err := p.place(ctx, &order, heldBefore); err != nil {
 			return false, err
 		}
+	}
+	if p.copy == nil {
+		if err := p.labelNamespace(ctx, order.Key.Namespace); err != nil {
+			return false, err
+		}
+	} else {
+		p.fail(p.labelNamespace(ctx, p.copy.Namespace))
 	}
 	if p.copy != nil && p.record.Source == nil && !order.Adopt {
 		if p.record.Fields, err = p.sentBeforeTakeover(ctx); err != nil {

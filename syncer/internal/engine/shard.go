@@ -102,9 +102,8 @@ func (s *shard) run(ctx context.Context, drain <-chan struct{}) {
 // must get to have seen the last writes of whoever ran before.
 func (s *shard) catchUp(ctx context.Context) bool {
 	for {
-		filled, err := s.sources.State()
-		if filled {
-			var sourceErr error
+		if filled, _ := s.sources.State(); filled {
+			var sourceErr, err error
 			s.sourceHorizon, sourceErr = s.sources.Horizon(ctx)
 			s.copyHorizon, err = s.copies.Horizon(ctx)
 			if err = errors.Join(sourceErr, err); err == nil {

@@ -14,15 +14,11 @@ const observedGeneration = "observedGeneration"
 
 // carryStatus gives the source its copy's status.
 func (p *pass) carryStatus(ctx context.Context, inSync bool) error {
-	mutated, err := p.Plan.Rules.Status.Apply(p.copy.JSON, cmp.Or(p.mutated, p.source.JSON))
+	status, err := p.Plan.Rules.Status(p.copy, cmp.Or(p.mutated, p.source.JSON))
 	if err != nil {
 		return p.redact(err)
 	}
-	status, err := copier.StatusOf(mutated)
-	if err != nil {
-		return err
-	}
-	previous, err := copier.StatusOf(p.source.JSON)
+	previous, err := kube.StatusOf(p.source.JSON)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type Provider struct {
 	client    *http.Client
 	home      *kube.Server
 	sliceName string
+	dryRun    *kube.DryRun
 	changed   kube.Signal
 	answered  chan struct{} // closed once kcp has been found usable, or not
 
@@ -52,8 +53,8 @@ func CheckURL(url string) error {
 	return nil
 }
 
-// NewProvider does no I/O. config points at the workspace of the slice.
-func NewProvider(config *rest.Config, sliceName string) (*Provider, error) {
+// NewProvider does no I/O. config points at the workspace of the slice. dryRun may be nil.
+func NewProvider(config *rest.Config, sliceName string, dryRun *kube.DryRun) (*Provider, error) {
 	if err := CheckURL(config.Host); err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func NewProvider(config *rest.Config, sliceName string) (*Provider, error) {
 		return nil, fmt.Errorf("connect to kcp: %w", err)
 	}
 	p := &Provider{
-		config: config, client: client, sliceName: sliceName, changed: kube.NewSignal(), answered: make(chan struct{}),
+		config: config, client: client, sliceName: sliceName, dryRun: dryRun, changed: kube.NewSignal(), answered: make(chan struct{}),
 		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
 	}
 	p.home, err = p.server(config.Host, kube.Settings{})
@@ -71,7 +72,7 @@ func NewProvider(config *rest.Config, sliceName string) (*Provider, error) {
 
 func (p *Provider) server(url string, settings kube.Settings) (*kube.Server, error) {
 	config := rest.CopyConfig(p.config)
-	config.Host = url
+	config.Host, settings.DryRun = url, p.dryRun
 	return kube.NewServer(config, p.client, settings)
 }
 

@@ -27,6 +27,9 @@ type Event struct {
 
 // Record posts an event. Failing to is logged, and is no reason to retry anything.
 func (s *Server) Record(ctx context.Context, event Event) {
+	if s.dryRun != nil {
+		return
+	}
 	now := metav1.Now()
 	where := Key{Cluster: event.Key.Cluster, Namespace: cmp.Or(event.Key.Namespace, metav1.NamespaceDefault)}
 	posted := corev1.Event{

@@ -176,3 +176,13 @@ func newer(a, b string) bool {
 	order, known := compareVersions(a, b)
 	return known && order > 0
 }
+
+// StatusOf returns the status in an object's JSON, or nil.
+func StatusOf(document string) (any, error) {
+	status := gjson.Get(document, "status")
+	if !status.Exists() {
+		return nil, nil
+	}
+	content, err := Decode(`{"status":` + status.Raw + `}`)
+	return content["status"], err
+}

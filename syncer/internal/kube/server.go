@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +42,7 @@ type Server struct {
 	client     *rest.RESTClient
 	workspaces bool
 	index      Indexer
+	dryRun     *DryRun
 
 	mu     sync.Mutex // guards caches and their counts of users
 	caches map[Query]*Cache
@@ -52,6 +54,8 @@ type Settings struct {
 	Workspaces bool
 	// Index yields the terms under which caches file an object.
 	Index Indexer
+	// DryRun is nil unless writes are to be held back.
+	DryRun *DryRun
 }
 
 // NewServer does no I/O. Servers may share an HTTP client.
@@ -69,7 +73,7 @@ func NewServer(config *rest.Config, httpClient *http.Client, settings Settings) 
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
 	}
-	return &Server{URL: config.Host, client: client, workspaces: settings.Workspaces, index: settings.Index, caches: map[Query]*Cache{}}, nil
+	return &Server{URL: config.Host, client: client, workspaces: settings.Workspaces, index: settings.Index, dryRun: settings.DryRun, caches: map[Query]*Cache{}}, nil
 }
 
 // at starts a request on a group version. On an endpoint, no cluster means all of them.
@@ -137,6 +141,9 @@ func (s *Server) Create(ctx context.Context, resource schema.GroupVersionResourc
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", key, err)
 	}
+	if s.dryRun != nil && resource.Group != authorizationv1.GroupName { // An access review stores nothing.
+		return s.dryRun.create(ctx, resource, key, body)
+	}
 	s.countWrite(ctx, "create")
 	return s.exchange(ctx, s.collection(http.MethodPost, resource, key).Body(body))
 }
@@ -144,6 +151,9 @@ func (s *Server) Create(ctx context.Context, resource schema.GroupVersionResourc
 // Patch applies a change to exactly the version of the object that is given.
 // Against any other it fails with a conflict.
 func (s *Server) Patch(ctx context.Context, resource schema.GroupVersionResource, object *Object, change Change) (*Object, error) {
+	if s.dryRun != nil {
+		return s.dryRun.patch(ctx, resource, object, change)
+	}
 	body, err := json.Marshal(append([]Operation{{Op: "replace", Path: "/metadata/resourceVersion", Value: &object.Version}}, change.Operations...))
 	if err != nil {
 		return nil, fmt.Errorf("encode a patch for %s: %w", object.Key, err)
@@ -170,6 +180,10 @@ func (s *Server) Patch(ctx context.Context, resource schema.GroupVersionResource
 // Delete deletes exactly the version of the object that is given, so it cannot
 // hit a namesake, nor an object that has gained a user or a mark meanwhile.
 func (s *Server) Delete(ctx context.Context, resource schema.GroupVersionResource, object *Object, policy metav1.DeletionPropagation) error {
+	if s.dryRun != nil {
+		s.dryRun.note(ctx, "delete", resource, object.Key)
+		return nil
+	}
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
 		Preconditions:     &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.Version},

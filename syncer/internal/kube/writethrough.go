@@ -8,7 +8,11 @@ import (
 
 // Create is [Server.Create] with the result stored in the cache.
 func (c *Cache) Create(ctx context.Context, key Key, object any) (*Object, error) {
-	return c.keep(c.server.Create(ctx, c.query.Resource, key, object))
+	created, err := c.server.Create(ctx, c.query.Resource, key, object)
+	if c.server.dryRun != nil {
+		return created, err
+	}
+	return c.keep(created, err)
 }
 
 // Patch is [Server.Patch] with the result stored in the cache. After a conflict
@@ -20,7 +24,7 @@ func (c *Cache) Patch(ctx context.Context, object *Object, change Change) (*Obje
 			_, _ = c.Fetch(ctx, object.Key) // If this fails, the watch brings the news.
 		}
 	}
-	if change.DryRun {
+	if change.DryRun || c.server.dryRun != nil {
 		return patched, err
 	}
 	return c.keep(patched, err)

@@ -37,7 +37,7 @@ func (r Record) terms() []string {
 		if use.State == Active {
 			terms = append(terms, r.Source.FollowTerm(use))
 		}
-		if use.Origin == v1alpha1.SideKCP {
+		if use.State == Active && use.Origin == v1alpha1.SideKCP {
 			terms = append(terms, r.Source.HoldTerm(use.Original))
 		}
 	}

@@ -24,11 +24,16 @@ const (
 	PathAnnotation        = Prefix + "remote-object-workspace-path"
 	PropagationAnnotation = Prefix + "deletion-propagation-policy"
 
+	// PausedAnnotation, set to "true" on a copy, stops every write to it.
+	PausedAnnotation = Prefix + "paused"
+	// RetainedAnnotation holds the time at which a copy's source was deleted, and the copy kept.
+	RetainedAnnotation = Prefix + "retained-at"
+
 	// AnnouncementPrefix starts the annotations that tell a tenant of related copies.
 	AnnouncementPrefix = "related-resources." + Prefix
 )
 
-// LeasePrefix, with the agent's name, is the name of its lease. It is also
+// LeasePrefix and the agent's name make up the name of its lease. That is also
 // api-syncagent's, so that the two never lead at once.
 const LeasePrefix = "syncagent."
 
@@ -48,9 +53,13 @@ func MarksFor(source kube.Key, agent, workspacePath string) Marks {
 			NameAnnotation:      source.Name,
 			NamespaceAnnotation: source.Namespace,
 			PathAnnotation:      workspacePath,
+			RetainedAnnotation:  "",
 		},
 	}
 }
+
+// Paused reports whether a copy must not be written.
+func Paused(copied *kube.Object) bool { return copied.Annotation(PausedAnnotation) == "true" }
 
 func namespaceHash(source kube.Key) string {
 	if source.Namespace == "" {

@@ -118,7 +118,7 @@ type UseState string
 const (
 	// Active uses follow their original.
 	Active UseState = ""
-	// Dormant uses are no longer located, and are kept to delete the copy with the primary.
+	// Dormant uses no longer follow or hold their original, and only keep its copy.
 	Dormant UseState = "Dormant"
 	// Leaving uses are being released, and keep nothing alive.
 	Leaving UseState = "Leaving"

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -19,7 +22,13 @@ import (
 type Workspace struct{ ClusterName, ClusterPath string }
 
 // Naming places new copies.
-type Naming struct{ name, namespace namingRule }
+type Naming struct {
+	name, namespace namingRule
+	labels          map[string]namingRule
+}
+
+// LabelsNamespaces reports whether there are namespace labels.
+func (n Naming) LabelsNamespaces() bool { return len(n.labels) > 0 }
 
 type namingRule struct {
 	rule     string
@@ -28,7 +37,16 @@ type namingRule struct {
 }
 
 func compileNaming(naming v1alpha1.Naming, at *field.Path, faults *expr.Faults) Naming {
+	labels := map[string]namingRule{}
+	for _, key := range slices.Sorted(maps.Keys(naming.NamespaceLabels)) {
+		at := at.Child("namespaceLabels").Key(key)
+		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
+			faults.Add(at, "this cannot be a label's key: %s", problems[0])
+		}
+		labels[key] = compileNamingRule(naming.NamespaceLabels[key], checkLabelValue, at, faults)
+	}
 	return Naming{
+		labels:    labels,
 		name:      compileNamingRule(naming.Name, checkName, at.Child("name"), faults),
 		namespace: compileNamingRule(naming.Namespace, checkNamespace, at.Child("namespace"), faults),
 	}
@@ -66,7 +84,7 @@ func substitute(pattern string, source kube.Key) string {
 func (p *Plan) Place(object *kube.Object, workspace Workspace) (key kube.Key, err error) {
 	source, mutated := object.Key, ""
 	if p.Naming.name.template != nil || p.Naming.namespace.template != nil {
-		if mutated, err = p.Rules.Spec.Apply(object.JSON, p.Rules.Counterpart(object, nil, p.Service, source)); err != nil {
+		if mutated, err = p.Rules.mutate(object, Target{Type: p.Service, Key: source}); err != nil {
 			return key, err
 		}
 	}
@@ -77,6 +95,25 @@ func (p *Plan) Place(object *kube.Object, workspace Workspace) (key kube.Key, er
 		key.Namespace, err = p.Naming.namespace.render(source.Cluster, checkNamespace, source, workspace, mutated)
 	}
 	return key, err
+}
+
+// NamespaceLabels returns those of the labels for a source's namespace that are not present.
+func (p *Plan) NamespaceLabels(source *kube.Object, workspace Workspace, present map[string]string) (missing map[string]string, err error) {
+	missing = map[string]string{}
+	mutated := sync.OnceValues(func() (string, error) { return p.Rules.mutate(source, Target{Type: p.Service, Key: source.Key}) })
+	for _, key := range slices.Sorted(maps.Keys(p.Naming.labels)) {
+		if _, found := present[key]; found {
+			continue
+		}
+		object, err := mutated()
+		if err == nil {
+			missing[key], err = p.Naming.labels[key].render("", checkLabelValue, source.Key, workspace, object)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return missing, nil
 }
 
 func (r namingRule) render(fallback string, check func(string) error, source kube.Key, workspace Workspace, mutated string) (name string, err error) {
@@ -111,6 +148,13 @@ func checkName(name string) error {
 		return expr.ErrMissingKey
 	case len(problems) > 0:
 		return fmt.Errorf("it yields %q, and a name %s", name, problems[0])
+	}
+	return nil
+}
+
+func checkLabelValue(value string) error {
+	if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+		return fmt.Errorf("it yields %q, which cannot be a label's value: %s", value, problems[0])
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -17,7 +16,6 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/merge"
 )
 
@@ -32,7 +30,7 @@ type Plan struct {
 	// Tenant and Service are the types of the sources and of their copies.
 	Tenant, Service kube.Type
 
-	Sync           bool
+	Sync, Retain   bool
 	WorkspacePaths bool
 	Naming         Naming
 	// ResourceFilter is always set. NamespaceFilter is nil if namespaces need not be read.
@@ -42,47 +40,8 @@ type Plan struct {
 
 	// Warnings are risks in a definition that is valid.
 	Warnings []string
-}
-
-// Rules say how one kind of object is turned into its copy.
-type Rules struct {
-	Spec, Status expr.Mutation
-	Mode         merge.Mode
-	// Digest is equal for rules that make equal copies.
-	Digest string
-}
-
-// rulesRevision is part of every [Rules] digest. Raise it when a release changes
-// what is copied, so that Secrets, which have no digests of their own, follow.
-const rulesRevision = 1
-
-// Payload returns what is sent to a copy, and the JSON of the mutated source
-// that it is cut from. copied comes from [Rules.Counterpart].
-func (r Rules) Payload(source *kube.Object, copied string) (payload map[string]any, mutated string, err error) {
-	if mutated, err = r.Spec.Apply(source.JSON, copied); err != nil {
-		return nil, "", err
-	}
-	content, err := kube.Decode(mutated)
-	return link.Payload(content), mutated, err
-}
-
-// Counterpart returns the JSON of a copy. If there is none yet, it is the
-// source's content under the type and at the key that the copy will have.
-func (r Rules) Counterpart(source, copied *kube.Object, typ kube.Type, key kube.Key) string {
-	if copied != nil {
-		return copied.JSON
-	}
-	if len(r.Spec) == 0 {
-		return "" // Nothing will look at it.
-	}
-	content, _ := source.Content()                                                             // It has been parsed before.
-	encoded, _ := json.Marshal(kube.Dress(link.Payload(content), typ.GroupVersionKind(), key)) // Decoded JSON always encodes.
-	return string(encoded)
-}
-
-// Version names the inputs of [Rules.Payload], for a copy that records no digests.
-func (r Rules) Version(source *kube.Object) string {
-	return merge.Digest([]string{string(source.UID), source.Version, r.Digest})
+	// Notes are surprises that are worth knowing before it is applied.
+	Notes []string
 }
 
 // Compile reports every fault of a definition at once. source describes its
@@ -95,42 +54,46 @@ func Compile(definition *v1alpha1.PublishedResource, source *apiextensionsv1.Cus
 		filter = ptr.Deref(spec.Filter, v1alpha1.Filter{})
 		sync   = ptr.Deref(spec.Synchronization, v1alpha1.Synchronization{Enabled: true})
 	)
-	p := &Plan{Sync: sync.Enabled, WorkspacePaths: spec.EnableWorkspacePaths}
+	p := &Plan{Sync: sync.Enabled, Retain: sync.Deletion == v1alpha1.DeletionRetain, WorkspacePaths: spec.EnableWorkspacePaths}
+	shared := Rules{keys: compileKeyFilters(spec.Propagation, at.Child("propagation"), faults)}
+	if sync.Drift == v1alpha1.DriftCorrect {
+		shared.Mode = merge.Correct
+	}
+	fields := ptr.Deref(spec.Projection, v1alpha1.Projection{}).Fields
+	primary := shared
+	primary.fields, primary.Digest = compileMask(fields, schemasOf(source), at.Child("projection", "fields"), faults), merge.Digest(fields)
 
 	checkProjection(spec, at, faults)
 	if source != nil {
-		p.project(spec, source, at, faults)
+		p.project(spec, source, primary.fields, at, faults)
 	}
 	p.Naming = compileNaming(ptr.Deref(spec.Naming, v1alpha1.Naming{}), at.Child("naming"), faults)
 	p.ResourceFilter = compileSelector(cmp.Or(filter.Resource, &metav1.LabelSelector{}), at.Child("filter", "resource"), faults)
 	if filter.Namespace != nil {
 		p.NamespaceFilter = compileSelector(filter.Namespace, at.Child("filter", "namespace"), faults)
 	}
-	p.Rules = compileRules(spec, spec.Mutation, p.Service.IsSecret(), at.Child("mutation"), faults)
-	p.compileRelated(spec, at.Child("related"), faults)
+	p.Rules = primary.derive(spec.Mutation, p.Service.IsSecret(), at.Child("mutation"), faults)
+	p.compileRelated(spec, shared, at.Child("related"), faults)
 	if len(faults.List) > 0 || source == nil {
 		return nil, faults.List
 	}
 
+	p.Notes = p.traps(spec)
 	p.Warnings, p.Schema.Annotations[DefinitionAnnotation] = p.risks(spec), definition.Name
 	p.Fingerprint = fmt.Sprint(definition.UID, "/", merge.Digest(spec), "/", source.UID, "/", p.Schema.Name, "/", merge.Digest(p.Service))
 	return p, nil
 }
 
-func compileRules(spec *v1alpha1.PublishedResourceSpec, mutation *v1alpha1.Mutation, secret bool, at *field.Path, faults *expr.Faults) Rules {
-	steps := ptr.Deref(mutation, v1alpha1.Mutation{})
-	rules := Rules{
-		Spec:   expr.CompileMutation(steps.Spec, at.Child("spec"), faults),
-		Status: expr.CompileMutation(steps.Status, at.Child("status"), faults),
+func schemasOf(source *apiextensionsv1.CustomResourceDefinition) (schemas []*props) {
+	if source == nil {
+		return nil
 	}
-	switch {
-	case secret:
-		rules.Mode = merge.Follow
-	case spec.Synchronization != nil && spec.Synchronization.Drift == v1alpha1.DriftCorrect:
-		rules.Mode = merge.Correct
+	for _, v := range source.Spec.Versions {
+		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			schemas = append(schemas, v.Schema.OpenAPIV3Schema)
+		}
 	}
-	rules.Digest = merge.Digest([]any{rulesRevision, steps, rules.Mode})
-	return rules
+	return schemas
 }
 
 func compileSelector(selector *metav1.LabelSelector, at *field.Path, faults *expr.Faults) labels.Selector {

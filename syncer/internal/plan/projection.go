@@ -66,7 +66,7 @@ func PublishedNames(spec *v1alpha1.PublishedResourceSpec, names apiextensionsv1.
 }
 
 // project sets the plan's CRD, schema and types.
-func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensionsv1.CustomResourceDefinition, at *field.Path, faults *expr.Faults) {
+func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensionsv1.CustomResourceDefinition, fields *mask, at *field.Path, faults *expr.Faults) {
 	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
@@ -87,6 +87,10 @@ func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensio
 
 	if crd.Spec.Versions = selectVersions(spec.Resource, crd.Spec.Versions, at.Child("resource"), faults); crd.Spec.Versions == nil {
 		return
+	}
+	trim := newTrimmer(spec.Mutation, at.Child("projection", "fields"), faults)
+	for i := range crd.Spec.Versions {
+		trim.version(fields, &crd.Spec.Versions[i])
 	}
 	synced := crd.Spec.Versions[syncedVersion(crd.Spec.Versions)]
 	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults)

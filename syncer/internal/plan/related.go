@@ -52,10 +52,10 @@ func (e *Entry) On(side v1alpha1.Side) schema.GroupVersionResource {
 // Selects reports whether the entry finds its originals, or their namespaces, by label.
 func (e *Entry) Selects() bool { return e.Names.Selects() || e.Namespaces.Selects() }
 
-func (p *Plan) compileRelated(spec *v1alpha1.PublishedResourceSpec, at *field.Path, faults *expr.Faults) {
+func (p *Plan) compileRelated(spec *v1alpha1.PublishedResourceSpec, shared Rules, at *field.Path, faults *expr.Faults) {
 	namesakes := map[string]int{}
 	for i, related := range spec.Related {
-		entry := compileEntry(spec, related, at.Index(i), faults)
+		entry := compileEntry(shared, related, at.Index(i), faults)
 		if namesakes[entry.Identifier]++; namesakes[entry.Identifier] > 1 {
 			entry.ID = fmt.Sprintf("%s#%d", entry.Identifier, namesakes[entry.Identifier])
 		}
@@ -71,7 +71,7 @@ func isConfig(resource schema.GroupVersionResource) bool {
 	return resource.Group == "" && (resource.Resource == "secrets" || resource.Resource == "configmaps")
 }
 
-func compileEntry(spec *v1alpha1.PublishedResourceSpec, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
+func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
 	entry := &Entry{
 		Identifier: related.Identifier, ID: related.Identifier, Origin: related.Origin,
 		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
@@ -103,7 +103,7 @@ func compileEntry(spec *v1alpha1.PublishedResourceSpec, related v1alpha1.Related
 
 	secrets := kube.Secrets.GroupResource()
 	secret := entry.Original.GroupResource() == secrets || entry.Copy.GroupResource() == secrets
-	entry.Rules = compileRules(spec, related.Mutation, secret, at.Child("mutation"), faults)
+	entry.Rules = shared.derive(related.Mutation, secret, at.Child("mutation"), faults)
 	entry.Names = compileLocator(related.Object.Locator, entry.Origin, checkName, at.Child("object"), faults)
 	if related.Object.Namespace != nil {
 		entry.Namespaces = compileLocator(*related.Object.Namespace, entry.Origin, checkNamespace, at.Child("object", "namespace"), faults)

@@ -49,6 +49,19 @@ func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
 	return risks
 }
 
+// traps describes what default naming does that operators may not expect.
+func (p *Plan) traps(spec *v1alpha1.PublishedResourceSpec) (notes []string) {
+	naming := ptr.Deref(spec.Naming, v1alpha1.Naming{})
+	if p.Sync && naming.Name == "" {
+		notes = append(notes, "spec.naming.name: default names can start with a digit, which some operators refuse; a Service's name cannot.")
+	}
+	if p.Sync && naming.Namespace == "" && p.Tenant.Namespaced && p.Service.Namespaced {
+		notes = append(notes, "spec.naming.namespace: by default all of a workspace's namespaces merge into one, "+
+			"so objects that sources name, such as Secrets, can clash.")
+	}
+	return notes
+}
+
 func namesWorkspace(rule string) bool {
 	return strings.Contains(rule, "ClusterName") || strings.Contains(rule, "ClusterPath")
 }

@@ -2,9 +2,11 @@ package publish
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
@@ -94,9 +96,9 @@ func (d document) claim(wanted []plan.Claim) (added []string) {
 		if claim.IdentityHash != "" {
 			item["identityHash"] = claim.IdentityHash
 		}
-		if d.isV1alpha1() {
-			item["all"] = true
-		} else {
+		if item["all"] = true; !d.isV1alpha1() {
+			d.noteForV1alpha1(item)
+			delete(item, "all")
 			item["verbs"] = []any{"*"}
 		}
 		claims, added = append(claims, item), append(added, claim.String())
@@ -108,6 +110,16 @@ func (d document) claim(wanted []plan.Claim) (added []string) {
 		kube.Submap(d, "spec")["permissionClaims"] = claims
 	}
 	return added
+}
+
+// noteForV1alpha1 adds a claim to the annotation from which kcp fills in "all"
+// for clients of v1alpha1. Without it, kcp refuses every write that they make.
+func (d document) noteForV1alpha1(claim map[string]any) {
+	annotations := kube.Submap(d, "metadata", "annotations")
+	var noted []any
+	_ = json.Unmarshal([]byte(text(annotations, apisv1alpha2.PermissionClaimsV1Alpha1Annotation)), &noted) // It may be absent.
+	encoded, _ := json.Marshal(append(noted, claim))                                                       // Decoded JSON always encodes.
+	annotations[apisv1alpha2.PermissionClaimsV1Alpha1Annotation] = string(encoded)
 }
 
 // sign names the agent on an export that has no name yet, or that it is

@@ -170,6 +170,24 @@ func (p *Publisher) Served(resource schema.GroupResource) (string, error) {
 	return current.schemaFor(resource), err
 }
 
+// Displaced returns the schema that offering another would take out of the export, or nil.
+func (p *Publisher) Displaced(ctx context.Context, by string) (*apisv1alpha1.APIResourceSchema, error) {
+	export, current, err := p.read()
+	name := current.schemaFor(ResourceOf(by))
+	if err != nil || name == "" || name == by {
+		return nil, err
+	}
+	object, err := export.Server.Get(ctx, kcp.Schemas, kube.Key{Name: name})
+	if kube.IsGone(err, name) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, report.Because(v1alpha1.ReasonKCPUnavailable, fmt.Errorf("read the APIResourceSchema %s: %w", name, err))
+	}
+	served := &apisv1alpha1.APIResourceSchema{}
+	return served, object.Into(served)
+}
+
 // Resources returns every resource that the export provides or claims.
 func (p *Publisher) Resources() ([]schema.GroupResource, error) {
 	_, current, err := p.read()

@@ -11,6 +11,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/kube"
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 	"github.com/syncvisor/syncvisor/syncer/internal/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
 
 var errNoStatus = copier.PublicError("syncStatus is set, but the copy's kind has no status subresource")
@@ -41,6 +42,9 @@ func (p *pass) acquire(ctx context.Context, use wantedUse) (err error) {
 	record, err := p.recordFor(ctx, use, from.Type().Kind, copied)
 	if err != nil {
 		return err
+	}
+	if copied != nil && link.Paused(copied) {
+		return copier.ErrPaused
 	}
 	if use.Origin == v1alpha1.SideKCP {
 		if use.original, err = p.hold(ctx, from, use.original); err != nil {
@@ -159,7 +163,7 @@ func (p *pass) order(use wantedUse, from, into *kube.Cache, copied *kube.Object,
 			if original.Version != use.original.Version {
 				return nil, copier.ErrStale
 			}
-			payload, _, err := rules.Payload(original, rules.Counterpart(original, current, into.Type(), key))
+			payload, _, err := rules.Payload(original, plan.Target{Copy: current, Type: into.Type(), Key: key})
 			return payload, err
 		},
 		Confirm: func(ctx context.Context) error {
@@ -179,11 +183,7 @@ func (p *pass) carryStatus(ctx context.Context, use wantedUse, into *kube.Cache,
 	if !into.Type().HasStatus {
 		return errNoStatus
 	}
-	mutated, err := use.entry.Rules.Status.Apply(use.original.JSON, copied.JSON)
-	if err != nil {
-		return err
-	}
-	status, err := copier.StatusOf(mutated)
+	status, err := use.entry.Rules.Status(use.original, copied.JSON)
 	if err != nil {
 		return err
 	}

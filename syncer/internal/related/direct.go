@@ -38,6 +38,9 @@ func (d direct) Patch(ctx context.Context, object *kube.Object, change kube.Chan
 }
 
 func (d direct) delete(ctx context.Context, object *kube.Object) error {
+	if link.Paused(object) {
+		return copier.ErrPaused
+	}
 	err := d.view.Server(d.resource.Side).Delete(ctx, d.resource.GroupVersionResource, object, metav1.DeletePropagationBackground)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete %s: %w", object.Key, copier.Redact(err))

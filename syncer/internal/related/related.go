@@ -160,7 +160,7 @@ func (p *pass) dropLeaving(ctx context.Context) error {
 // Release lets go of everything that a terminating primary uses. Copy may be
 // nil. What is out of the agent's reach comes back as warnings, and only what
 // a retry can mend as an error.
-func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []error, err error) {
+func (s *Syncer) Release(ctx context.Context, primary *Primary, retained bool) (warnings []error, err error) {
 	p := s.begin(primary)
 	uses := p.recordedUses()
 	if p.Copy != nil && p.Record.Source == nil {
@@ -169,7 +169,12 @@ func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []erro
 		}
 	}
 	for i := range uses {
-		uses[i].State = link.Leaving
+		// A retained copy still needs what its tenant supplied, but must not keep the tenant from deleting that.
+		if kept := retained && uses[i].Origin == v1alpha1.SideKCP && uses[i].State != link.Leaving; kept {
+			uses[i].State = link.Dormant
+		} else {
+			uses[i].State = link.Leaving
+		}
 	}
 	// A copy that refuses every write must not keep its source from going.
 	if err := p.save(ctx, uses); err != nil && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
@@ -177,6 +182,11 @@ func (s *Syncer) Release(ctx context.Context, primary *Primary) (warnings []erro
 	}
 	if _, err := p.releaseLeaving(ctx, true); err != nil {
 		return nil, err
+	}
+	for _, use := range uses {
+		if use.State == link.Dormant {
+			p.fail(use.Entry, p.loosen(ctx, use))
+		}
 	}
 	for _, failure := range p.failures {
 		if !outOfReach(failure) {

@@ -1,6 +1,7 @@
 package related
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,7 +66,7 @@ func (p *pass) usedByOthers(term string) bool {
 // stillHeld reports whether any use of any primary needs the finalizer on an original.
 func (p *pass) stillHeld(original link.Ref) bool {
 	return p.usedByOthers(p.identity.HoldTerm(original)) || slices.ContainsFunc(p.Record.Uses, func(use link.Use) bool {
-		return use.State != link.Leaving && use.Origin == v1alpha1.SideKCP && use.Original.ID() == original.ID()
+		return use.State == link.Active && use.Origin == v1alpha1.SideKCP && use.Original.ID() == original.ID()
 	})
 }
 
@@ -99,6 +100,15 @@ func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) e
 		}
 	}
 	return copyErr
+}
+
+// loosen gives up the hold on an original, and keeps its copy.
+func (p *pass) loosen(ctx context.Context, use link.Use) error {
+	defer p.lock(p.identity.Cluster, use.Original)()
+	if err := cmp.Or(p.granted(tenantResource(use)), p.catchUp(ctx, p.identity.Cluster)); err != nil || p.stillHeld(use.Original) {
+		return err
+	}
+	return p.unhold(ctx, p.View, use.Original)
 }
 
 // confirmAbsence keeps a miss in the cache from deleting the copy of an original that exists.

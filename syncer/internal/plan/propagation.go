@@ -1,0 +1,48 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+)
+
+// ownershipKeys start the labels and annotations by which Argo CD, Flux, Helm
+// and Velero recognise their objects. Such a tool prunes or restores what it takes for its own.
+var ownershipKeys = []string{
+	"argocd.argoproj.io/", "app.kubernetes.io/instance",
+	"kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
+	"meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by",
+	"velero.io/", "backup.velero.io/",
+}
+
+// keyFilter decides which labels, or which annotations, are copied.
+type keyFilter v1alpha1.KeyFilter
+
+func compileKeyFilter(spec *v1alpha1.KeyFilter, at *field.Path, faults *expr.Faults) keyFilter {
+	filter := keyFilter(ptr.Deref(spec, v1alpha1.KeyFilter{}))
+	check := func(prefixes []string, at *field.Path) {
+		for i, prefix := range prefixes {
+			if strings.ContainsAny(prefix, "* ") {
+				faults.Add(at.Index(i), "%q: this is a plain prefix such as example.com/, without wildcards or spaces", prefix)
+			}
+		}
+	}
+	check(filter.Allow, at.Child("allow"))
+	check(filter.Deny, at.Child("deny"))
+	return filter
+}
+
+func (f keyFilter) passes(key string) bool {
+	starts := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+	if slices.ContainsFunc(f.Deny, starts) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
+		return false
+	}
+	// An ownership key passes only if it is allowed in so many words.
+	owned := slices.IndexFunc(ownershipKeys, starts)
+	return owned < 0 || slices.ContainsFunc(f.Allow, func(prefix string) bool { return starts(prefix) && len(prefix) >= len(ownershipKeys[owned]) })
+}
