@@ -97,8 +97,10 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	want, _ := syncvisor(t, "", "render", exampleDefinition, "--crd", exampleCRD, "--object", testbed.Path("examples/database/order.yaml"))
 	for name, text := range map[string]string{
 		"CRLF with a mark": windows, "UTF-16": string(wide), "JSON": string(asJSON),
-		"a List":            `{"apiVersion": "v1", "kind": "List",` + "\n\t" + `"items": [` + string(asJSON) + "]}",
-		"several documents": "---\n# nothing\n---\n{apiVersion: v1, kind: Namespace}\n---\n" + plain + "---\n",
+		"JSON's own escapes": strings.Replace(string(asJSON), `"metadata":{`, `"metadata":{"annotations":{"a\/b":"\ud83d\ude00\\/"},`, 1),
+		"an alias":           "kind: List\nshared: &a [" + string(asJSON) + "]\nitems: *a",
+		"a List":             `{"apiVersion": "v1", "kind": "List",` + "\n\t" + `"items": [` + string(asJSON) + "]}",
+		"several documents":  "---\n# nothing\n---\n{apiVersion: v1, kind: Namespace}\n---\n" + plain + "---\n",
 	} {
 		if got, code := syncvisor(t, text, "render", "-", "--crd", exampleCRD, "--object", testbed.Path("examples/database/order.yaml")); got != want || code != 0 {
 			t.Errorf("%s: got\n%s", name, got)

@@ -73,8 +73,11 @@ func TestRetention(t *testing.T) {
 	key.Await("metadata.finalizers.0", finalizer)
 	expectEqual(t, "the UIDs", copied.UID()+keyCopy.UID(), uids)
 
+	key.Delete() // As when a whole namespace goes.
+	key.AwaitGone()
 	source.Delete()
 	source.AwaitGone()
+	expectEqual(t, "the UIDs", copied.UID()+keyCopy.UID(), uids)
 	expectMatch(t, s.cli("", "orphans", "--delete", "--yes"), "it is retained", `0 deleted\.`)
 	expectMatch(t, s.cli("", "orphans", "--delete", "--yes", "--older-than=1h"), `0 deleted\.`)
 	copied.Patch(`metadata: {annotations: {syncagent.kcp.io/retained-at: "2020-01-01T00:00:00Z"}}`)
@@ -117,6 +120,13 @@ func TestBreakingSchemaChanges(t *testing.T) {
 	expectEqual(t, "the approved schema", served(), approved)
 	s.crd.JSONPatch("[{op: add, path: %s/properties/d, value: {type: string}}]", spec)
 	testbed.Eventually(t, func() error { return testbed.Unless(served() != approved, "a compatible change is held") })
+
+	s.definition.Patch("spec: {projection: {fields: {exclude: [spec.d]}}}")
+	s.definition.AwaitCondition("Published", "SchemaHeld")
+	testbed.Eventually(t, func() error { // kcp takes a moment to serve the field.
+		source.Patch("spec: {d: kept}")
+		return copied.Has("spec.d", "kept")
+	})
 }
 
 func TestNamespaceLabelsComeBeforeTheCopy(t *testing.T) {

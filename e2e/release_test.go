@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
 
@@ -107,17 +105,6 @@ func TestWithdrawnClaimDeletesNothingAndBlocksNothing(t *testing.T) {
 	original.AwaitGone()
 }
 
-// inParallel calls a function for 0 to n-1, a few at a time.
-func inParallel(t *testing.T, n int, call func(i int) error) {
-	t.Helper()
-	var group errgroup.Group
-	group.SetLimit(20)
-	for i := range n {
-		group.Go(func() error { return call(i) })
-	}
-	testbed.Must(t, group.Wait())
-}
-
 func TestSharedCopyLosesNoUser(t *testing.T) {
 	w := newWorld(t)
 	w.Grant("", "secrets")
@@ -136,7 +123,7 @@ func TestSharedCopyLosesNoUser(t *testing.T) {
 
 	original := newSecret(tenant.Client, "default", "shared", "x")
 	sources := make([]testbed.Object, 20)
-	inParallel(t, len(sources), func(i int) error {
+	testbed.InParallel(t, 20, len(sources), func(i int) error {
 		sources[i] = w.Order(tenant, kinds[i%5], fmt.Sprint("user", i), "spec: {secret: shared}")
 		return nil
 	})
@@ -148,7 +135,7 @@ func TestSharedCopyLosesNoUser(t *testing.T) {
 	}
 	uid := copied.UID()
 
-	inParallel(t, 19, func(i int) error { return sources[i].TryDelete() })
+	testbed.InParallel(t, 20, 19, func(i int) error { return sources[i].TryDelete() })
 	for _, source := range sources[:19] {
 		source.AwaitGone()
 	}
@@ -175,7 +162,7 @@ func TestThousandUsersOfOneSecret(t *testing.T) {
 	tenant := w.NewTenant()
 	original := newSecret(tenant.Client, "default", "shared", "x")
 	sources := make([]testbed.Object, users)
-	inParallel(t, users, func(i int) error {
+	testbed.InParallel(t, 20, users, func(i int) error {
 		sources[i] = w.Order(tenant, "Widget", fmt.Sprint("user", i), "spec: {secret: shared}")
 		return nil
 	})
@@ -188,7 +175,7 @@ func TestThousandUsersOfOneSecret(t *testing.T) {
 	expectEqual(t, "the writes for a rotation", agent.Metric("syncvisor_writes_total")-writes, 1)
 
 	for batch := range 3 { // Each is a wait of its own.
-		inParallel(t, 333, func(i int) error { return sources[1+batch*333+i].TryDelete() })
+		testbed.InParallel(t, 20, 333, func(i int) error { return sources[1+batch*333+i].TryDelete() })
 		agent.AwaitSynced(users - (batch+1)*333)
 	}
 	expectEqual(t, "the copy's UID", copied.UID(), uid)

@@ -165,6 +165,11 @@ func TestRollbackWritesWhatWasSent(t *testing.T) {
 		`{"apiVersion":"`+s.Group+`/v1","kind":"Widget","metadata":{"name":"db","namespace":"default"},"spec":{"gone":true,"key":"key","size":1,"tier":"small"}}`)
 	expectEqual(t, "the Secret's state", gjson.Get(entry("key"), "[kind,data.password]").Raw, `["Secret","`+encoded("sent")+`"]`)
 	state.Expect("metadata.labels|@values", fmt.Sprintf(`["true",%q,%q,%q]`, s.tenant.Cluster, sha("db"), sha("default")))
+
+	// Switching once more goes by the state again.
+	copied.Expect(testbed.Annotation(record), "")
+	s.agent.Restart()
+	copied.Await("spec", `{"added":true,"key":"key","node":"n1","size":2,"tier":"tuned"}`)
 }
 
 func TestUnreadableStateStopsTheTakeover(t *testing.T) {

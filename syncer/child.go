@@ -66,11 +66,8 @@ func (c *child) Fingerprint() string { return c.fingerprint }
 func (c *child) Warm(ctx context.Context) error {
 	a := c.agent
 	a.provider.AwaitAnswer(ctx)
-	if err := c.reviewSchemaChange(ctx); err != nil {
-		return supervisor.Transient(err)
-	}
-	if !c.syncs {
-		return nil
+	if err := c.reviewSchemaChange(ctx); err != nil || !c.syncs {
+		return err
 	}
 	exportUID, err := a.publisher.ExportUID()
 	if err != nil {

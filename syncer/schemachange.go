@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/supervisor"
 	"github.com/syncvisor/syncvisor/syncer/internal/report"
 )
 
@@ -16,8 +19,11 @@ func (c *child) reviewSchemaChange(ctx context.Context) error {
 		return nil
 	}
 	served, err := c.agent.publisher.Displaced(ctx, c.schema)
+	if err != nil {
+		return supervisor.Transient(err)
+	}
 	if served == nil {
-		return err
+		return nil
 	}
 	changes := strings.Join(c.plan.BreakingChanges(served), "; ")
 	if changes == "" {
@@ -27,6 +33,10 @@ func (c *child) reviewSchemaChange(ctx context.Context) error {
 	if spec := c.definition.Spec; spec.SchemaUpdates == v1alpha1.SchemaUpdatesHoldBreaking && spec.ApprovedSchema != c.schema {
 		c.held = report.Because(v1alpha1.ReasonSchemaHeld, fmt.Errorf(
 			"tenants stay on %s until spec.approvedSchema is set to %s, because %s", served.Name, c.schema, changes))
+		// A new projection is the change itself, so none of it may take effect. The last valid spec runs on.
+		if last := c.definition.Status.LastValid; last != nil && !equality.Semantic.DeepEqual(last.Spec.Projection, spec.Projection) {
+			return c.held
+		}
 		c.schema, c.plan = served.Name, c.plan.Serving(served)
 	}
 	return nil

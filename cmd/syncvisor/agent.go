@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -47,6 +49,10 @@ func newAgentCommand() *cobra.Command {
 			}
 			if flags.serverSideApply {
 				log.Info("--enable-server-side-apply has no effect: a record on each copy does its job")
+			}
+			// The heap is mostly text, which is cheap to collect, so collecting sooner saves memory almost for free.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(40)
 			}
 			return syncer.Run(command.Context(), options)
 		},

@@ -167,6 +167,19 @@ func (a *agent) connect(ctx context.Context) error {
 	return cmp.Or(err, a.service.connect())
 }
 
+// servedPlan is [service.plan] for the schema that tenants have, which may be an earlier one.
+func (a *agent) servedPlan(ctx context.Context, def *definition) (*plan.Plan, error) {
+	p, err := a.plan(ctx, def)
+	if err != nil {
+		return nil, err
+	}
+	served, err := a.publisher.Displaced(ctx, p.Schema.Name)
+	if served == nil || err != nil {
+		return p, err
+	}
+	return p.Serving(served), nil
+}
+
 // located is a tenant's object with its endpoint.
 type located struct {
 	*kube.Object

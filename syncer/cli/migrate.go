@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 
@@ -119,14 +120,18 @@ func (m *migration) run(command *cobra.Command) error {
 }
 
 func (m *migration) inventory(ctx context.Context, def *definition, secrets []*kube.Object) (found inventory, err error) {
-	if found.plan, err = m.plan(ctx, def); err != nil {
+	if found.plan, err = m.servedPlan(ctx, def); err != nil {
 		return found, err
 	}
 	tenant := found.plan.Tenant
-	if found.sources, _, err = m.listEverywhere(ctx, kube.Query{Resource: tenant.GroupVersionResource}, tenant.Kind); err != nil {
+	var served bool
+	if found.sources, served, err = m.listEverywhere(ctx, kube.Query{Resource: tenant.GroupVersionResource}, tenant.Kind); err != nil {
 		return found, err
 	}
 	copies, err := m.copies(ctx, found.plan)
+	if len(copies) > 0 && !served {
+		return found, fmt.Errorf("%s has copies, but its sources cannot be listed: the kind is not served at every endpoint, or there is none", def.Name)
+	}
 	found.copies, found.states = map[kube.Key]linkedCopy{}, map[kube.Key]stateSecret{}
 	for _, copied := range copies {
 		found.copies[copied.source] = copied

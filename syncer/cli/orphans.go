@@ -144,7 +144,7 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 	for _, def := range selected {
 		// Without a record, a copy does not say which of two definitions of its kind it belongs to.
 		alone := !slices.ContainsFunc(everyone, func(other *definition) bool { return other.Name != def.Name && kindOf(other) == kindOf(def) })
-		p, err := h.plan(ctx, def)
+		p, err := h.servedPlan(ctx, def)
 		var more []orphan
 		if err == nil {
 			more, err = h.orphansOf(ctx, def.Name, p, alone)

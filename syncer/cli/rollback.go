@@ -29,10 +29,22 @@ func (m *migration) stateWrites(ctx context.Context, found inventory) []job {
 	for _, key := range sortedKeys(found.sources) {
 		if copied := found.copies[key]; copied.record.Source != nil {
 			name := "secrets " + m.namespace + "/" + legacy.SecretName(found.plan.Tenant.GroupVersionKind(), key)
-			jobs = append(jobs, job{name, func() error { return copier.Redact(m.writeState(ctx, found, found.sources[key], copied)) }})
+			jobs = append(jobs, job{name, func() error {
+				if err := m.writeState(ctx, found, found.sources[key], copied); err != nil {
+					return copier.Redact(err)
+				}
+				return m.dropRecord(ctx, found.plan, copied.Key)
+			}})
 		}
 	}
 	return jobs
+}
+
+// dropRecord makes the next takeover read the state Secret, which will be newer than the record by then.
+func (m *migration) dropRecord(ctx context.Context, p *plan.Plan, key kube.Key) error {
+	return rewrite(ctx, m.Server, p.Service.GroupVersionResource, key, func(copied *kube.Object) (kube.Change, error) {
+		return kube.Edit(copied, link.Marks{Annotations: map[string]string{link.RecordAnnotation: ""}}.Apply)
+	})
 }
 
 func (m *migration) writeState(ctx context.Context, found inventory, source located, copied linkedCopy) error {

@@ -76,6 +76,8 @@ func (c *Copier) Sync(ctx context.Context, order Order) (*kube.Object, Outcome, 
 		return c.create(ctx, order)
 	case order.Copy.Terminating():
 		return order.Copy, Unchanged, nil
+	case link.Paused(order.Copy):
+		return order.Copy, Unchanged, ErrPaused
 	}
 	current, outcome, err := c.update(ctx, order)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -48,6 +49,10 @@ func (p *pass) conclude(ctx context.Context, t task) {
 		p.ledger.note(p.key, stateSynced, "")
 	default:
 		p.ledger.forget(p.key)
+	}
+
+	if !unsettled || slices.Contains(p.failures, errTakingOver) {
+		p.ledger.visit(p.key)
 	}
 
 	if retry {

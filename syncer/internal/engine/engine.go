@@ -196,9 +196,6 @@ func (e *Engine) currentShards() []*shard {
 
 // copyChanged wakes the source of a copy, at whichever endpoint that is.
 func (e *Engine) copyChanged(before, after *kube.Object) {
-	if before == nil || after == nil {
-		e.recountOrphans()
-	}
 	shards := e.currentShards()
 	if after == nil {
 		for _, shard := range shards {
@@ -210,6 +207,9 @@ func (e *Engine) copyChanged(before, after *kube.Object) {
 			continue
 		}
 		if source, ours := e.sourceOf(object); ours {
+			if !sourceExists(shards, source) {
+				e.recountOrphans()
+			}
 			for _, shard := range shards {
 				shard.copyChanged(source, object, after == nil)
 			}
@@ -219,7 +219,7 @@ func (e *Engine) copyChanged(before, after *kube.Object) {
 
 // sourceOf returns the source that an object claims to be a copy of.
 func (e *Engine) sourceOf(object *kube.Object) (source kube.Key, found bool) {
-	if record, err := link.Read(object); err == nil {
+	if record, err := link.Skim(object); err == nil {
 		if record.Source == nil || record.Source.Resource != e.Plan.Tenant.GroupResource().String() {
 			return source, false
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 )
 
-// orphanCount is counted again only after a source or a copy has come or gone.
+// orphanCount is counted again only after a change that can alter it.
 type orphanCount struct {
 	orphans, retained int32
 	stale             bool
@@ -17,6 +17,17 @@ func (e *Engine) recountOrphans() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.orphans.stale = true
+}
+
+// noteSourceChange takes a source's arrival or departure. An arrival can only end an orphanhood.
+func (e *Engine) noteSourceChange(departed bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.orphans.stale = e.orphans.stale || departed || e.orphans.orphans+e.orphans.retained > 0
+}
+
+func sourceExists(shards []*shard, source kube.Key) bool {
+	return slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(source) != nil })
 }
 
 // countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.
@@ -33,16 +44,13 @@ func (e *Engine) countOrphans(shards []*shard) (orphans, retained int32) {
 		return last.orphans, last.retained
 	}
 
-	exists := func(source kube.Key) bool {
-		return slices.ContainsFunc(shards, func(s *shard) bool { return s.sources.Get(source) != nil })
-	}
 	for _, copied := range slices.Concat(e.copies.Find(link.ResourceTerm(e.Plan.Tenant.GroupResource().String())), e.copies.Find(link.UnrecordedTerm(e.Agent))) {
-		if exists(link.MarkedSource(copied)) {
+		if sourceExists(shards, link.MarkedSource(copied)) {
 			continue // The marks are quicker to read than the record, and are repaired while the source lives.
 		}
-		record, err := link.Read(copied)
+		record, err := link.Skim(copied)
 		switch {
-		case err != nil && !copied.LabelledByAgent(), err == nil && (!record.Owner.Matches(e.Owner) || exists(record.Source.Key())):
+		case err != nil && !copied.LabelledByAgent(), err == nil && (!record.Owner.Matches(e.Owner) || sourceExists(shards, record.Source.Key())):
 		case copied.Annotation(link.RetainedAnnotation) != "":
 			retained++
 		default:
@@ -51,6 +59,7 @@ func (e *Engine) countOrphans(shards []*shard) (orphans, retained int32) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.orphans.orphans, e.orphans.retained = orphans, retained
+	// A source may have arrived during the count, so a count that has grown is checked once more.
+	e.orphans = orphanCount{orphans, retained, e.orphans.stale || orphans+retained > last.orphans+last.retained}
 	return orphans, retained
 }

@@ -145,7 +145,7 @@ func (s *shard) wake(source kube.Key) { s.queue.wake(task{key: source}) }
 
 func (s *shard) sourceChanged(before, after *kube.Object) {
 	if before == nil || after == nil {
-		s.recountOrphans()
+		s.noteSourceChange(after == nil)
 	}
 	if after == nil {
 		after = before
@@ -201,6 +201,7 @@ func (s *shard) perform(ctx context.Context, t task) {
 			err := fmt.Errorf("panic: %v", cause)
 			log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
 			s.ledger.note(t.key, stateFailing, err.Error())
+			s.ledger.visit(t.key)
 			s.queue.AddRateLimited(t)
 		}
 	}()
@@ -222,9 +223,6 @@ func (s *shard) perform(ctx context.Context, t task) {
 		_, _ = s.sources.Fetch(ctx, t.key) // Its own workspace has it whole. Failing that, the new list will.
 	}
 	p.run(ctx)
-	if !slices.ContainsFunc(p.failures, func(err error) bool { return errors.Is(err, kube.ErrFilling) }) {
-		defer s.ledger.visit(t.key)
-	}
 	if ctx.Err() == nil {
 		p.conclude(ctx, t)
 	}

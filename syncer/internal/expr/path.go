@@ -16,7 +16,9 @@ import (
 // Path is a dotted path into an object's JSON.
 type Path string
 
-// CompilePath checks a path that is only read.
+var farIndex = regexp.MustCompile(`(^|[.|])(\\?\d){6,}([.|]|$)`)
+
+// CompilePath checks a path.
 func CompilePath(text string) (Path, error) {
 	switch {
 	case text == "":
@@ -25,6 +27,8 @@ func CompilePath(text string) (Path, error) {
 		return "", errors.New("a path starts with a field name, as in spec.size")
 	case strings.HasSuffix(text, ".") && !strings.HasSuffix(text, `\.`):
 		return "", errors.New("a path does not end with a dot")
+	case farIndex.MatchString(text):
+		return "", errors.New("an index has at most five digits, since writing pads the list up to it; put : before a numeric key")
 	}
 	return Path(text), nil
 }

@@ -8,7 +8,6 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,33 +54,49 @@ type Object struct {
 	labelledByAgent bool
 }
 
-var lastAppliedPath = "metadata.annotations." + gjson.Escape(corev1.LastAppliedConfigAnnotation)
+var lastAppliedPath = "annotations." + gjson.Escape(corev1.LastAppliedConfigAnnotation)
 
 // Parse reads an object's JSON. With inWorkspace, its cluster is taken from kcp's annotation.
 func Parse(text string, inWorkspace bool) (*Object, error) {
-	managed := gjson.Get(text, "metadata.managedFields").Raw
-	owned := gjson.Get(managed, `#(manager=="`+FieldManager+`").fieldsV1.f:data`).Raw
-	labelled := slices.ContainsFunc([]string{FieldManager, "api-syncagent"}, func(manager string) bool {
-		return gjson.Get(managed, `#(manager=="`+manager+`").fieldsV1.f:metadata.f:labels`).Exists()
-	})
-	text, fieldsErr := sjson.Delete(text, "metadata.managedFields")
-	text, appliedErr := sjson.Delete(text, lastAppliedPath)
-	if err := errors.Join(fieldsErr, appliedErr); err != nil {
-		return nil, fmt.Errorf("trim metadata: %w", err)
-	}
-
-	// The clones let go of the larger text that these were cut from.
-	o := &Object{JSON: strings.Clone(text), ownedData: strings.Clone(owned), labelledByAgent: labelled}
-	o.metadata = gjson.Get(o.JSON, "metadata").Raw
-	if o.metadata == "" {
+	found := gjson.Get(text, "metadata")
+	if !found.IsObject() {
 		return nil, errors.New("the object has no metadata")
 	}
+	o := &Object{}
+	metadata, err := o.trim(found.Raw)
+	if err != nil {
+		return nil, fmt.Errorf("trim metadata: %w", err)
+	}
+	o.JSON = text[:found.Index] + metadata + text[found.Index+len(found.Raw):]
+	o.metadata = o.JSON[found.Index : found.Index+len(metadata)]
 	o.Namespace, o.Name = o.meta("namespace").Str, o.meta("name").Str
 	o.UID, o.Version = types.UID(o.meta("uid").Str), o.meta("resourceVersion").Str
 	if inWorkspace {
 		o.Cluster = o.Annotation(logicalcluster.AnnotationKey)
 	}
 	return o, nil
+}
+
+// trim returns metadata without its bulky parts, and keeps the little that we need of managedFields.
+func (o *Object) trim(metadata string) (trimmed string, err error) {
+	if managed := gjson.Get(metadata, "managedFields"); managed.Exists() {
+		managed.ForEach(func(_, entry gjson.Result) bool {
+			manager := entry.Get("manager").Str
+			if manager == FieldManager && o.ownedData == "" {
+				o.ownedData = strings.Clone(entry.Get("fieldsV1.f:data").Raw) // The clone lets go of the whole text.
+			}
+			if manager == FieldManager || manager == "api-syncagent" {
+				o.labelledByAgent = o.labelledByAgent || entry.Get("fieldsV1.f:metadata.f:labels").Exists()
+			}
+			return true
+		})
+		// Cutting out the long value first leaves little for sjson to copy.
+		metadata, err = sjson.Delete(metadata[:managed.Index]+"0"+metadata[managed.Index+len(managed.Raw):], "managedFields")
+	}
+	if err == nil && gjson.Get(metadata, lastAppliedPath).Exists() {
+		return sjson.Delete(metadata, lastAppliedPath)
+	}
+	return metadata, err
 }
 
 // withoutBody returns the object's metadata alone.
@@ -100,11 +115,11 @@ func (o *Object) meta(path string) gjson.Result { return gjson.Get(o.metadata, p
 func (o *Object) Field(path string) gjson.Result { return gjson.Get(o.JSON, path) }
 
 // Label returns a label's value, or "".
-func (o *Object) Label(key string) string { return o.meta("labels." + gjson.Escape(key)).Str }
+func (o *Object) Label(key string) string { return member(o.meta("labels"), key) }
 
 // Annotation returns an annotation's value, or "".
 func (o *Object) Annotation(key string) string {
-	return o.meta("annotations." + gjson.Escape(key)).Str
+	return member(o.meta("annotations"), key)
 }
 
 // Labels returns a fresh map of the labels.
@@ -153,6 +168,14 @@ func Decode(text string) (map[string]any, error) {
 		return nil, fmt.Errorf("decode object: %w", err)
 	}
 	return content, nil
+}
+
+// member reads a label or an annotation. Of gjson's syntax, their keys can contain only dots.
+func member(object gjson.Result, key string) string {
+	if !strings.Contains(object.Raw, key) {
+		return ""
+	}
+	return object.Get(strings.ReplaceAll(key, ".", `\.`)).Str
 }
 
 func stringMap(object gjson.Result) map[string]string {

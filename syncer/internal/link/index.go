@@ -12,7 +12,7 @@ import (
 // Terms is the [kube.Indexer] of the service cluster. It files the copy of a
 // primary under its source, and under the related objects that it uses.
 func Terms(object *kube.Object) []string {
-	record, err := Read(object)
+	record, err := Skim(object)
 	cluster := object.Label(ClusterLabel)
 	switch {
 	case err == nil && record.Source != nil:

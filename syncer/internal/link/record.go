@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -159,6 +160,15 @@ func self(key kube.Key) string { return merge.Digest(key.Namespace + "/" + key.N
 // Read returns an object's record.
 func Read(object *kube.Object) (Record, error) {
 	return Decode(object.Annotation(RecordAnnotation), object.Key)
+}
+
+// Skim is [Read] without the Fields, which take most of the time to decode.
+func Skim(object *kube.Object) (Record, error) {
+	text := object.Annotation(RecordAnnotation)
+	if head, _, found := strings.Cut(text, `,"fields":`); found { // Encode puts them last.
+		text = head + "}"
+	}
+	return Decode(text, object.Key)
 }
 
 // Decode reads the record annotation of the object at a key.

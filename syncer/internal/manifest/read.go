@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	yamlnode "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -68,6 +69,8 @@ func Read(path string, stdin io.Reader) ([]Document, error) {
 	return documents, nil
 }
 
+var jsonEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]..\\u[dD]...`)
+
 // decode returns UTF-8, from UTF-8 or from UTF-16 with a byte-order mark.
 func decode(input io.Reader) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(input, SizeLimit+1))
@@ -80,6 +83,14 @@ func decode(input io.Reader) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("it is not text in UTF-8, nor in UTF-16 with a byte-order mark")
+	}
+	if gjson.ValidBytes(text) { // JSON has two escapes that the YAML parser lacks.
+		text = jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+			if escape[1] == '\\' {
+				return escape
+			}
+			return []byte(gjson.Parse(`"` + string(escape) + `"`).Str)
+		})
 	}
 	// Files that were joined keep their marks in the middle.
 	return bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n")), nil
@@ -113,7 +124,7 @@ func objectsOf(file string, node *yamlnode.Node) ([]Document, error) {
 	nodes := []*yamlnode.Node{node}
 	if object, _ := content.(map[string]any); strings.HasSuffix(fmt.Sprint(object["kind"]), "List") && child(node, "items") != nil {
 		items, _ = object["items"].([]any)
-		nodes = child(node, "items").Content
+		nodes = append(child(node, "items").Content, node) // An alias has no items of its own.
 	} else if isList {
 		nodes = node.Content
 	} else {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,21 +22,36 @@ func (p *Plan) BreakingChanges(served *apisv1alpha1.APIResourceSchema) []string 
 	if served.Spec.Names.Kind != next.Names.Kind {
 		changes = append(changes, fmt.Sprintf("the kind changes to %s", next.Names.Kind))
 	}
-	for _, before := range served.Spec.Versions {
-		i := slices.IndexFunc(next.Versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == before.Name && v.Served })
-		switch {
-		case !before.Served:
-		case i < 0:
-			changes = append(changes, fmt.Sprintf("the version %s is dropped", before.Name))
-		default:
-			was, _ := before.GetSchema() // kcp has validated one, and we have encoded the other.
-			is, _ := next.Versions[i].GetSchema()
-			for _, change := range compare("", ptr.Deref(was, props{}), ptr.Deref(is, props{})) {
-				changes = append(changes, before.Name+" "+strings.TrimPrefix(change, "."))
-			}
+	note := func(label string, before, after apisv1alpha1.APIResourceVersion) {
+		was, _ := before.GetSchema() // kcp has validated one, and we have encoded the other.
+		is, _ := after.GetSchema()
+		for _, change := range compare("", ptr.Deref(was, props{}), ptr.Deref(is, props{})) {
+			changes = append(changes, label+" "+strings.TrimPrefix(change, "."))
 		}
 	}
+	find := func(name string) int {
+		return slices.IndexFunc(next.Versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == name && v.Served })
+	}
+	for _, before := range served.Spec.Versions {
+		if i := find(before.Name); before.Served && i < 0 {
+			changes = append(changes, fmt.Sprintf("the version %s is dropped", before.Name))
+		} else if before.Served {
+			note(before.Name, before, next.Versions[i])
+		}
+	}
+	// kcp converts nothing, so objects must fit whichever version they are read in.
+	if synced := served.Spec.Versions[syncedVersion(versionsOf(served))]; synced.Name != p.Tenant.Version {
+		note("from "+synced.Name+" to "+p.Tenant.Version+",", synced, next.Versions[find(p.Tenant.Version)])
+	}
 	return changes
+}
+
+func versionsOf(published *apisv1alpha1.APIResourceSchema) []crdVersion {
+	versions := make([]crdVersion, len(published.Spec.Versions))
+	for i, v := range published.Spec.Versions {
+		versions[i] = crdVersion{Name: v.Name, Served: v.Served, Storage: v.Storage, Subresources: &v.Subresources}
+	}
+	return versions
 }
 
 func compare(path string, was, is props) (changes []string) {
@@ -74,19 +90,12 @@ func compare(path string, was, is props) (changes []string) {
 
 // Serving returns the plan for as long as tenants stay on an earlier schema of its resource.
 func (p *Plan) Serving(served *apisv1alpha1.APIResourceSchema) *Plan {
-	held := *p
-	versions := make([]crdVersion, len(served.Spec.Versions))
-	for i, v := range served.Spec.Versions {
-		versions[i] = crdVersion{Name: v.Name, Served: v.Served, Storage: v.Storage, Subresources: &v.Subresources}
-	}
-	// The plan's own version needs no conversion, so it is used if tenants have it.
-	i := slices.IndexFunc(versions, func(v crdVersion) bool { return v.Served && v.Name == p.Tenant.Version })
-	if i < 0 {
-		i = syncedVersion(versions)
-	}
+	held, versions := *p, versionsOf(served)
+	synced := versions[syncedVersion(versions)]
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{Group: served.Spec.Group, Names: served.Spec.Names, Scope: served.Spec.Scope},
 	}
-	held.Tenant = typeOf(crd, versions[i].Name, versions[i])
+	held.Tenant = typeOf(crd, synced.Name, synced)
+	held.Service = cmp.Or(p.serviceTypes[synced.Name], p.Service)
 	return &held
 }

@@ -49,6 +49,8 @@ func compileMask(fields *v1alpha1.FieldSelection, schemas []*props, at *field.Pa
 		switch _, err := expr.CompilePath(path); {
 		case err != nil || len(keys) == 0:
 			faults.Add(at, "%q is not a path such as spec.size", path)
+		case slices.Contains(keys, "*"), slices.Contains(keys, "#"):
+			faults.Add(at, "a path has no wildcards; it passes through lists by itself, and through maps by key")
 		case slices.Contains(envelope, keys[0]):
 			faults.Add(at, "%s cannot be hidden; use spec.propagation for labels and annotations", keys[0])
 		case len(schemas) > 0 && !slices.ContainsFunc(schemas, func(schema *props) bool { return describes(schema, keys) }):
@@ -135,6 +137,11 @@ func describes(schema *props, keys []string) bool {
 	if property, found := schema.Properties[keys[0]]; found {
 		return describes(&property, keys[1:])
 	}
+	if values := schema.AdditionalProperties; values != nil && values.Schema != nil {
+		// A field of the map's values is no key of the map: hiding it as one would hide nothing.
+		_, isField := itemsOf(values.Schema).Properties[keys[0]]
+		return !isField && describes(values.Schema, keys[1:])
+	}
 	return schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false)
 }
 
@@ -153,19 +160,19 @@ func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults *expr.Faults
 		switch {
 		case step.Delete != nil:
 		case step.Regex != nil:
-			t.filled = append(t.filled, fieldNames(step.Regex.Path))
+			t.filled = append(t.filled, splitPath(step.Regex.Path))
 		case step.Template != nil:
-			t.filled = append(t.filled, fieldNames(step.Template.Path))
+			t.filled = append(t.filled, splitPath(step.Template.Path))
 		case step.CEL != nil:
-			t.filled = append(t.filled, fieldNames(step.CEL.Path))
+			t.filled = append(t.filled, splitPath(step.CEL.Path))
 		}
 	}
 	return t
 }
 
-var listIndex = regexp.MustCompile(`\[.*?\]|\.(#|-?\d+)(\.|$)`)
+var listIndex = regexp.MustCompile(`\[.*?\]`)
 
-// fieldNames splits a mutation's path or a simple JSONPath, and drops its list indexes.
+// fieldNames splits a simple JSONPath, and drops its list indexes.
 func fieldNames(path string) []string { return splitPath(listIndex.ReplaceAllString(path, ".")) }
 
 func (t *trimmer) fault(path []string, problem string) {
@@ -210,7 +217,7 @@ func (t *trimmer) schema(m *mask, schema *props, path []string) (removed []strin
 			schema.Properties[name] = property
 			continue
 		}
-		if slices.Contains(schema.Required, name) && property.Default == nil && where[0] != "status" && !t.fills(where) {
+		if slices.Contains(schema.Required, name) && property.Default == nil && where[0] != "status" && !t.fills(where, &property) {
 			t.fault(where, "it is required, and neither a default nor a spec mutation fills it")
 		}
 		delete(schema.Properties, name)
@@ -223,11 +230,19 @@ func (t *trimmer) schema(m *mask, schema *props, path []string) (removed []strin
 	return removed
 }
 
-func (t *trimmer) fills(path []string) bool {
-	return slices.ContainsFunc(t.filled, func(written []string) bool {
-		shared := min(len(written), len(path))
-		return slices.Equal(written[:shared], path[:shared])
-	})
+// fills reports whether mutations write a field whole, or write into it all that it requires.
+func (t *trimmer) fills(path []string, schema *props) bool {
+	startsWith := func(whole, start []string) bool {
+		return len(whole) >= len(start) && slices.Equal(whole[:len(start)], start)
+	}
+	if slices.ContainsFunc(t.filled, func(written []string) bool { return startsWith(path, written) }) {
+		return true
+	}
+	return slices.ContainsFunc(t.filled, func(written []string) bool { return startsWith(written, path) }) &&
+		!slices.ContainsFunc(schema.Required, func(name string) bool {
+			property := schema.Properties[name]
+			return property.Default == nil && !t.fills(append(slices.Clip(path), name), &property)
+		})
 }
 
 // forget drops what else a schema says of removed fields. The service cluster still enforces it on the copy.

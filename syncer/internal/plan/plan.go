@@ -30,6 +30,9 @@ type Plan struct {
 	// Tenant and Service are the types of the sources and of their copies.
 	Tenant, Service kube.Type
 
+	// serviceTypes holds the type in the service cluster for each published version.
+	serviceTypes map[string]kube.Type
+
 	Sync, Retain   bool
 	WorkspacePaths bool
 	Naming         Naming

@@ -110,14 +110,15 @@ func TestRisks(t *testing.T) {
 		return fmt.Sprintf("related: [{identifier: r, origin: %s, kind: Secret, object: {%s}}]", origin, object)
 	}
 	for spec, want := range map[string]string{
-		entry("service", "reference: {path: spec.secret}"):                                       "",
-		shared + entry("service", "reference: {path: status.secret}"):                            "",
-		shared + entry("service", `template: {template: "{{ .Object.metadata.name }}-login"}`):   "",
-		shared + entry("service", "template: {template: ca}"):                                    "",
-		"naming: {namespace: shared}":                                                            "two tenants can get the same name",
-		shared + entry("service", "reference: {path: spec.secret}"):                              "read another tenant's",
-		shared + entry("kcp", "selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: x}}}"): "take a name",
-		entry("service", "template: {template: ca}, namespace: {reference: {path: spec.ns}}"):    "chooses a namespace",
+		entry("service", "reference: {path: spec.secret}"):                                         "",
+		shared + entry("service", "reference: {path: status.secret}"):                              "",
+		shared + entry("service", `template: {template: "{{ .Object.metadata.name }}-login"}`):     "",
+		shared + entry("service", "template: {template: ca}"):                                      "",
+		"naming: {namespace: $remoteNamespace, name: $remoteClusterName, namespaceLabels: {a: b}}": "labels put on any",
+		"naming: {namespace: shared}":                                                              "two tenants can get the same name",
+		shared + entry("service", "reference: {path: spec.secret}"):                                "read another tenant's",
+		shared + entry("kcp", "selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: x}}}"):   "take a name",
+		entry("service", "template: {template: ca}, namespace: {reference: {path: spec.ns}}"):      "chooses a namespace",
 	} {
 		p, faults := compile(t, oneVersion, spec)
 		if p == nil {
@@ -126,5 +127,47 @@ func TestRisks(t *testing.T) {
 		if got := strings.Join(p.Warnings, " "); (got == "") != (want == "") || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
+	}
+}
+
+func TestHiddenFields(t *testing.T) {
+	const version = `{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, required: [storage], properties: {
+		storage: {type: object, required: [class, zone], properties: {class: {type: string}, zone: {type: string}}},
+		pools: {type: object, additionalProperties: {type: object, properties: {privileged: {type: boolean}}}},
+		users: {type: array, items: {type: object, required: [role], properties: {role: {type: string}}}}}}}}}}`
+	hiding := func(path string, filled ...string) string {
+		var steps []string
+		for _, path := range filled {
+			steps = append(steps, fmt.Sprintf("{regex: {path: %q}}", path))
+		}
+		return fmt.Sprintf("projection: {fields: {exclude: [%q]}}, mutation: {spec: [%s]}", path, strings.Join(steps, ","))
+	}
+	for spec, want := range map[string]string{
+		hiding("spec.storage", "spec.storage.class", "spec.storage.zone"): "",
+		hiding("spec.users.role", "spec.users"):                           "",
+		hiding("spec.pools.a.privileged"):                                 "",
+		hiding("spec.storage", "spec.storage.class"):                      "it is required",
+		hiding("spec.users.role", "spec.users.0.role"):                    "it is required",
+		hiding("spec.pools.privileged"):                                   "has no field",
+		hiding("spec.pools.*.privileged"):                                 "no wildcards",
+		hiding("metadata.labels"):                                         "cannot be hidden",
+	} {
+		if _, got := compile(t, version, spec); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
+		}
+	}
+}
+
+func TestNewStorageVersionIsComparedWithTheOld(t *testing.T) {
+	version := func(name string, storage bool, field string) string {
+		return fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {%s: {type: string}}}}}", name, storage, field)
+	}
+	before, _ := compile(t, version("v1", true, "size"), "")
+	after, _ := compile(t, version("v1", false, "size")+","+version("v2", true, "capacity"), "")
+	if got := fmt.Sprint(after.BreakingChanges(before.Schema)); got != "[from v1 to v2, size is dropped]" {
+		t.Errorf("the changes are %s", got)
+	}
+	if held := after.Serving(before.Schema); held.Tenant.Version != "v1" || held.Service.Version != "v1" {
+		t.Errorf("a held plan syncs %s as %s", held.Tenant.Version, held.Service.Version)
 	}
 }

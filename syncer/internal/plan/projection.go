@@ -92,10 +92,17 @@ func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensio
 	for i := range crd.Spec.Versions {
 		trim.version(fields, &crd.Spec.Versions[i])
 	}
-	synced := crd.Spec.Versions[syncedVersion(crd.Spec.Versions)]
+	selected := slices.Clone(crd.Spec.Versions)
 	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults)
-	p.Service = typeOf(source, synced.Name, synced)
+	p.serviceTypes = map[string]kube.Type{}
+	for _, v := range selected {
+		if v.Served {
+			p.serviceTypes[rename(v.Name)] = typeOf(source, v.Name, v)
+		}
+	}
+	synced := selected[syncedVersion(selected)]
 	p.Tenant = typeOf(crd, rename(synced.Name), synced)
+	p.Service = p.serviceTypes[p.Tenant.Version]
 
 	var err error
 	p.CRD = crd

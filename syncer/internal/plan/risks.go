@@ -25,6 +25,10 @@ func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
 		risks = append(risks, "spec.naming: two tenants can get the same name, and then the second is refused. "+
 			"Put .ClusterName into the name or the namespace.")
 	}
+	if !ownNamespace && len(naming.NamespaceLabels) > 0 && (strings.Contains(naming.Namespace, "$") || strings.Contains(naming.Namespace, "Object")) {
+		risks = append(risks, "spec.naming.namespaceLabels: a tenant's text chooses the namespace, so a tenant can have these labels put on any. "+
+			"Put .ClusterName into naming.namespace.")
+	}
 	for i, related := range spec.Related {
 		shared := !ownNamespace
 		if locator := related.Object.Namespace; locator != nil {

@@ -30,6 +30,8 @@ func (p *pass) fate(use link.Use, located []link.Use) (state link.UseState, keep
 	switch {
 	case originalErr != nil || copyErr != nil:
 		return use.State, true
+	case original != nil && leavesKCP(use, original) && p.Plan.Retain:
+		return use.State, true
 	case original != nil && leavesKCP(use, original):
 		return link.Leaving, true
 	case !hasCopy && (original == nil || use.State == link.Dormant):

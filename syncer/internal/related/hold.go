@@ -62,6 +62,9 @@ func (s *Syncer) Finalize(ctx context.Context, v *view.View, resource schema.Gro
 	if original == nil || !original.Terminating() {
 		return err
 	}
+	if s.Plan.Retain { // Its primary may be about to be retained, and would be no use without it.
+		return s.unhold(ctx, v, ref)
+	}
 	if err := s.catchUp(ctx, key.Cluster); err != nil {
 		return err
 	}
