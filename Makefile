@@ -9,7 +9,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERS
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
 
-.PHONY: help build image tools demo test test-unit test-e2e e2e-kind lint lint-chart generate verify
+.PHONY: help build image tools demo test test-unit test-e2e bench soak e2e-kind lint lint-chart generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -33,6 +33,12 @@ test-unit: ## Run the tests that need no server
 
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
 	go test -race -count=1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./e2e/...
+
+bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp picks parts
+	go run ./e2e/bench -only '$(ONLY)'
+
+soak: tools ## Check the agent under faults; SEED=1 FAULTS=70
+	go test -race -count=1 -v -timeout 2h -run TestSoak ./e2e/soak -seed $(or $(SEED),1) -faults $(or $(FAULTS),70)
 
 e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs docker, kind, kubectl and helm
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind

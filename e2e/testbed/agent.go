@@ -99,10 +99,15 @@ func (a *Agent) Restart() {
 	a.AwaitReady()
 }
 
+// Scrape returns the text of /metrics.
+func (a *Agent) Scrape() (string, error) {
+	return fetch(a.t, http.DefaultClient, "http://"+a.metrics+"/metrics")
+}
+
 // Series returns the samples of /metrics, by name with labels.
 func (a *Agent) Series() map[string]float64 {
 	a.t.Helper()
-	text, err := fetch(a.t, http.DefaultClient, "http://"+a.metrics+"/metrics")
+	text, err := a.Scrape()
 	Must(a.t, err)
 	series := map[string]float64{}
 	for line := range strings.Lines(text) {

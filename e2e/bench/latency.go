@@ -1,0 +1,151 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+// A probe times how long an edit takes to show on one copy.
+type probe struct {
+	*bench
+
+	source, copied testbed.Object
+	events         watch.Interface
+}
+
+func (b *bench) newProbe(kind string) *probe {
+	tenant := b.tenantOf(0)
+	p := &probe{bench: b, source: tenant.Object(b.Group+"/v1", kind, "default", name(0)), copied: b.Copies(kind).Named(tenant.Cluster, name(0))}
+	p.watch()
+	return p
+}
+
+func (p *probe) watch() {
+	var err error
+	p.events, err = p.Service.Dynamic.Resource(p.copied.Resource).Namespace(p.copied.Namespace).
+		Watch(p.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + p.copied.Name})
+	testbed.Must(p.t, err)
+}
+
+func (p *probe) stop() { p.events.Stop() }
+
+// update edits the source, as a tenant would.
+func (p *probe) update() time.Duration { return p.time(p.source, "probe") }
+
+// direct does the same edit by hand: the tenant's write, and then one to the copy.
+func (p *probe) direct() time.Duration {
+	began := time.Now()
+	p.source.Patch("spec: {byHand: %d}", p.probes)
+	p.time(p.copied, "direct")
+	return time.Since(began)
+}
+
+func (p *probe) time(target testbed.Object, field string) time.Duration {
+	p.probes++
+	began := time.Now()
+	target.Patch("spec: {%s: %d}", field, p.probes)
+	for deadline := time.After(testbed.Patience); ; {
+		select {
+		case event, open := <-p.events.ResultChan():
+			if !open {
+				p.watch()
+			} else if object, ok := event.Object.(*unstructured.Unstructured); ok {
+				if seen, _, _ := unstructured.NestedInt64(object.Object, "spec", field); seen == int64(p.probes) {
+					return time.Since(began)
+				}
+			}
+		case <-deadline:
+			p.t.Fatalf("an update did not arrive")
+		}
+	}
+}
+
+// slowestDuring probes without a break while a disturbance runs.
+func (p *probe) slowestDuring(disturbance func()) (slowest time.Duration) {
+	var (
+		over    atomic.Bool
+		running sync.WaitGroup
+	)
+	running.Go(func() {
+		defer over.Store(true)
+		disturbance()
+	})
+	for last := false; !last; {
+		last = over.Load()
+		slowest = max(slowest, p.update())
+	}
+	running.Wait()
+	return slowest
+}
+
+func rounded(duration time.Duration) time.Duration { return duration.Round(time.Millisecond) }
+
+func percentiles(samples int, measure func() time.Duration) string {
+	all := make([]time.Duration, samples)
+	for i := range all {
+		all[i] = measure()
+	}
+	slices.Sort(all)
+	return fmt.Sprintf("%s and %s", rounded(all[samples/2]), rounded(all[samples*99/100]))
+}
+
+func (b *bench) updates() {
+	const samples = 300
+	probe := b.newProbe("Widget")
+	defer probe.stop()
+	byHand := percentiles(samples, probe.direct)
+
+	agent := b.launch("Widget")
+	agent.AwaitReady()
+	agent.AwaitSynced(objects)
+	b.definition("Widget").AwaitReady()
+	probe.update()
+	before := agent.Metric("rest_client_requests_total")
+	byAgent := percentiles(samples, probe.update)
+	requests := (agent.Metric("rest_client_requests_total") - before) / samples
+	report("Requests per spec update", requests < 1.05, "1", "%.2f", requests)
+	report("Update latency, p50 and p99", true, "", "%s; with a direct write, %s", byAgent, byHand)
+
+	slowest := probe.slowestDuring(func() {
+		testbed.InParallel(b.t, 8, objects, func(i int) error {
+			_, err := b.tenantOf(1).TryCreate(b.object("Widget", "default", fmt.Sprint("flood-", i)))
+			return err
+		})
+		b.awaitCopies("Widget", 2*objects)
+	})
+	report("Slowest update while another tenant creates 2,000 objects", slowest <= time.Second, "≤ 1 s", "%s", rounded(slowest))
+	agent.Stop()
+}
+
+func (b *bench) leadership() {
+	probe := b.newProbe("Widget")
+	defer probe.stop()
+	leader := b.launch("Widget", "--enable-leader-election")
+	probe.update()
+	handOver := func(signal syscall.Signal) time.Duration {
+		standby := b.launch("Widget", "--enable-leader-election")
+		standby.AwaitReady()
+		time.Sleep(3 * time.Second) // A standby in service has had time to fill its caches.
+		pause := probe.slowestDuring(func() {
+			leader.Signal(signal)
+			leader.Wait()
+		})
+		leader = standby
+		return pause
+	}
+	planned := max(handOver(syscall.SIGTERM), handOver(syscall.SIGTERM), handOver(syscall.SIGTERM))
+	report("Planned handover, the slowest of three", planned <= 2*time.Second, "≤ 2 s", "%s", rounded(planned))
+	killed := handOver(syscall.SIGKILL)
+	report("Failover after a kill, with a lease of 15 s", killed <= 18*time.Second, "≤ 18 s", "%s", rounded(killed))
+	leader.Stop()
+}
