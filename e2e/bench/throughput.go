@@ -71,7 +71,7 @@ func (b *bench) manyObjects() {
 	probe := b.newProbe("Large")
 	defer probe.stop()
 	agent = b.launch("Large")
-	agent.AwaitMetric(1, "syncvisor_children", "running")
+	agent.AwaitReady()
 	testbed.Eventually(b.t, func() error {
 		return testbed.Unless(agent.Metric("syncvisor_objects", "synced") > 0, "the sweep has not begun")
 	})

@@ -19,6 +19,7 @@ type Agent struct {
 	KCPKubeconfig string
 
 	health, metrics string
+	stopped         bool
 }
 
 // AgentSetup changes how an agent is connected.
@@ -63,7 +64,7 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 	w.T.Cleanup(func() {
 		if log := a.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 			w.T.Errorf("the agent raced or panicked:\n%s", log)
-		} else if w.T.Failed() {
+		} else if w.T.Failed() && !a.stopped {
 			w.T.Logf("the agent's log ends with:\n%s", a.logTail(12))
 		}
 	})
@@ -90,11 +91,13 @@ func (a *Agent) Stop() {
 	a.Signal(syscall.SIGTERM)
 	code := a.Wait()
 	Must(a.t, Unless(code == 0, "the agent exited with %d", code))
+	a.stopped = true
 }
 
 // Restart starts the agent again with the same flags, after Stop or Kill.
 func (a *Agent) Restart() {
 	a.t.Helper()
+	a.stopped = false
 	a.Start()
 	a.AwaitReady()
 }

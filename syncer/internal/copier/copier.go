@@ -160,6 +160,9 @@ func (c *Copier) update(ctx context.Context, order Order) (*kube.Object, Outcome
 	if err != nil {
 		return nil, Unchanged, err
 	}
+	if settled(order, current, payload) {
+		return current, Unchanged, nil
+	}
 	next, err := revise(order, current, payload)
 	if err != nil {
 		return nil, Unchanged, err
@@ -182,6 +185,19 @@ func (c *Copier) update(ctx context.Context, order Order) (*kube.Object, Outcome
 	}
 	current, err = c.settle(ctx, order, current, payload, next.record)
 	return current, Updated, err
+}
+
+// settled answers the commonest case without decoding the copy. Under
+// [merge.Keep] its content matters only once the source has changed.
+func settled(order Order, current *kube.Object, payload map[string]any) bool {
+	if order.Mode != merge.Keep || !order.Marks.AreOn(current) {
+		return false
+	}
+	if fields, err := merge.Describe(payload, order.Mode); err != nil || !maps.Equal(fields, order.Record.Fields) {
+		return false
+	}
+	encoded, err := order.Record.Encode(current.Key)
+	return err == nil && encoded == current.Annotation(link.RecordAnnotation)
 }
 
 // A revision is a planned write to an existing copy.
@@ -273,7 +289,7 @@ func Amend(ctx context.Context, into Patcher, current *kube.Object, record link.
 
 func amend(ctx context.Context, into Patcher, current *kube.Object, marks link.Marks, record link.Record) (*kube.Object, error) {
 	var stampErr error
-	change, err := kube.Edit(current, func(content map[string]any) { stampErr = stamp(content, current.Key, marks, record) })
+	change, err := kube.EditMetadata(current, func(content map[string]any) { stampErr = stamp(content, current.Key, marks, record) })
 	if stampErr != nil {
 		return current, stampErr
 	}

@@ -101,7 +101,7 @@ func (p *pass) retains() bool { return p.Plan.Retain && p.copy != nil && !p.copy
 // retain marks the copy, which keeps its record so that a namesake of the source finds it.
 func (p *pass) retain(ctx context.Context) error {
 	deletedAt := p.source.DeletedAt().UTC().Format(time.RFC3339)
-	change, err := kube.Edit(p.copy, link.Marks{Annotations: map[string]string{link.RetainedAnnotation: deletedAt}}.Apply)
+	change, err := kube.EditMetadata(p.copy, link.Marks{Annotations: map[string]string{link.RetainedAnnotation: deletedAt}}.Apply)
 	if err != nil || change.Empty() {
 		return err
 	}

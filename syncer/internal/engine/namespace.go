@@ -44,7 +44,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 		content := kube.Dress(map[string]any{}, cache.Type().GroupVersionKind(), kube.Key{Name: name})
 		label(content)
 		_, err = cache.Create(ctx, kube.Key{}, content)
-	} else if change, editErr := kube.Edit(namespace, label); editErr != nil {
+	} else if change, editErr := kube.EditMetadata(namespace, label); editErr != nil {
 		err = editErr
 	} else {
 		_, err = cache.Patch(ctx, namespace, change)

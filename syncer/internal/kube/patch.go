@@ -3,9 +3,10 @@ package kube
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Change is a JSON Patch. Unlike a merge patch it can store a null, and unlike
@@ -29,25 +30,28 @@ type Operation struct {
 func (c Change) Empty() bool { return len(c.Operations) == 0 }
 
 // Diff returns the change that turns one content into another. Lists are single values.
-func Diff(from, to map[string]any) Change { return Change{Operations: diff("", from, to)} }
+func Diff(from, to map[string]any) Change {
+	operations := diff("", from, to)
+	slices.SortFunc(operations, func(a, b Operation) int { return strings.Compare(a.Path, b.Path) })
+	return Change{Operations: operations}
+}
 
 func diff(path string, from, to map[string]any) []Operation {
 	var operations []Operation
-	for _, key := range slices.Sorted(maps.Keys(from)) {
+	for key := range from {
 		if _, kept := to[key]; !kept {
 			operations = append(operations, Operation{Op: "remove", Path: Pointer(path, key)})
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(to)) {
+	for key, after := range to {
 		before, existed := from[key]
-		after := to[key]
 		beforeMap, wasMap := before.(map[string]any)
 		afterMap, isMap := after.(map[string]any)
 		switch {
 		case wasMap && isMap:
 			operations = append(operations, diff(Pointer(path, key), beforeMap, afterMap)...)
 		case !existed || !Equal(before, after):
-			operations = append(operations, Operation{Op: "add", Path: Pointer(path, key), Value: &after})
+			operations = append(operations, Operation{Op: "add", Path: Pointer(path, key), Value: new(after)})
 		}
 	}
 	return operations
@@ -55,14 +59,20 @@ func diff(path string, from, to map[string]any) []Operation {
 
 // Edit returns the change that a function makes to an object's content.
 func Edit(object *Object, edit func(content map[string]any)) (Change, error) {
-	before, err := object.Content()
+	return editJSON(object.JSON, edit)
+}
+
+// EditMetadata is [Edit] for a function that needs only the content's metadata, and so spares decoding the rest.
+func EditMetadata(object *Object, edit func(content map[string]any)) (Change, error) {
+	return editJSON(`{"metadata":`+object.metadata+`}`, edit)
+}
+
+func editJSON(text string, edit func(content map[string]any)) (Change, error) {
+	before, err := Decode(text)
 	if err != nil {
 		return Change{}, err
 	}
-	after, err := object.Content()
-	if err != nil {
-		return Change{}, err
-	}
+	after := runtime.DeepCopyJSON(before)
 	edit(after)
 	return Diff(before, after), nil
 }

@@ -59,7 +59,7 @@ func (h Holds) Change(object *kube.Object) (kube.Change, error) {
 	if present == wanted && object.Annotation(HoldersAnnotation) == list {
 		return kube.Change{}, nil
 	}
-	return kube.Edit(object, func(content map[string]any) {
+	return kube.EditMetadata(object, func(content map[string]any) {
 		Marks{Annotations: map[string]string{HoldersAnnotation: list}}.Apply(content)
 		edited := unstructured.Unstructured{Object: content}
 		switch {

@@ -81,6 +81,19 @@ func (m Marks) Apply(content map[string]any) {
 	}
 }
 
+// AreOn reports whether [Marks.Apply] would leave an object as it is.
+func (m Marks) AreOn(object *kube.Object) bool {
+	match := func(marks map[string]string, read func(key string) string) bool {
+		for key, value := range marks {
+			if read(key) != value {
+				return false
+			}
+		}
+		return true
+	}
+	return match(m.Labels, object.Label) && match(m.Annotations, object.Annotation)
+}
+
 // Selector returns a label selector that every intact copy of a source matches.
 func Selector(source kube.Key) string {
 	return ClusterLabel + "=" + source.Cluster + "," + NameHashLabel + "=" + expr.SHA1(source.Name)

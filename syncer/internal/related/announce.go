@@ -51,7 +51,7 @@ func (p *pass) announce(ctx context.Context, found findings) error {
 			wanted[key] = ""
 		}
 	}
-	change, err := kube.Edit(p.Source, link.Marks{Annotations: wanted}.Apply)
+	change, err := kube.EditMetadata(p.Source, link.Marks{Annotations: wanted}.Apply)
 	if err != nil {
 		return err
 	}
