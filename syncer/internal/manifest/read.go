@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -124,7 +125,7 @@ func objectsOf(file string, node *yamlnode.Node) ([]Document, error) {
 	nodes := []*yamlnode.Node{node}
 	if object, _ := content.(map[string]any); strings.HasSuffix(fmt.Sprint(object["kind"]), "List") && child(node, "items") != nil {
 		items, _ = object["items"].([]any)
-		nodes = append(child(node, "items").Content, node) // An alias has no items of its own.
+		nodes = slices.Concat(child(node, "items").Content, nodes) // An alias has no items of its own.
 	} else if isList {
 		nodes = node.Content
 	} else {
