@@ -121,7 +121,7 @@ func TestBreakingSchemaChanges(t *testing.T) {
 	s.crd.JSONPatch("[{op: add, path: %s/properties/d, value: {type: string}}]", spec)
 	testbed.Eventually(t, func() error { return testbed.Unless(served() != approved, "a compatible change is held") })
 
-	s.definition.Patch("spec: {projection: {fields: {exclude: [spec.d]}}}")
+	s.definition.Patch("spec: {projection: {fields: {exclude: [spec.b, spec.d]}}}")
 	s.definition.AwaitCondition("Published", "SchemaHeld")
 	testbed.Eventually(t, func() error { // kcp takes a moment to serve the field.
 		source.Patch("spec: {d: kept}")
