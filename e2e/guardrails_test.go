@@ -251,4 +251,6 @@ func TestValidateAndRenderShowTheGuardRails(t *testing.T) {
 		"render", exampleDefinition, "--crd", exampleCRD, "--object", "-")
 	expectMatch(t, output, "storageClass: standard", "gets the labels .*enforce=restricted")
 	expectAbsent(t, "the rendered copy", output, "unsafe")
+	output, _ = syncvisor(t, "{apiVersion: db.example.com/v1, kind: Database, metadata: {name: Zoë}}", "render", exampleDefinition, "--crd", exampleCRD, "--object", "-")
+	expectMatch(t, output, "standard input:1: metadata.name")
 }

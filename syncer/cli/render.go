@@ -13,6 +13,7 @@ import (
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/catalog"
@@ -122,8 +123,8 @@ func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any,
 		return nil, fmt.Errorf("--object: %s holds no %s", documents[0].File, kind)
 	}
 	document := documents[i]
-	if document.GetName() == "" {
-		return nil, fmt.Errorf("%s: metadata.name is required", document.At("metadata"))
+	if len(validation.IsDNS1123Subdomain(document.GetName())) > 0 {
+		return nil, fmt.Errorf("%s: metadata.name: the object needs a name of lower-case letters, digits, hyphens and dots", document.At("metadata.name"))
 	}
 	if document.SetNamespace(cmp.Or(document.GetNamespace(), metav1.NamespaceDefault)); !p.Tenant.Namespaced {
 		document.SetNamespace("")
