@@ -165,3 +165,32 @@ func TestDeadShardHoldsUpNoOther(t *testing.T) {
 	s.definition.Await("status.runningGeneration", "2")
 	s.barrier()
 }
+
+func TestCopyThatArrivesLateIsDeletedWithItsSource(t *testing.T) {
+	for name, between := range map[string]func(*shop, func()){
+		"under the same child": func(_ *shop, act func()) { act() },
+		"after a restart":      (*shop).whileDown,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t, setup{})
+			s.barrier() // It makes the tenant's namespace.
+			lost, deliver := s.agent.Service.Stray(http.MethodPost, "/widgets")
+			source := s.Order(s.tenant, "Widget", "db", "spec: {}")
+			lost.AwaitHeld()
+			between(s, func() {
+				s.forgetRequests()
+				source.Delete()
+			})
+
+			// The agent now looks for the copy, and finds none.
+			testbed.Eventually(t, func() error {
+				return testbed.Unless(s.agent.Metric("syncvisor_objects", "failing") == 0 && len(s.requests(http.MethodGet, "/widgets", "labelSelector")) > 0, "the agent has not looked")
+			})
+			s.forgetRequests()
+			deliver()
+			source.AwaitGone()
+			expectEqual(t, "the copies left", len(s.Copies("Widget").List("")), 0)
+			expectEqual(t, "the deletions", len(s.requests(http.MethodDelete, "/widgets")), 1)
+		})
+	}
+}

@@ -33,6 +33,8 @@ func (s *soak) tryCreate(client *testbed.Client, format string, arguments ...any
 	_, _ = client.TryCreate(testbed.Documents(s.T, fmt.Sprintf(format, arguments...))[0])
 }
 
+// actAsTenant deletes only the version that it has read. A plain deletion ignores a finalizer
+// that is added while it is under way, and the orphan that this leaves is none of the agent's doing.
 func (s *soak) actAsTenant(ctx context.Context, tenant *testbed.Tenant, random *rand.Rand) {
 	repeat(ctx, 200*time.Millisecond, func() {
 		round := s.next()
@@ -47,13 +49,13 @@ func (s *soak) actAsTenant(ctx context.Context, tenant *testbed.Tenant, random *
 		case 5:
 			_ = source.TryPatch("spec: {key: " + key.Name + "}")
 		case 6, 7:
-			_ = source.TryDelete()
+			_ = source.TryDeleteAsRead()
 		case 8, 9:
 			s.tryCreate(tenant.Client, "{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: default}, stringData: {password: %s}}", key.Name, tenant.Name)
 		case 10:
 			_ = key.TryPatch(fmt.Sprintf("stringData: {password: %s-%d}", tenant.Name, round))
 		case 11:
-			_ = key.TryDelete()
+			_ = key.TryDeleteAsRead()
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package testbed
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -89,6 +91,27 @@ func (p *Proxy) Hold(verb string, texts ...string) *Gate {
 		forward.ServeHTTP(w, r)
 	})
 	return gate
+}
+
+// Stray drops the connections of the requests that match as in [Request.Is].
+// Calling deliver lets the first of them reach the server after all.
+func (p *Proxy) Stray(verb string, texts ...string) (lost *Gate, deliver func()) {
+	lost = newGate(p.t)
+	strayed := make(chan func(), 1)
+	p.Intercept(func(request Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if !request.Is(verb, texts...) {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		if lost.held.Add(1) == 1 {
+			late := r.Clone(p.t.Context())
+			late.Body = io.NopCloser(bytes.NewReader(body))
+			strayed <- func() { forward.ServeHTTP(httptest.NewRecorder(), late) }
+		}
+		panic(http.ErrAbortHandler)
+	})
+	return lost, func() { (<-strayed)() }
 }
 
 // HoldEvents keeps back what the watches with some texts in their URL deliver, which makes a cache stale.

@@ -117,6 +117,15 @@ func (o Object) TryDelete() error {
 	return o.resource().Delete(context.WithoutCancel(o.client.t.Context()), o.Name, metav1.DeleteOptions{})
 }
 
+// TryDeleteAsRead reads the object, and deletes it unless it has changed since.
+func (o Object) TryDeleteAsRead() error {
+	object, err := o.TryGet()
+	if err != nil {
+		return err
+	}
+	return o.resource().Delete(o.client.t.Context(), o.Name, *metav1.NewRVDeletionPrecondition(object.Get("metadata.resourceVersion").Str))
+}
+
 // Delete is TryDelete that stops the test on errors.
 func (o Object) Delete() {
 	o.client.t.Helper()

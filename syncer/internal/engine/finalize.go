@@ -14,11 +14,6 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/link"
 )
 
-// strangerGrace is how long the finalizer stays on a deleted source that is
-// outside the filter and was never seen with a copy. Agents that split one
-// resource by filter share the finalizer, and the one with the copy needs time.
-const strangerGrace = 10 * time.Second
-
 // finalize is the only place where a primary's copy is deleted. It depends on no
 // rule, so it finishes even for a source on which the rules no longer work.
 func (p *pass) finalize(ctx context.Context) error {
@@ -44,11 +39,10 @@ func (p *pass) finalize(ctx context.Context) error {
 		}
 	}
 
-	if selected, _ := p.selected(); !selected && p.copy == nil && !p.ledger.knows(p.key) {
-		if p.retryIn = strangerGrace - time.Since(p.source.DeletedAt()); p.retryIn > 0 && p.retryIn <= 2*strangerGrace {
+	if p.copy == nil {
+		if p.retryIn = p.graceLeft(); p.retryIn > 0 {
 			return nil
 		}
-		p.retryIn = 0
 	}
 	if holds.Has(link.Primary) {
 		p.event(ctx, "ObjectDeleted", "The provider has let go of the object.")

@@ -36,6 +36,7 @@ func (p *pass) findCopy() error {
 		}
 	case 1:
 		p.copy = found[0]
+		p.unanswered.Remove(p.key)
 	default:
 		slices.SortFunc(found, func(a, b *kube.Object) int { return strings.Compare(a.String(), b.String()) })
 		return fmt.Errorf("both %s and %s claim to be the copy; remove the %s labels and annotations from the one that is not",

@@ -59,6 +59,7 @@ func (p *pass) run(ctx context.Context) {
 	case p.source == nil:
 		// Absence is not deletion: if there is a copy, it stays.
 		p.lostUses.Remove(p.key)
+		p.unanswered.Remove(p.key)
 	case (p.key.Namespace != "") != p.Plan.Tenant.Namespaced:
 		// kcp still lists what was stored under the kind's former scope.
 	case p.source.Terminating():
@@ -205,6 +206,9 @@ func (p *pass) copyDown(ctx context.Context, heldBefore bool) (inSync bool, err 
 	order.Record.Owner, order.Record.Source = owner, new(p.identity())
 
 	copied, outcome, err := p.copier.Sync(ctx, order)
+	if order.Copy == nil {
+		p.noteCreation(err)
+	}
 	if outcome != copier.Unchanged && copied != nil {
 		p.copy, p.wrote = copied, true
 		p.record, _ = link.Read(copied)

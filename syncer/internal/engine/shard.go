@@ -21,6 +21,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/view"
 )
 
+// memoSize bounds what a shard remembers about unusual sources.
+const memoSize = 1 << 14
+
 // A shard syncs the tenants of one endpoint. It has its own queue and workers,
 // so that an endpoint which hangs holds up no other.
 type shard struct {
@@ -33,19 +36,22 @@ type shard struct {
 	ledger   ledger
 	// lostUses keeps the uses of a copy that someone deleted, until the next copy records them.
 	lostUses *lru.Cache
+	// unanswered holds the time of each source's last creation whose outcome is unknown.
+	unanswered *lru.Cache
 	// sweep asks for a check of every object.
 	sweep   kube.Signal
 	release func()
 	abandon context.CancelFunc
 
 	// These are set before the first pass. Event handlers wait for ready.
+	began                      time.Time
 	sourceHorizon, copyHorizon *kube.Horizon
 	related                    *related.Syncer
 	ready                      atomic.Bool
 }
 
 func newShard(e *Engine, endpoint *kube.Server) *shard {
-	s := &shard{Engine: e, endpoint: endpoint, queue: newQueue(), lostUses: lru.New(1 << 14), sweep: kube.NewSignal()}
+	s := &shard{Engine: e, endpoint: endpoint, queue: newQueue(), lostUses: lru.New(memoSize), unanswered: lru.New(memoSize), sweep: kube.NewSignal()}
 	s.views = view.NewSet(e.Service, endpoint, view.Listener{Wake: s.wake, Object: s.originalChanged, State: s.sweep.Raise})
 	s.sources, s.release = endpoint.Watch(e.sourcesQuery(), kube.Handler{Object: s.sourceChanged, State: s.sweep.Raise})
 	for _, entry := range e.Plan.Related {
@@ -122,6 +128,7 @@ func (s *shard) catchUp(ctx context.Context) bool {
 		Plan: s.Plan, Owner: s.Owner, Copier: s.copier, Copies: s.copies, Horizon: s.copyHorizon,
 		Granted: s.Tenants.Granted, MayBePrimary: s.MayBePrimary,
 	})
+	s.began = time.Now()
 	s.ready.Store(true)
 	s.recountOrphans()
 	return true
