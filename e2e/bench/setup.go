@@ -19,7 +19,7 @@ import (
 )
 
 // Each part has a kind of its own, so that none sees another's objects.
-var kinds = []string{"Floor", "Widget", "Large", "Wide"}
+var kinds = []string{"Floor", "Widget", "FloorTwo", "WidgetTwo", "FloorThree", "WidgetThree", "Large", "Wide"}
 
 type bench struct {
 	*testbed.World
@@ -89,12 +89,13 @@ func (b *bench) fill(kind string, count int) {
 	})
 }
 
-// awaitCopies asks for a count, which costs the API server less than a watch would.
+// awaitCopies asks for a count, and seldom until the end is near, since the floor bears no such load.
 func (b *bench) awaitCopies(kind string, want int) {
+	const fastestCopy = time.Millisecond
 	for have := 0; have < want; {
 		before := have
 		testbed.Eventually(b.t, func() error { // Patience is renewed as long as there is progress.
-			time.Sleep(100*time.Millisecond + time.Duration(want-have)*100*time.Microsecond)
+			time.Sleep(min(50*time.Millisecond+time.Duration(want-have)*fastestCopy, 10*time.Second))
 			list, err := b.Service.Dynamic.Resource(b.Copies(kind).Resource).List(b.t.Context(), metav1.ListOptions{Limit: 1})
 			if err != nil {
 				return err
