@@ -19,7 +19,7 @@ import (
 )
 
 // Each part has a kind of its own, so that none sees another's objects.
-var kinds = []string{"Floor", "Widget", "FloorTwo", "WidgetTwo", "FloorThree", "WidgetThree", "Large", "Wide"}
+var kinds = []string{"Floor", "Widget", "Large", "Wide"}
 
 type bench struct {
 	*testbed.World

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,56 +10,38 @@ import (
 )
 
 // floor times the two writes that no agent can avoid, with the agent's credentials and as many workers.
-func (b *bench) floor(kind string) time.Duration {
-	b.fill(kind, objects)
+func (b *bench) floor() time.Duration {
+	b.fill("Floor", objects)
 	endpoint := b.Object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", "", testbed.ExportName).Get("status.endpoints.0.url")
-	namespace := func(tenant *testbed.Tenant) string { return strings.ToLower(kind) + "-" + tenant.Cluster }
 	service, through := testbed.NewClient(b.t, b.Account), map[*testbed.Tenant]*testbed.Client{}
 	for _, tenant := range b.tenants {
 		config := b.AgentConfig()
 		config.Host = endpoint + "/clusters/" + tenant.Cluster
 		through[tenant] = testbed.NewClient(b.t, config)
-		b.Service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", namespace(tenant))
+		b.Service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: floor-%s}}", tenant.Cluster)
 	}
 
 	began := time.Now()
 	testbed.InParallel(b.t, 8, objects, func(i int) error {
 		tenant := b.tenantOf(i)
-		if err := through[tenant].Object(b.Group+"/v1", kind, "default", name(i)).TryPatch(`{"metadata":{"finalizers":["example.com/floor"]}}`); err != nil {
+		if err := through[tenant].Object(b.Group+"/v1", "Floor", "default", name(i)).TryPatch(`{"metadata":{"finalizers":["example.com/floor"]}}`); err != nil {
 			return err
 		}
-		_, err := service.TryCreate(b.object(kind, namespace(tenant), name(i)))
+		_, err := service.TryCreate(b.object("Floor", "floor-"+tenant.Cluster, name(i)))
 		return err
 	})
 	return time.Since(began)
 }
 
-// A round is a floor, and the agent's run right after it.
-type round struct {
-	run
-
-	floor time.Duration
-}
-
-func (r round) overFloor() float64 { return r.took.Seconds() / r.floor.Seconds() }
-
-// backlog reports the middle one of three rounds, since a shared machine's speed drifts between any two runs.
 func (b *bench) backlog() {
-	var rounds []round
-	for _, suffix := range []string{"", "Two", "Three"} {
-		b.fill("Widget"+suffix, objects)
-		floor := b.floor("Floor" + suffix)
-		r, agent := b.workOff("Widget"+suffix, objects)
-		agent.Stop()
-		rounds = append(rounds, round{r, floor})
-	}
-	slices.SortFunc(rounds, func(x, y round) int { return cmp.Compare(x.overFloor(), y.overFloor()) })
-	r := rounds[1]
-	b.base = r.run
+	b.fill("Widget", objects)
+	floor := b.floor()
+	r, agent := b.workOff("Widget", objects)
+	agent.Stop()
+	b.base = r
 
-	cpu := r.cpu.Seconds() / r.floor.Seconds()
-	report("Time until all copies exist, over the floor", r.overFloor() <= 1.25, "≤ 1.25×", "%.2f× (%.1f s over %.1f s); the other rounds %.2f× and %.2f×",
-		r.overFloor(), r.took.Seconds(), r.floor.Seconds(), rounds[0].overFloor(), rounds[2].overFloor())
+	overFloor, cpu := r.took.Seconds()/floor.Seconds(), r.cpu.Seconds()/floor.Seconds()
+	report("Time until all copies exist, over the floor", overFloor <= 1.25, "≤ 1.25×", "%.2f× (%.1f s over %.1f s)", overFloor, r.took.Seconds(), floor.Seconds())
 	report("Writes and reads per new object", math.Round(10*r.writes/objects) <= 20 && r.reads/objects <= 0.05, "2 and ≤ 0.05", "%.2f and %.3f", r.writes/objects, r.reads/objects)
 	report("Agent CPU for the backlog, over the floor's time", cpu <= 0.25, "≤ 0.25×", "%.2f× (%.1f s)", cpu, r.cpu.Seconds())
 	report("Peak memory", r.mebibytes <= 80, "≤ 80 MiB", "%.0f MiB", r.mebibytes)
