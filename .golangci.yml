@@ -6,9 +6,11 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - gosec
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -17,6 +19,40 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        supervisor:
+          files: ["**/supervisor/**"]
+          deny:
+            - {pkg: github.com/syncvisor/syncvisor/apis, desc: the supervisor is for any kind of definition}
+            - {pkg: github.com/syncvisor/syncvisor/syncer, desc: the supervisor is for any kind of definition}
+        apis:
+          files: ["**/apis/**"]
+          deny:
+            - {pkg: github.com/syncvisor/syncvisor/s, desc: the API imports neither the syncer nor the supervisor}
+        kcp:
+          files: ["$all", "!**/tenancy/kcp/*.go", "!**/e2e/**"]
+          deny:
+            - {pkg: github.com/kcp-dev, desc: only tenancy/kcp knows kcp}
+        core:
+          files: ["**/syncer/internal/**", "!**/internal/command/*.go"]
+          deny:
+            - {pkg: github.com/syncvisor/syncvisor/syncer$, desc: the core does not import its wiring}
+            - {pkg: github.com/syncvisor/syncvisor/syncer/internal/command, desc: the core does not import its wiring}
+            - {pkg: github.com/syncvisor/syncvisor/syncer/internal/tenancy/, desc: use the interface in tenancy}
+        pure:
+          files:
+            - "**/internal/{object,failure,record,expr,plan,conditions}/*.go"
+            - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
+          deny:
+            - {pkg: github.com/syncvisor/syncvisor/syncer/internal/apiserver, desc: decisions make no requests}
+            - {pkg: k8s.io/client-go, desc: decisions make no requests}
+            - {pkg: context, desc: decisions do not block}
+    gocritic:
+      enabled-checks: [initClause]
+    lll:
+      line-length: 120
+      tab-width: 1
     misspell:
       ignore-rules: [cancelled]
   exclusions:
@@ -24,6 +60,13 @@ linters:
       # Tests start programs, read files and draw seeded numbers by design.
       - path: (^e2e/|_test\.go$)
         linters: [gosec]
+      # The end-to-end tests hold long manifests, and a marker cannot be wrapped.
+      - path: ^e2e/
+        linters: [lll]
+      - path: ^e2e/
+        text: initClause
+      - source: "// \\+kubebuilder"
+        linters: [lll]
 formatters:
   enable: [gofmt, goimports]
   settings:

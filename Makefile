@@ -1,6 +1,9 @@
 BIN := $(CURDIR)/bin
 CHART := charts/syncvisor
 CRDS := apis/crds
+RIGHTS := syncer/internal/plan/rights.yaml
+# The packages that only decide. Their unit tests must cover 90% of each.
+PURE := $(addprefix ./syncer/internal/,object failure record expr plan copier/merge primary/decide related/fate conditions)
 VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 IMAGE ?= syncvisor:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
@@ -28,8 +31,9 @@ demo: tools ## Watch the whole job on real servers; KEEP=1 stays up
 
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 
-test-unit: ## Run the tests that need no server
+test-unit: ## Run the tests that need no server, and check their coverage
 	go test -race $$(go list ./... | grep -v /e2e)
+	@go test -cover $(PURE) | awk '{print} !/^ok/ || $$5+0 < 90 {low=1} END {if (low) print "A pure package is under 90%."; exit low}'
 
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
 	go test -race -count=1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./e2e/...
@@ -51,14 +55,14 @@ lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionli
 lint-chart: ## Run helm lint
 	helm lint --strict $(CHART) --values examples/database/values.yaml
 
-generate: bin/controller-gen ## Regenerate the CRD and the deep-copy functions
+generate: bin/controller-gen ## Regenerate the CRD, the deep-copy functions and the chart's files
 	bin/controller-gen object crd paths=./apis/syncagent/... output:crd:dir=$(CRDS)
-	cp $(CRDS)/*.yaml $(CHART)/files/
+	cp $(CRDS)/*.yaml $(RIGHTS) $(CHART)/files/
 
 verify: bin/controller-gen ## Check that generated files are current; rewrites nothing
 	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && \
 	bin/controller-gen object crd paths=./apis/syncagent/... output:object:dir=$$out output:crd:dir=$$out/crds && \
-	diff -ru $(CRDS) $$out/crds && diff -ru $(CHART)/files $$out/crds && \
+	diff -ru $(CRDS) $$out/crds && cp $(RIGHTS) $$out/crds && diff -ru $(CHART)/files $$out/crds && \
 	diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go || \
 	{ echo 'Run make generate.'; exit 1; }
 	go mod tidy -diff

@@ -11,35 +11,39 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
-	"github.com/syncvisor/syncvisor/syncer/internal/kcp"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
-	"github.com/syncvisor/syncvisor/syncer/internal/publish"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
 type (
-	definition      = v1alpha1.PublishedResource
-	childSupervisor = supervisor.Supervisor[*definition, *child]
+	definition       = v1alpha1.PublishedResource
+	definitionStatus = v1alpha1.PublishedResourceStatus
+	childSupervisor  = supervisor.Supervisor[*definition, *child]
 )
 
 // agent is what the children of one process share.
 type agent struct {
 	Options
 
-	service    *kube.Server
-	provider   *kcp.Provider
-	publisher  *publish.Publisher
+	service *apiserver.Server
+	tenancy tenancy.Tenancy
+	// reserved tells the labels and annotations that are the tenancy's own.
+	reserved   record.Reserved
 	directory  *directory
 	resources  resourceLocks
 	supervisor *childSupervisor
 	statuses   *statusWriter
 	metrics    *metrics
-	dryRun     *kube.DryRun
+	dryRun     *apiserver.DryRun
 }
 
-func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, dryRun *kube.DryRun, options Options) (err error) {
-	a := &agent{Options: options, provider: provider, dryRun: dryRun, publisher: publish.New(options.Name, provider)}
-	if a.service, err = kube.NewServer(mgr.GetConfig(), mgr.GetHTTPClient(), kube.Settings{Index: link.Terms, DryRun: dryRun}); err != nil {
+// setUp adds the agent's parts to a manager.
+func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider) (err error) {
+	a.tenancy, a.reserved = provider, kcp.OwnsKey
+	settings := apiserver.Settings{Index: record.Terms, DryRun: a.dryRun}
+	if a.service, err = apiserver.New(mgr.GetConfig(), mgr.GetHTTPClient(), settings); err != nil {
 		return err
 	}
 	if a.directory, err = newDirectory(ctx, mgr.GetCache()); err != nil {
@@ -51,7 +55,7 @@ func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, dry
 		LastValid:    lastValid,
 		Observe:      a.observe,
 		Elected:      mgr.Elected(),
-		DrainTimeout: options.DrainTimeout,
+		DrainTimeout: a.DrainTimeout,
 	})
 	if err != nil {
 		return err
@@ -62,7 +66,7 @@ func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, dry
 	if a.metrics, err = newMetrics(a); err != nil {
 		return err
 	}
-	provider.Subscribe(a.recheckOnNews(mgr.Elected()))
+	provider.Subscribe(a.recheckOnNews(provider.Ready, mgr.Elected()))
 
 	return errors.Join(
 		a.directory.notify(a.recheck),
@@ -70,10 +74,7 @@ func setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider, dry
 		mgr.Add(a.supervisor),
 		mgr.AddHealthzCheck("children", probe(a.supervisor.Healthy)),
 		mgr.AddReadyzCheck("service-cluster", probe(a.directory.ready)),
-		mgr.AddReadyzCheck("kcp", probe(func() error {
-			_, err := provider.Export()
-			return err
-		})),
+		mgr.AddReadyzCheck("kcp", probe(provider.Ready)),
 	)
 }
 
@@ -87,14 +88,13 @@ func (a *agent) observe(key client.ObjectKey, event supervisor.Event) {
 }
 
 // recheckOnNews returns a listener that retries the definitions which were
-// waiting for kcp. On a standby it also warms the endpoints that have appeared.
-func (a *agent) recheckOnNews(elected <-chan struct{}) func() {
+// waiting for the tenancy. On a standby it also warms the endpoints that have appeared.
+func (a *agent) recheckOnNews(ready func() error, elected <-chan struct{}) func() {
 	var last string // Listeners are called from one goroutine.
 	return func() {
-		_, err := a.provider.Export()
-		news := fmt.Sprint(err == nil)
-		for _, endpoint := range a.provider.Endpoints() {
-			news += endpoint.URL
+		news := fmt.Sprint(ready() == nil)
+		for _, endpoint := range a.tenancy.Endpoints() {
+			news += endpoint.Server().URL
 		}
 		if news == last {
 			return

@@ -7,23 +7,23 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
-	"github.com/syncvisor/syncvisor/syncer/internal/engine"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
-	"github.com/syncvisor/syncvisor/syncer/internal/publish"
-	"github.com/syncvisor/syncvisor/syncer/internal/report"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/takeover"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// Writes to the export are spaced by a delay that doubles between these, while they fail.
-const (
-	firstPublishDelay   = 200 * time.Millisecond
-	longestPublishDelay = 15 * time.Second
-)
+// offerBackoff spaces the offers to the tenancy. It grows while they fail.
+var offerBackoff = apiserver.Backoff(200*time.Millisecond, 15*time.Second)
 
 // A child publishes one revision of a definition, and syncs its objects.
 type child struct {
@@ -36,12 +36,12 @@ type child struct {
 
 	// Warm may change plan, and sets or changes the fields below.
 
-	// schema is the name of the schema to offer. It is empty if that is left to others.
-	schema string
+	// revision is the one that tenants are to have. It is empty if that is left to others.
+	revision string
 	// held says why that is still the old one.
-	held     error
-	warnings []string
-	engine   *engine.Engine
+	held       error
+	warnings   []string
+	dispatcher *dispatch.Dispatcher
 
 	mu         sync.Mutex // guards the two below
 	offered    bool
@@ -49,15 +49,18 @@ type child struct {
 }
 
 func newChild(a *agent, def *definition, compiled *plan.Plan, sourceUID types.UID) *child {
-	c := &child{agent: a, definition: def, plan: compiled, sourceUID: sourceUID, schema: compiled.Schema.Name, syncs: compiled.Sync && a.enabled(PartSync)}
+	c := &child{agent: a, definition: def, plan: compiled, sourceUID: sourceUID, warnings: slices.Clone(compiled.Warnings)}
+	c.syncs, c.revision = compiled.Sync && a.enabled(PartSync), compiled.Publication.Revision
 	if !a.enabled(PartSchemas) {
-		c.schema = def.Status.ResourceSchemaName
+		c.revision = def.Status.ResourceSchemaName
 	}
-	c.fingerprint, c.warnings = compiled.Fingerprint+"/"+c.schema, slices.Clone(compiled.Warnings)
+	c.fingerprint = compiled.Fingerprint + "/" + c.revision
 	return c
 }
 
-func (c *child) exports() bool { return c.schema != "" && c.agent.enabled(PartExport) }
+func (c *child) publishes() bool { return c.revision != "" && c.agent.enabled(PartExport) }
+
+func (c *child) resource() schema.GroupResource { return c.plan.Tenant.GroupResource() }
 
 // Fingerprint implements supervisor.Child.
 func (c *child) Fingerprint() string { return c.fingerprint }
@@ -65,56 +68,64 @@ func (c *child) Fingerprint() string { return c.fingerprint }
 // Warm implements supervisor.Child.
 func (c *child) Warm(ctx context.Context) error {
 	a := c.agent
-	a.provider.AwaitAnswer(ctx)
-	if err := c.reviewSchemaChange(ctx); err != nil || !c.syncs {
-		return err
+	reviews := c.publishes() && a.enabled(PartSchemas)
+	if !reviews && !c.syncs {
+		return nil
 	}
-	exportUID, err := a.publisher.ExportUID()
+	served, err := a.tenancy.Served(ctx, c.resource())
 	if err != nil {
 		return supervisor.Transient(err)
 	}
-	c.engine = engine.New(engine.Config{
-		Settings: engine.Settings{
-			Agent: a.Name, Namespace: a.Namespace, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod, AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
-			ForeignSchemas: !a.enabled(PartSchemas) || !a.enabled(PartExport),
+	if reviews {
+		err = c.reviewSchemaChange(ctx, served)
+	}
+	if err != nil || !c.syncs {
+		return err
+	}
+	c.dispatcher = dispatch.New(dispatch.Config{
+		Config: primary.Config{
+			Settings: primary.Settings{
+				AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
+				ForeignKinds: !a.enabled(PartSchemas) || !a.enabled(PartExport),
+			},
+			Plan: c.plan, Keeper: record.NewKeeper(a.Namespace, a.Name, served.By, c.resource()),
+			Inherit: takeover.Reader{Service: a.service, Namespace: a.Namespace, Plan: c.plan}.For,
+			Meter:   meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},
-		Plan: c.plan, Owner: link.NewOwner(a.Namespace, a.Name, exportUID),
-		Service: a.service, Tenants: a.provider, Meter: a.metrics.of(c.definition.Name),
-		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.schema, MayBePrimary: a.directory.mayBePrimary,
+		Service: a.service, Tenancy: a.tenancy, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
+		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision,
 	})
-	return report.Because(v1alpha1.ReasonWatchFailed, c.engine.Warm(ctx, c.served()))
+	return conditions.Because(v1alpha1.ReasonWatchFailed, c.dispatcher.Warm(ctx, c.isServed(served)))
 }
 
-// served reports whether kcp has the schema that the child is to sync by.
-func (c *child) served() bool {
-	name, _ := c.agent.publisher.Served(c.plan.Tenant.GroupResource())
-	return name == c.schema || !c.exports()
+// isServed reports whether tenants have the revision that the child is to sync by.
+func (c *child) isServed(served tenancy.Served) bool {
+	return served.Revision == c.revision || !c.publishes()
 }
 
 // Prepare implements supervisor.Child.
 func (c *child) Prepare(ctx context.Context) error {
-	if err := c.publish(ctx, publish.Rehearse); err != nil {
+	if err := c.offer(ctx, tenancy.Rehearse); err != nil {
 		return err
 	}
 	return c.agent.statuses.saveLastValid(ctx, c.definition)
 }
 
-func (c *child) publish(ctx context.Context, mode publish.Mode) error {
+func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
+	provided := func(need plan.Need) bool { return c.agent.directory.provides(need.GroupResource) }
+	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
 	if c.agent.enabled(PartSchemas) {
-		if err := c.agent.publisher.EnsureSchema(ctx, c.plan.Schema); err != nil {
-			return err
-		}
+		offer.Store = c.plan.Publication
 	}
-	if !c.exports() {
-		return nil
+	if c.publishes() {
+		offer.Serve = c.revision
 	}
-	claims := slices.DeleteFunc(c.plan.Claims(), func(claim plan.Claim) bool { return c.agent.directory.provides(claim.GroupResource) })
-	return c.agent.publisher.Merge(ctx, publish.Offer{Schema: c.schema, Claims: claims}, mode)
+	return c.agent.tenancy.Offer(ctx, offer, mode)
 }
 
 // Run implements supervisor.Child.
 func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
-	unlock, locked := c.agent.resources.lock(c.plan.Tenant.GroupResource(), drain)
+	unlock, locked := c.agent.resources.lock(c.resource(), drain)
 	if !locked {
 		return nil
 	}
@@ -134,7 +145,7 @@ func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 	select {
 	case <-served:
 		if c.syncs {
-			c.engine.Run(c.agent.metrics.countingWrites(ctx, c.definition.Name), drain)
+			c.dispatcher.Run(c.agent.metrics.countingWrites(ctx, c.definition.Name), drain)
 		}
 	case <-drain:
 	}
@@ -142,38 +153,38 @@ func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 	return nil
 }
 
-// keepPublished swaps the child's schema into the export, which tears down the
-// old API and so had to wait for the drain. It then mends the export until ctx ends.
-func (c *child) keepPublished(ctx context.Context, served func()) {
-	changed := kube.NewSignal()
-	defer c.agent.provider.Subscribe(changed.Raise)()
+// keepPublished gives tenants the child's revision, which tears down the old API and so had to
+// wait for the drain. It then repeats the offer after each change, until ctx ends.
+func (c *child) keepPublished(ctx context.Context, begin func()) {
+	changed := apiserver.NewSignal()
+	defer c.agent.tenancy.Subscribe(changed.Raise)()
 
-	mode, delay := publish.Swap, firstPublishDelay
+	mode, backoff := tenancy.Swap, offerBackoff
 	for {
-		err := c.publish(ctx, mode)
+		err := c.offer(ctx, mode)
+		served, servedErr := c.agent.tenancy.Served(ctx, c.resource())
 		if ctx.Err() != nil {
 			return
 		}
-		if err == nil || c.served() {
-			served()
+		if err == nil || c.isServed(served) {
+			begin()
 		}
 		if err == nil {
-			mode, delay = publish.Repair, firstPublishDelay
-		} else {
-			delay = min(2*delay, longestPublishDelay)
+			mode, backoff = tenancy.Repair, offerBackoff
 		}
-		c.notePublished(err)
-		if !kube.Sleep(ctx, delay) || err == nil && !changed.Wait(ctx) {
+		c.noteOffer(err, cmp.Or(servedErr, served.Fault, c.held))
+		if !apiserver.Sleep(ctx, backoff.Step()) || err == nil && !changed.Wait(ctx) {
 			return
 		}
 	}
 }
 
-func (c *child) notePublished(err error) {
+// noteOffer takes an offer's error, and what is wrong even if it has none.
+func (c *child) noteOffer(err, fault error) {
 	c.mu.Lock()
-	c.offered = c.offered || err == nil
-	if c.publishErr = err; err == nil && c.exports() {
-		c.publishErr = cmp.Or(c.agent.publisher.CheckSchemas(), c.held)
+	c.offered, c.publishErr = c.offered || err == nil, err
+	if err == nil && c.publishes() {
+		c.publishErr = fault
 	}
 	c.mu.Unlock()
 	c.agent.statuses.refresh(c.definition.Name)
@@ -181,21 +192,22 @@ func (c *child) notePublished(err error) {
 
 // Close implements supervisor.Child.
 func (c *child) Close() {
-	if c.engine != nil {
-		c.engine.Close()
+	if c.dispatcher != nil {
+		c.dispatcher.Close()
 	}
 }
 
 // report may be called at any time after Run has been.
-func (c *child) report() *report.Child {
-	state := &report.Child{Publishes: c.exports(), Syncs: c.syncs, Warnings: c.warnings}
+func (c *child) report() *conditions.Child {
+	state := &conditions.Child{Publishes: c.publishes(), Syncs: c.syncs, Warnings: c.warnings}
 	if c.syncs {
-		state.Sync = c.engine.Health()
+		state.Sync = c.dispatcher.Health()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if state.PublishErr = c.publishErr; c.offered {
-		state.Schema = c.schema
+	state.PublishErr = c.publishErr
+	if c.offered {
+		state.Schema = c.revision
 	}
 	return state
 }

@@ -14,14 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
 
 const (
 	ownCRD = "publishedresources.syncagent.kcp.io"
 	byKind = "kind"
 )
-
-type crd = apiextensionsv1.CustomResourceDefinition
 
 // A directory knows the definitions and CRDs of the service cluster, from the
 // manager's cache. What it returns is shared, and must not be modified.
@@ -36,31 +36,28 @@ func newDirectory(ctx context.Context, from cache.Cache) (*directory, error) {
 	d := &directory{cache: from}
 	var definitionErr, crdErr error
 	d.definitionEvents, definitionErr = from.GetInformer(ctx, &definition{})
-	d.crdEvents, crdErr = from.GetInformer(ctx, &crd{})
+	d.crdEvents, crdErr = from.GetInformer(ctx, &object.CRD{})
 	if err := errors.Join(definitionErr, crdErr); err != nil {
 		return nil, err
 	}
-	return d, from.IndexField(ctx, &crd{}, byKind, func(object client.Object) []string {
-		d.customGroups.Store(object.(*crd).Spec.Group, true)
-		return []string{kindOfCRD(object.(*crd)).String()}
+	return d, from.IndexField(ctx, &object.CRD{}, byKind, func(obj client.Object) []string {
+		kind := kindOfCRD(obj.(*object.CRD))
+		d.customGroups.Store(kind.Group, true)
+		return []string{kind.String()}
 	})
 }
 
 // outlineCRD drops schemas from the cache. Some clusters have hundreds of
 // megabytes of them, and validation reads the one that it needs.
-func outlineCRD(object any) (any, error) {
-	if outlined, ok := object.(*crd); ok && outlined.Name != ownCRD {
-		outlined.ManagedFields, outlined.Annotations, outlined.Spec.Versions, outlined.Spec.Conversion = nil, nil, nil, nil
+func outlineCRD(obj any) (any, error) {
+	if crd, ok := obj.(*object.CRD); ok && crd.Name != ownCRD {
+		crd.ManagedFields, crd.Annotations, crd.Spec.Versions, crd.Spec.Conversion = nil, nil, nil, nil
 	}
-	return object, nil
+	return obj, nil
 }
 
-func kindOfCRD(c *crd) schema.GroupKind {
-	return schema.GroupKind{Group: c.Spec.Group, Kind: c.Spec.Names.Kind}
-}
-
-func kindOfSpec(spec *v1alpha1.PublishedResourceSpec) schema.GroupKind {
-	return schema.GroupKind{Group: spec.Resource.APIGroup, Kind: spec.Resource.Kind}
+func kindOfCRD(crd *object.CRD) schema.GroupKind {
+	return schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
 }
 
 func (d *directory) ready() error {
@@ -81,9 +78,10 @@ func (d *directory) definitions() []definition {
 }
 
 // crdOf returns the outline of a kind's established CRD, or nil.
-func (d *directory) crdOf(kind schema.GroupKind) *crd {
+func (d *directory) crdOf(kind schema.GroupKind) *object.CRD {
 	var list apiextensionsv1.CustomResourceDefinitionList
-	_ = d.cache.List(context.Background(), &list, client.MatchingFields{byKind: kind.String()}, client.UnsafeDisableDeepCopy)
+	ofKind := client.MatchingFields{byKind: kind.String()}
+	_ = d.cache.List(context.Background(), &list, ofKind, client.UnsafeDisableDeepCopy)
 	for i := range list.Items {
 		if apihelpers.IsCRDConditionTrue(&list.Items[i], apiextensionsv1.Established) {
 			return &list.Items[i]
@@ -94,9 +92,9 @@ func (d *directory) crdOf(kind schema.GroupKind) *crd {
 
 // hasOwnStatus is false while the installed CRD is api-syncagent's, which prunes all but the schema's name.
 func (d *directory) hasOwnStatus() bool {
-	var own crd
+	var own object.CRD
 	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: ownCRD}, &own, client.UnsafeDisableDeepCopy)
-	return slices.ContainsFunc(own.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	return slices.ContainsFunc(own.Spec.Versions, func(v object.CRDVersion) bool {
 		_, found := v.Schema.OpenAPIV3Schema.Properties["status"].Properties["lastValid"]
 		return found
 	})
@@ -105,9 +103,9 @@ func (d *directory) hasOwnStatus() bool {
 // notify calls recheck for each definition whose verdict a change elsewhere can alter.
 func (d *directory) notify(recheck func(name string)) error {
 	recheckRivals := func(changed *definition) {
-		offered := d.offers(changed)
-		for _, other := range d.definitions() {
-			if other.Name != changed.Name && slices.ContainsFunc(d.offers(&other), offered.overlap) {
+		contender := d.contender(changed)
+		for _, other := range d.contenders() {
+			if other.Name != changed.Name && contender.Clashes(other) {
 				recheck(other.Name)
 			}
 		}
@@ -117,28 +115,31 @@ func (d *directory) notify(recheck func(name string)) error {
 			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
 			return true
 		}
-		return before.Generation != after.Generation || verdictOn(before) != verdictOn(after)
+		return before.Generation != after.Generation || plan.Verdict(before) != plan.Verdict(after)
 	}))
 
-	recheckUsers := func(changed *crd) {
+	recheckUsers := func(changed *object.CRD) {
+		publishes := func(def *definition) bool { return def != nil && plan.KindOf(&def.Spec) == kindOfCRD(changed) }
 		for _, user := range d.definitions() {
 			previous, _ := lastValid(&user)
-			if changed.Name == ownCRD || kindOfSpec(&user.Spec) == kindOfCRD(changed) || previous != nil && kindOfSpec(&previous.Spec) == kindOfCRD(changed) {
+			if changed.Name == ownCRD || publishes(&user) || publishes(previous) {
 				recheck(user.Name)
 				recheckRivals(&user)
 			}
 		}
 	}
-	_, crdErr := d.crdEvents.AddEventHandler(onChange(recheckUsers, func(before, after *crd) bool { return before.ResourceVersion != after.ResourceVersion }))
+	_, crdErr := d.crdEvents.AddEventHandler(onChange(recheckUsers, func(before, after *object.CRD) bool {
+		return before.ResourceVersion != after.ResourceVersion
+	}))
 	return errors.Join(definitionErr, crdErr)
 }
 
 // onChange handles additions, deletions, and both sides of the updates that matter.
 func onChange[T client.Object](handle func(T), matters func(before, after T) bool) toolscache.ResourceEventHandler {
 	return toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, initial bool) {
+		AddFunc: func(obj any, initial bool) {
 			if !initial {
-				handle(object.(T))
+				handle(obj.(T))
 			}
 		},
 		UpdateFunc: func(before, after any) {
@@ -147,11 +148,11 @@ func onChange[T client.Object](handle func(T), matters func(before, after T) boo
 				handle(after.(T))
 			}
 		},
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
+		DeleteFunc: func(obj any) {
+			if tombstone, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
+				obj = tombstone.Obj
 			}
-			handle(object.(T))
+			handle(obj.(T))
 		},
 	}
 }

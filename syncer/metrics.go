@@ -12,19 +12,26 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 const definitionLabel = "definition"
 
-// Gauges are computed at each scrape, so none can outlive its definition.
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// These are computed at each scrape, so none can outlive its definition.
 var (
-	definitionsGauge = prometheus.NewDesc("sync_agent_published_resource", "PublishedResources that match the selector.", nil, nil)
-	dryRunCounter    = prometheus.NewDesc("syncvisor_dry_run_writes_total", "Distinct writes that a dry run would have made.", nil, nil)
-	childrenGauge    = prometheus.NewDesc("syncvisor_children", "Definitions by the state of their child.", []string{"state"}, nil)
-	readyGauge       = prometheus.NewDesc("syncvisor_definition_ready", "Whether a definition's Ready condition is true.", []string{definitionLabel}, nil)
-	objectsGauge     = prometheus.NewDesc("syncvisor_objects", "A definition's objects by state.", []string{definitionLabel, "state"}, nil)
-	oldestGauge      = prometheus.NewDesc("syncvisor_oldest_failure_age_seconds", "How long a definition's oldest failing object has been failing.", []string{definitionLabel}, nil)
+	definitionsGauge = gauge("sync_agent_published_resource", "PublishedResources that match the selector.")
+	dryRunCounter    = gauge("syncvisor_dry_run_writes_total", "Distinct writes that a dry run would have made.")
+	childrenGauge    = gauge("syncvisor_children", "Definitions by the state of their child.", "state")
+	objectsGauge     = gauge("syncvisor_objects", "A definition's objects by state.", definitionLabel, "state")
+
+	readyGauge  = gauge("syncvisor_definition_ready", "Whether a definition's Ready condition is true.", definitionLabel)
+	oldestGauge = gauge("syncvisor_oldest_failure_age_seconds",
+		"How long a definition's oldest failing object has been failing.", definitionLabel)
 )
 
 // metrics has no label that grows with tenants or objects.
@@ -38,20 +45,20 @@ type metrics struct {
 
 func newMetrics(a *agent) (*metrics, error) {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{definitionLabel}, labels...))
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append(labels, definitionLabel))
 	}
-	buckets := []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 120}
+	timing := func(name, help string) prometheus.HistogramOpts {
+		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 120}}
+	}
 	m := &metrics{
-		agent:        a,
-		replacements: counter("syncvisor_replacements_total", "Attempts to put a child in place, and crashes, by outcome.", "outcome"),
-		writes:       counter("syncvisor_writes_total", "Write requests that were made to sync objects.", "side", "verb"),
-		failures:     counter("syncvisor_sync_errors_total", "Passes over an object that failed."),
-		latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "syncvisor_sync_latency_seconds", Help: "Time from seeing a change to having written its consequences.", Buckets: buckets,
-		}, []string{definitionLabel}),
-		drains: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "syncvisor_drain_duration_seconds", Help: "Time that a child took to stop.", Buckets: buckets,
-		}),
+		agent: a,
+		replacements: counter("syncvisor_replacements_total",
+			"Attempts to put a child in place, and crashes, by outcome.", "outcome"),
+		writes:   counter("syncvisor_writes_total", "Write requests that were made to sync objects.", "side", "verb"),
+		failures: counter("syncvisor_sync_errors_total", "Passes over an object that failed."),
+		latency: prometheus.NewHistogramVec(timing("syncvisor_sync_latency_seconds",
+			"Time from seeing a change to having written its consequences."), []string{definitionLabel}),
+		drains: prometheus.NewHistogram(timing("syncvisor_drain_duration_seconds", "Time that a child took to stop.")),
 	}
 	var errs []error
 	for _, collector := range []prometheus.Collector{m, m.replacements, m.writes, m.failures, m.latency, m.drains} {
@@ -63,34 +70,30 @@ func newMetrics(a *agent) (*metrics, error) {
 func (m *metrics) observe(name string, event supervisor.Event) {
 	switch event.Type {
 	case supervisor.Started, supervisor.Replaced, supervisor.Rejected, supervisor.Crashed:
-		m.replacements.WithLabelValues(name, strings.ToLower(string(event.Type))).Inc()
+		m.replacements.WithLabelValues(strings.ToLower(string(event.Type)), name).Inc()
 	case supervisor.Drained:
 		m.drains.Observe(event.Duration.Seconds())
 	case supervisor.Forgotten:
-		for _, vector := range []*prometheus.MetricVec{m.replacements.MetricVec, m.writes.MetricVec, m.failures.MetricVec, m.latency.MetricVec} {
-			vector.DeletePartialMatch(prometheus.Labels{definitionLabel: name})
+		its := prometheus.Labels{definitionLabel: name}
+		for _, counter := range []*prometheus.CounterVec{m.replacements, m.writes, m.failures} {
+			counter.DeletePartialMatch(its)
 		}
+		m.latency.DeletePartialMatch(its)
 	case supervisor.Changed:
 	}
 }
 
 func (m *metrics) countingWrites(ctx context.Context, name string) context.Context {
-	return kube.CountingWrites(ctx, func(toTenant bool, verb string) {
-		side := v1alpha1.SideService
-		if toTenant {
-			side = v1alpha1.SideKCP
-		}
-		m.writes.WithLabelValues(name, string(side), verb).Inc()
+	return apiserver.CountingWrites(ctx, func(side object.Side, verb string) {
+		m.writes.WithLabelValues(string(side), verb, name).Inc()
 	})
 }
 
-// meter is the engine.Meter of one definition.
+// meter is the primary.Meter of one definition.
 type meter struct {
 	metrics *metrics
 	name    string
 }
-
-func (m *metrics) of(name string) meter { return meter{m, name} }
 
 func (m meter) Synced(latency time.Duration) {
 	m.metrics.latency.WithLabelValues(m.name).Observe(latency.Seconds())
@@ -100,8 +103,9 @@ func (m meter) Failed() { m.metrics.failures.WithLabelValues(m.name).Inc() }
 
 // Describe implements prometheus.Collector.
 func (*metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{definitionsGauge, dryRunCounter, childrenGauge, readyGauge, objectsGauge, oldestGauge} {
-		descriptions <- gauge
+	all := []*prometheus.Desc{definitionsGauge, dryRunCounter, childrenGauge, readyGauge, objectsGauge, oldestGauge}
+	for _, description := range all {
+		descriptions <- description
 	}
 }
 
@@ -123,7 +127,9 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 
-	states := map[supervisor.State]float64{supervisor.Idle: 0, supervisor.Running: 0, supervisor.Draining: 0, supervisor.Stuck: 0, supervisor.Restarting: 0}
+	states := map[supervisor.State]float64{
+		supervisor.Idle: 0, supervisor.Running: 0, supervisor.Draining: 0, supervisor.Stuck: 0, supervisor.Restarting: 0,
+	}
 	for key, status := range m.agent.supervisor.Statuses() {
 		states[status.State]++
 		if status.Child == nil || !status.Child.syncs {

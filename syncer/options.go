@@ -39,7 +39,7 @@ type Options struct {
 	MetricsAddress, HealthAddress, PprofAddress string
 
 	DrainTimeout, ResyncPeriod time.Duration
-	// Workers is the number of objects in flight for each definition and endpoint.
+	// Workers is the number of objects in flight for each definition.
 	Workers int
 	// QPS and Burst limit the requests to each side. A QPS of zero means no limit.
 	QPS   float32

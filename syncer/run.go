@@ -24,9 +24,10 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor/lease"
-	"github.com/syncvisor/syncvisor/syncer/internal/kcp"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
 // shutdownMargin is the time that a stop may take beyond the drain.
@@ -35,14 +36,14 @@ const shutdownMargin = 5 * time.Second
 // Run runs the agent until ctx ends, and then drains every child. If the lease
 // is lost it returns an error at once, and the process must exit.
 func Run(ctx context.Context, options Options) error {
-	kcpConfig, err := kcp.LoadKubeconfig(options.KCPKubeconfig)
+	kcpConfig, err := apiserver.FollowKubeconfig(options.KCPKubeconfig)
 	if err != nil {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 	service := rest.CopyConfig(options.Service)
-	var dryRun *kube.DryRun
+	var dryRun *apiserver.DryRun
 	if options.DryRun {
-		dryRun, options.Election = kube.NewDryRun(), nil
+		dryRun, options.Election = apiserver.NewDryRun(), nil
 		// A fence that never gets a lease stops any write that the dry run has missed.
 		service.Wrap(lease.NewFence(nil, 0).Wrap)
 		kcpConfig.Wrap(lease.NewFence(nil, 0).Wrap)
@@ -52,21 +53,22 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	for _, config := range []*rest.Config{service, kcpConfig} {
-		if config.QPS = -1; options.QPS > 0 {
+		config.QPS = -1
+		if options.QPS > 0 {
 			config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)
 		}
 		if fence, elected := managerOptions.LeaderElectionResourceLockInterface.(*lease.Fence); elected {
 			config.Wrap(fence.Wrap)
 		}
 	}
-	provider, err := kcp.NewProvider(kcpConfig, options.EndpointSlice, dryRun)
+	provider, err := kcp.New(kcpConfig, options.EndpointSlice, options.Name, dryRun)
 	if err != nil {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 
 	mgr, err := manager.New(service, managerOptions)
 	if err == nil {
-		err = setUp(ctx, mgr, provider, dryRun, options)
+		err = (&agent{Options: options, dryRun: dryRun}).setUp(ctx, mgr, provider)
 	}
 	if meta.IsNoMatchError(err) {
 		return errors.New("the service cluster has no PublishedResource CRD; install the chart, or apply apis/crds")
@@ -86,8 +88,8 @@ func (o Options) forManager() (manager.Options, error) {
 		Scheme:      scheme,
 		BaseContext: func() context.Context { return runtimelog.IntoContext(context.Background(), runtimelog.Log) },
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.PublishedResource{}:               {Label: o.Selector, Transform: cache.TransformStripManagedFields()},
-			&apiextensionsv1.CustomResourceDefinition{}: {Transform: outlineCRD},
+			&v1alpha1.PublishedResource{}: {Label: o.Selector, Transform: cache.TransformStripManagedFields()},
+			&object.CRD{}:                 {Transform: outlineCRD},
 		}},
 		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(o.MetricsAddress, "0")},
 		HealthProbeBindAddress:  o.HealthAddress,
@@ -99,14 +101,17 @@ func (o Options) forManager() (manager.Options, error) {
 	}
 
 	host, _ := os.Hostname() // It only makes the identity readable.
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.Namespace, link.LeasePrefix+o.Name,
-		resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}, o.Service, o.Election.RenewDeadline)
+	holder := resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}
+	name, timing := record.LeasePrefix+o.Name, o.Election
+	lock, err := resourcelock.NewFromKubeconfig(
+		resourcelock.LeasesResourceLock, o.Namespace, name, holder, o.Service, timing.RenewDeadline)
 	if err != nil {
 		return options, fmt.Errorf("set up leader election: %w", err)
 	}
-	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, link.LeasePrefix+o.Name, true
-	options.LeaderElectionResourceLockInterface = lease.NewFence(lock, o.Election.RenewDeadline)
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &o.Election.LeaseDuration, &o.Election.RenewDeadline, &o.Election.RetryPeriod
+	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, name, true
+	options.LeaderElectionResourceLockInterface = lease.NewFence(lock, timing.RenewDeadline)
+	options.LeaseDuration, options.RenewDeadline = &timing.LeaseDuration, &timing.RenewDeadline
+	options.RetryPeriod = &timing.RetryPeriod
 	return options, nil
 }
 

@@ -2,7 +2,6 @@ package syncer
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +24,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/report"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 const (
@@ -54,7 +55,7 @@ type statusWriter struct {
 type lastWrite struct {
 	uid    types.UID
 	at     time.Time
-	status v1alpha1.PublishedResourceStatus
+	status definitionStatus
 }
 
 func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*statusWriter, error) {
@@ -95,12 +96,13 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	if state.UID != def.UID {
 		return again, nil // It has not been validated yet.
 	}
-	facts := report.Facts{
+	facts := conditions.Facts{
 		Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
 		State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
 	}
 	if state.Child != nil {
-		if facts.Child = state.Child.report(); facts.Child.Sync.Starting {
+		facts.Child = state.Child.report()
+		if facts.Child.Sync.Starting {
 			again.RequeueAfter = startingInterval
 		}
 	}
@@ -112,18 +114,19 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		before = last.status
 		before.ResourceSchemaName = def.Status.ResourceSchemaName
 	}
-	after := report.Derive(before, facts)
+	after := conditions.Derive(before, facts)
 	if state.Child != nil && whole && (after.LastValid == nil || after.LastValid.Generation < state.ChildGeneration) {
 		// An edit was taken back, or the CRD upgraded, so the child stands for a generation that was never saved.
 		after.LastValid = &v1alpha1.ValidRevision{Generation: state.ChildGeneration, Spec: state.Child.definition.Spec}
 	}
-	if equality.Semantic.DeepEqual(before, after) || !report.Urgent(before, after) && time.Since(last.at) < detailInterval {
+	if equality.Semantic.DeepEqual(before, after) ||
+		!conditions.Urgent(before, after) && time.Since(last.at) < detailInterval {
 		return again, nil
 	}
 
 	switch err := w.write(ctx, def, after, whole); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, context.Canceled): // The cache's update brings us back.
-		return again, nil
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, context.Canceled):
+		return again, nil // The cache's update brings us back.
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("write the status: %w", err)
 	}
@@ -132,13 +135,15 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	return again, nil
 }
 
-func (w *statusWriter) write(ctx context.Context, def *definition, status v1alpha1.PublishedResourceStatus, whole bool) error {
+func (w *statusWriter) write(ctx context.Context, def *definition, status definitionStatus, whole bool) error {
 	if !whole {
 		w.foreignCRD.Do(func() {
-			logr.FromContextOrDiscard(ctx).Info("The installed PublishedResource CRD is api-syncagent's. Sync works, but there are no conditions, " +
-				"and a restart during an invalid edit cannot resume the last valid spec. Install syncvisor's CRD to get both.")
+			logr.FromContextOrDiscard(ctx).Info("The installed PublishedResource CRD is api-syncagent's. " +
+				"Sync works, but there are no conditions, and a restart during an invalid edit cannot resume " +
+				"the last valid spec. Install syncvisor's CRD to get both.")
 		})
-		if status = (v1alpha1.PublishedResourceStatus{ResourceSchemaName: status.ResourceSchemaName}); status.ResourceSchemaName == def.Status.ResourceSchemaName {
+		status = definitionStatus{ResourceSchemaName: status.ResourceSchemaName}
+		if status.ResourceSchemaName == def.Status.ResourceSchemaName {
 			return nil
 		}
 	}
@@ -148,17 +153,19 @@ func (w *statusWriter) write(ctx context.Context, def *definition, status v1alph
 }
 
 // announce posts an event for each transition.
-func (w *statusWriter) announce(ctx context.Context, def *definition, before, after v1alpha1.PublishedResourceStatus) {
+func (w *statusWriter) announce(ctx context.Context, def *definition, before, after definitionStatus) {
 	post := func(warning bool, reason, message string) {
-		w.agent.service.Record(ctx, kube.Event{
-			Kind: v1alpha1.GroupVersion.WithKind("PublishedResource"), Key: kube.Key{Name: def.Name}, UID: def.UID,
+		w.agent.service.Record(ctx, apiserver.Event{
+			Kind: v1alpha1.GroupVersion.WithKind("PublishedResource"), Key: object.Key{Name: def.Name}, UID: def.UID,
 			Component: "syncvisor", Warning: warning, Reason: reason, Message: message,
 		})
 	}
-	was, is := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(after.Conditions, v1alpha1.ConditionReady)
+	was := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionReady)
+	is := meta.FindStatusCondition(after.Conditions, v1alpha1.ConditionReady)
 	passing := is.Reason == v1alpha1.ReasonStarting || is.Reason == v1alpha1.ReasonReplacing
 	if !passing && (was == nil || was.Reason != is.Reason || was.ObservedGeneration != is.ObservedGeneration) {
-		post(is.Status != metav1.ConditionTrue, is.Reason, fmt.Sprintf("Generation %d: %s", after.ObservedGeneration, is.Message))
+		message := fmt.Sprintf("Generation %d: %s", after.ObservedGeneration, is.Message)
+		post(is.Status != metav1.ConditionTrue, is.Reason, message)
 	}
 	for _, warning := range after.Warnings {
 		if !slices.Contains(before.Warnings, warning) {
@@ -167,21 +174,16 @@ func (w *statusWriter) announce(ctx context.Context, def *definition, before, af
 	}
 }
 
-// saveLastValid writes at once, so that no crash can leave a child running by rules that its successor does not know.
+// saveLastValid writes before the child starts, so that the next leader knows every rule that was ever in force.
 func (w *statusWriter) saveLastValid(ctx context.Context, def *definition) error {
-	revision := &v1alpha1.ValidRevision{Generation: def.Generation, Spec: def.Spec}
-	if w.agent.DryRun || !w.agent.directory.hasOwnStatus() || equality.Semantic.DeepEqual(def.Status.LastValid, revision) {
+	valid := &v1alpha1.ValidRevision{Generation: def.Generation, Spec: def.Spec}
+	if w.agent.DryRun || !w.agent.directory.hasOwnStatus() || equality.Semantic.DeepEqual(def.Status.LastValid, valid) {
 		return nil
 	}
-	patch, err := json.Marshal([]kube.Operation{
+	patch := client.RawPatch(types.JSONPatchType, object.Encode([]object.Operation{
 		{Op: "test", Path: "/metadata/uid", Value: def.UID},
-		{Op: "add", Path: "/status/lastValid", Value: revision},
-	})
-	if err == nil {
-		err = w.client.Status().Patch(ctx, &definition{ObjectMeta: metav1.ObjectMeta{Name: def.Name}}, client.RawPatch(types.JSONPatchType, patch))
-	}
-	if err != nil {
-		return fmt.Errorf("save the spec in status.lastValid: %w", err)
-	}
-	return nil
+		{Op: "add", Path: "/status/lastValid", Value: valid},
+	}))
+	err := w.client.Status().Patch(ctx, &definition{ObjectMeta: metav1.ObjectMeta{Name: def.Name}}, patch)
+	return failure.Wrap(err, "save the spec in status.lastValid")
 }

@@ -13,9 +13,10 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
-	"github.com/syncvisor/syncvisor/syncer/internal/catalog"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
-	"github.com/syncvisor/syncvisor/syncer/internal/report"
 )
 
 const validateTimeout = 30 * time.Second
@@ -25,10 +26,10 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 	ctx, cancel := context.WithTimeout(ctx, validateTimeout)
 	defer cancel()
 
-	kind := kindOfSpec(&def.Spec)
+	kind := plan.KindOf(&def.Spec)
 	source, sourceErr := a.describe(ctx, kind)
-	compiled, faults := plan.Compile(def, source)
-	noKind := errors.Is(sourceErr, catalog.ErrNoKind)
+	compiled, faults := plan.Compile(def, source, a.reserved)
+	noKind := errors.Is(sourceErr, apiserver.ErrNoKind)
 	if noKind && kind.Kind != "" {
 		sourceErr = fmt.Errorf("spec.resource: the service cluster has no kind %s; install its CRD, or correct the name", kind)
 	}
@@ -38,41 +39,44 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 		if noKind && kind.Kind != "" {
 			message += "; " + sourceErr.Error()
 		}
-		return nil, supervisor.Permanent(report.Because(v1alpha1.ReasonInvalidSpec, errors.New(message)))
+		return nil, supervisor.Permanent(conditions.Because(v1alpha1.ReasonInvalidSpec, errors.New(message)))
 	case noKind:
-		return nil, supervisor.Withdrawn(report.Because(v1alpha1.ReasonKindNotFound, sourceErr))
+		return nil, supervisor.Withdrawn(conditions.Because(v1alpha1.ReasonKindNotFound, sourceErr))
 	case sourceErr != nil:
 		return nil, sourceErr
 	}
 
-	if err := a.directory.checkRivals(def, compiled); err != nil {
-		return nil, supervisor.Withdrawn(report.Because(v1alpha1.ReasonResourceConflict, err))
+	if rival, resource := plan.Contend(def, &source.Spec.Names).Rival(a.directory.contenders()); rival != "" {
+		return nil, supervisor.Withdrawn(conditions.Because(v1alpha1.ReasonResourceConflict, fmt.Errorf(
+			"spec.projection: the older PublishedResource %s publishes %s; choose another group, or another kind and plural",
+			rival, resource)))
 	}
 	c := newChild(a, def, compiled, source.UID)
 	if c.syncs {
 		resource := compiled.Service.GroupResource()
-		missing, err := catalog.MissingVerbs(ctx, a.service, resource)
+		missing, err := a.service.MissingVerbs(ctx, resource, plan.Verbs.Copies)
 		if err != nil {
 			return nil, supervisor.Transient(err)
 		}
 		if len(missing) > 0 {
-			return nil, report.Because(v1alpha1.ReasonMissingRights, fmt.Errorf(
-				"spec.resource: the agent may not %s %s in the service cluster; grant that in a ClusterRole", strings.Join(missing, ", "), resource))
+			return nil, conditions.Because(v1alpha1.ReasonMissingRights, fmt.Errorf(
+				"spec.resource: the agent may not %s %s in the service cluster; grant that in a ClusterRole",
+				strings.Join(missing, ", "), resource))
 		}
 	}
 	return c, nil
 }
 
 // describe returns a kind's CRD, or one derived from the API server's description.
-func (a *agent) describe(ctx context.Context, kind schema.GroupKind) (*crd, error) {
+func (a *agent) describe(ctx context.Context, kind schema.GroupKind) (*object.CRD, error) {
 	if outline := a.directory.crdOf(kind); outline != nil {
-		return catalog.CRD(ctx, a.service, outline.Name)
+		return a.service.CRD(ctx, outline.Name)
 	}
 	// Discovery lists a deleted CRD's kind for a moment longer, and it must not pass for a built-in one.
 	if _, custom := a.directory.customGroups.Load(kind.Group); custom && !builtin.Scheme.IsGroupRegistered(kind.Group) {
-		return nil, catalog.ErrNoKind
+		return nil, apiserver.ErrNoKind
 	}
-	return catalog.Describe(ctx, a.service, kind)
+	return a.service.Describe(ctx, kind)
 }
 
 func describeFaults(faults field.ErrorList) string {

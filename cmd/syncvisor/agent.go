@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -13,11 +14,10 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection"
 
 	"github.com/syncvisor/syncvisor/syncer"
+	"github.com/syncvisor/syncvisor/syncer/cli"
 )
 
 // agentFlags holds the options that need no translation, and the flags that do.
@@ -36,8 +36,9 @@ func newAgentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "syncvisor",
 		Short: "Offer a Kubernetes cluster's kinds to the tenants of a kcp",
-		Long:  "With no subcommand, syncvisor runs the agent: it publishes each PublishedResource in kcp and syncs the tenants' objects.",
-		Args:  cobra.NoArgs,
+		Long: "With no subcommand, syncvisor runs the agent: " +
+			"it publishes each PublishedResource in kcp and syncs the tenants' objects.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options, err := flags.complete()
 			if err != nil {
@@ -62,38 +63,43 @@ func newAgentCommand() *cobra.Command {
 }
 
 func (f *agentFlags) register(set *pflag.FlagSet) {
-	o := &f.options
+	o, e := &f.options, &f.election
 	set.SortFlags = false
-	set.StringVar(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice (required)")
-	set.StringVar(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice (required)")
-	set.StringVar(&o.Namespace, "namespace", "", "the agent's namespace in the service cluster, which holds its lease (required)")
-	set.StringVar(&o.Name, "agent-name", "", "name that marks this agent's copies (default <slice>-syncagent)")
-	set.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig for the service cluster (default $KUBECONFIG, the pod's account, or ~/.kube/config)")
-	set.StringVar(&f.hostOverride, "kubeconfig-host-override", "", "URL to use for the service cluster")
-	set.StringVar(&f.caFileOverride, "kubeconfig-ca-file-override", "", "CA file to use for the service cluster")
-	set.StringVar(&f.selector, "published-resource-selector", "", "label selector for the PublishedResources to run (default all)")
-	set.StringSliceVar(&o.Disabled, "disabled-controllers", nil, "work to leave to others: apiresourceschema, apiexport or sync")
+	text, period := set.StringVar, set.DurationVar
+	text(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice (required)")
+	text(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice (required)")
+	text(&o.Namespace, "namespace", "", "the agent's namespace in the service cluster, which holds its lease (required)")
+	text(&o.Name, "agent-name", "", "name that marks this agent's copies (default <slice>-syncagent)")
+	text(&f.kubeconfig, "kubeconfig", "",
+		"kubeconfig for the service cluster (default $KUBECONFIG, the pod's account, or ~/.kube/config)")
+	text(&f.hostOverride, "kubeconfig-host-override", "", "URL to use for the service cluster")
+	text(&f.caFileOverride, "kubeconfig-ca-file-override", "", "CA file to use for the service cluster")
+	text(&f.selector, "published-resource-selector", "", "label selector for the PublishedResources to run (default all)")
+	set.StringSliceVar(&o.Disabled, "disabled-controllers", nil,
+		"work to leave to others: apiresourceschema, apiexport or sync")
 
 	set.BoolVar(&f.elect, "enable-leader-election", false, "run only while holding the lease syncagent.<agent name>")
-	set.DurationVar(&f.election.LeaseDuration, "leader-election-lease-duration", 15*time.Second, "how long standbys wait for a silent leader")
-	set.DurationVar(&f.election.RenewDeadline, "leader-election-renew-deadline", 7*time.Second, "how long a leader keeps writing without a renewal")
-	set.DurationVar(&f.election.RetryPeriod, "leader-election-retry-period", 500*time.Millisecond, "how often the lease is renewed, or tried")
-	set.DurationVar(&o.DrainTimeout, "drain-timeout", 20*time.Second, "how long a child may finish its work before that is cancelled")
+	const lease = "leader-election-"
+	period(&e.LeaseDuration, lease+"lease-duration", 15*time.Second, "how long standbys wait for a silent leader")
+	period(&e.RenewDeadline, lease+"renew-deadline", 7*time.Second, "how long a leader keeps writing without a renewal")
+	period(&e.RetryPeriod, lease+"retry-period", 500*time.Millisecond, "how often the lease is renewed, or tried")
+	period(&o.DrainTimeout, "drain-timeout", 20*time.Second, "how long a child may finish its work before that is cancelled")
 
-	set.DurationVar(&o.ResyncPeriod, "resync-period", 10*time.Minute, "how often every object is checked, from memory")
-	set.IntVar(&o.Workers, "workers", 8, "objects in flight for each definition and endpoint")
+	period(&o.ResyncPeriod, "resync-period", 10*time.Minute, "how often every object is checked, from memory")
+	set.IntVar(&o.Workers, "workers", 8, "objects in flight for each definition")
 	set.Float32Var(&o.QPS, "qps", 0, "requests a second to each side (default no limit)")
 	set.IntVar(&o.Burst, "burst", 100, "requests that may exceed --qps at once")
-	set.BoolVar(&o.AdoptUnlinked, "adopt-unlinked", false, "take over an object that has a copy's name and is linked to no source")
+	set.BoolVar(&o.AdoptUnlinked, "adopt-unlinked", false,
+		"take over an object that has a copy's name and is linked to no source")
 	set.BoolVar(&o.DryRun, "dry-run", false, "log and count what would be written, and write nothing, not even the lease")
-	set.StringVar(&f.objectEvents, "object-events", "warnings", "events on tenants' objects: warnings or all")
+	text(&f.objectEvents, "object-events", "warnings", "events on tenants' objects: warnings or all")
 	set.BoolVar(&f.serverSideApply, "enable-server-side-apply", false, "no effect; accepted for api-syncagent's sake")
 
-	set.StringVar(&o.MetricsAddress, "metrics-address", "127.0.0.1:8085", "address for /metrics, or 0")
-	set.StringVar(&o.HealthAddress, "health-address", "0", "address for /healthz and /readyz, or 0")
-	set.StringVar(&o.PprofAddress, "pprof-address", "0", "address for /debug/pprof, or 0")
+	text(&o.MetricsAddress, "metrics-address", "127.0.0.1:8085", "address for /metrics, or 0")
+	text(&o.HealthAddress, "health-address", "0", "address for /healthz and /readyz, or 0")
+	text(&o.PprofAddress, "pprof-address", "0", "address for /debug/pprof, or 0")
 	set.BoolVar(&f.log.debug, "log-debug", false, "log each write")
-	set.StringVar(&f.log.format, "log-format", "JSON", "JSON or Console")
+	text(&f.log.format, "log-format", "JSON", "JSON or Console")
 }
 
 func (f *agentFlags) complete() (options syncer.Options, err error) {
@@ -101,9 +107,7 @@ func (f *agentFlags) complete() (options syncer.Options, err error) {
 		return options, err
 	}
 	options = f.options
-	if options.Name == "" {
-		options.Name = options.EndpointSlice + "-syncagent"
-	}
+	options.Name = cli.AgentName(options.Name, options.EndpointSlice)
 	if len(validation.IsValidLabelValue(options.Name)) > 0 {
 		return options, fmt.Errorf("the default agent name %s cannot be a label's value; set --agent-name", options.Name)
 	}
@@ -114,8 +118,14 @@ func (f *agentFlags) complete() (options syncer.Options, err error) {
 		options.Election = &f.election
 	}
 	options.AllEvents = f.objectEvents == "all"
-	options.Service, err = f.serviceConfig()
-	return options, err
+	if options.Service, err = cli.ServiceConfig(f.kubeconfig); err != nil {
+		return options, err
+	}
+	options.Service.Host = cmp.Or(f.hostOverride, options.Service.Host)
+	if f.caFileOverride != "" {
+		options.Service.CAFile, options.Service.CAData = f.caFileOverride, nil
+	}
+	return options, nil
 }
 
 // check returns the first thing that is wrong with the flags.
@@ -129,8 +139,10 @@ func (f *agentFlags) check() error {
 		{o.KCPKubeconfig == "", "set --kcp-kubeconfig to a kubeconfig for the workspace of the APIExportEndpointSlice"},
 		{o.EndpointSlice == "", "set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
 		{len(validation.IsDNS1123Label(o.Namespace)) > 0, "set --namespace to the agent's namespace in the service cluster"},
-		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0, "--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},
-		{slices.ContainsFunc(o.Disabled, func(part string) bool { return !slices.Contains(parts, part) }), "--disabled-controllers takes apiresourceschema, apiexport and sync"},
+		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0,
+			"--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},
+		{slices.ContainsFunc(o.Disabled, func(part string) bool { return !slices.Contains(parts, part) }),
+			"--disabled-controllers takes apiresourceschema, apiexport and sync"},
 		{f.objectEvents != "warnings" && f.objectEvents != "all", "--object-events takes warnings or all"},
 		{o.DrainTimeout <= 0, "--drain-timeout must be positive"},
 		{o.ResyncPeriod <= 0, "--resync-period must be positive"},
@@ -138,9 +150,10 @@ func (f *agentFlags) check() error {
 		{o.QPS < 0 || o.Burst < 1, "--qps must not be negative, and --burst must be at least 1"},
 		{e.RetryPeriod <= 0 || float64(e.RenewDeadline) <= leaderelection.JitterFactor*float64(e.RetryPeriod),
 			"--leader-election-retry-period must be positive, and --leader-election-renew-deadline more than 1.2 times as long"},
-		// A leader can spend one deadline on renewing and another on releasing before it exits. The lease holds whole seconds.
+		// A leader can spend one deadline on renewing and another on releasing. The lease holds whole seconds.
 		{e.LeaseDuration.Truncate(time.Second) <= e.RetryPeriod+2*e.RenewDeadline,
-			"--leader-election-lease-duration must exceed the retry period plus twice the renew deadline, or two replicas could lead at once"},
+			"--leader-election-lease-duration must exceed the retry period plus twice the renew deadline, " +
+				"or two replicas could lead at once"},
 		{!isAddress(o.MetricsAddress), "--metrics-address takes host:port, :port or 0"},
 		{!isAddress(o.HealthAddress), "--health-address takes host:port, :port or 0"},
 		{!isAddress(o.PprofAddress), "--pprof-address takes host:port, :port or 0"},
@@ -155,23 +168,4 @@ func (f *agentFlags) check() error {
 func isAddress(address string) bool {
 	_, _, err := net.SplitHostPort(address)
 	return err == nil || address == "0" || address == ""
-}
-
-func (f *agentFlags) serviceConfig() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("set --kubeconfig to a kubeconfig for the service cluster, or run in a pod there")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig: %w", err)
-	}
-	if f.hostOverride != "" {
-		config.Host = f.hostOverride
-	}
-	if f.caFileOverride != "" {
-		config.CAFile, config.CAData = f.caFileOverride, nil
-	}
-	return config, nil
 }

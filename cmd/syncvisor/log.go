@@ -21,7 +21,8 @@ type logFlags struct {
 // install routes the logs of every library to one logger on standard error.
 func (f logFlags) install() (logr.Logger, error) {
 	config := zap.NewProductionEncoderConfig()
-	config.TimeKey, config.EncodeTime, config.EncodeDuration = "time", zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	config.TimeKey, config.EncodeTime = "time", zapcore.ISO8601TimeEncoder
+	config.EncodeDuration = zapcore.StringDurationEncoder
 
 	var encoder zapcore.Encoder
 	switch strings.ToLower(f.format) {

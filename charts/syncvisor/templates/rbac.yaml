@@ -1,6 +1,7 @@
 {{- if .Values.rbac.create }}
 {{- $namespace := include "syncvisor.namespace" . }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "syncvisor.serviceAccount" .) "namespace" $namespace) }}
+{{- $verbs := .Files.Get "files/rights.yaml" | fromYaml }}
 {{- /* The namespace keeps two releases with one name apart. */}}
 {{- $clusterName := printf "%s:%s" $namespace (include "syncvisor.fullname" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -14,15 +15,15 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, namespaces], verbs: [create]}
   {{- if .Values.rbac.labelNamespaces }}
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: {{ toJson $verbs.labelledNamespaces }} }
   {{- end }}
   {{- range .Values.rbac.published }}
-  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ toJson $verbs.copies }} }
   {{- end }}
   {{- range .Values.rbac.related }}
-  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: [get, list, watch{{ if eq .origin "kcp" }}, create, patch, delete{{ end }}]}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ eq .origin "kcp" | ternary $verbs.copies $verbs.originals | toJson }} }
   {{- if and .syncStatus (eq .origin "kcp") }}
-  - {apiGroups: [{{ quote .group }}], resources: ["{{ .resource }}/status"], verbs: [patch]}
+  - {apiGroups: [{{ quote .group }}], resources: ["{{ .resource }}/status"], verbs: {{ toJson $verbs.statusOfCopies }} }
   {{- end }}
   {{- end }}
 ---

@@ -24,7 +24,8 @@ const exactInDouble = 1 << 53
 var errResultLimit = fmt.Errorf("the result is larger than %d MiB", OutputLimit>>20)
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.Variable("value", cel.DynType), cel.Variable("self", cel.DynType), cel.Variable("other", cel.DynType))
+	dynamic := func(name string) cel.EnvOption { return cel.Variable(name, cel.DynType) }
+	return cel.NewEnv(dynamic("value"), dynamic("self"), dynamic("other"))
 })
 
 type expression struct{ program cel.Program }
@@ -44,6 +45,16 @@ func compileExpression(text string) (*expression, error) {
 	}
 	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}))
 	return &expression{program}, err
+}
+
+// Holds evaluates a validation rule of a CRD.
+func Holds(rule string, self map[string]any) (bool, error) {
+	compiled, err := compileExpression(rule)
+	if err != nil {
+		return false, err
+	}
+	result, err := compiled.evaluate(gjson.Result{}, self, nil)
+	return result == true, err
 }
 
 // sizeCosts prices calls by the size of their strings. CEL's own prices go by
@@ -113,11 +124,13 @@ func withDoubles(value any) any {
 
 // native converts a CEL value, and subtracts its rough size from room.
 func native(value ref.Val, room *int) (any, error) {
-	if *room -= 2; *room < 0 {
+	*room -= 2
+	if *room < 0 {
 		return nil, errResultLimit
 	}
 	text := func(text string) (any, error) {
-		if *room -= len(text); *room < 0 {
+		*room -= len(text)
+		if *room < 0 {
 			return nil, errResultLimit
 		}
 		return text, nil

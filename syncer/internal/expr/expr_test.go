@@ -16,7 +16,8 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") } // The command line can still choose another.
@@ -69,10 +70,10 @@ func TestMutationChangesNothingOutsideItsPath(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before := map[string]any{}
 		for range rapid.IntRange(0, 8).Draw(t, "fields") {
-			kube.Submap(before, rapid.SliceOfN(keys, 0, 2).Draw(t, "parent")...)[keys.Draw(t, "key")] = values.Draw(t, "value")
+			object.Path(rapid.SliceOfN(keys, 0, 2).Draw(t, "parent")).MakeMap(before)[keys.Draw(t, "key")] = values.Draw(t, "value")
 		}
 		parent, key := rapid.SliceOfN(keys, 0, 2).Draw(t, "target's parent"), keys.Draw(t, "target")
-		kube.Submap(before, parent...)
+		object.Path(parent).MakeMap(before)
 		var escaped []string
 		for _, part := range append(parent, key) {
 			escaped = append(escaped, gjson.Escape(part))
@@ -90,12 +91,12 @@ func TestMutationChangesNothingOutsideItsPath(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		after, err := kube.Decode(mutated)
-		if _, found := kube.LookupMap(after, parent...)[key]; err != nil || found != (step.Delete == nil) {
+		after, err := object.Decode(mutated)
+		if _, found := object.Path(parent).Map(after)[key]; err != nil || found != (step.Delete == nil) {
 			t.Fatalf("the target is wrong in %s: %v", mutated, err)
 		}
-		delete(kube.Submap(before, parent...), key)
-		delete(kube.Submap(after, parent...), key)
+		delete(object.Path(parent).MakeMap(before), key)
+		delete(object.Path(parent).MakeMap(after), key)
 		if diff := cmp.Diff(before, after); diff != "" {
 			t.Fatalf("more than %s changed:\n%s", path, diff)
 		}
@@ -111,7 +112,7 @@ func render(text string, value any) (string, error) {
 }
 
 func TestTemplates(t *testing.T) {
-	object := map[string]any{"b": "x", "a": int64(1), "c": nil}
+	content := map[string]any{"b": "x", "a": int64(1), "c": nil}
 	for text, want := range map[string]string{
 		`{{ sha3short "default" }} {{ sha3short "default" 4 }} {{ sha3short "" 99 | len }} {{ shortHash "default" }}`: "2747cabbb481a433679f 2747 64 7505d64a54e061b7acd5",
 		`{{ .V.missing | default "fallback" }}`:                                   "fallback",
@@ -120,12 +121,12 @@ func TestTemplates(t *testing.T) {
 		`{{ printf "%03d-%s" .V.a .V.b }} {{ until 3 }} {{ seq 2 }}`:              "001-x [0 1 2] 1 2",
 		`{{ dateInZone "2006" 0 "UTC" }}`:                                         "1970",
 	} {
-		if got, err := render(text, object); got != want || err != nil {
+		if got, err := render(text, content); got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
 		}
 	}
 	for _, text := range []string{`{{ .V.missing }}`, `x{{ .V.missing.deeper }}`, `{{ .V.c }}`} {
-		if _, err := render(text, object); !errors.Is(err, expr.ErrMissingKey) {
+		if _, err := render(text, content); !errors.Is(err, failure.ErrMissingKey) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"crypto/sha1" //nolint:gosec // Names and labels made from it are part of the contract; it protects nothing.
 	"crypto/sha3"
 	"encoding/hex"
 	"fmt"
@@ -11,19 +10,15 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 // shortHashLength is how much of a digest goes into a name.
 const shortHashLength = 20
 
-// SHA1 returns a text's SHA-1 in hex.
-func SHA1(text string) string {
-	sum := sha1.Sum([]byte(text)) //nolint:gosec // See the import.
-	return hex.EncodeToString(sum[:])
-}
-
 // ShortSHA1 returns the part of a text's SHA-1 that goes into names.
-func ShortSHA1(text string) string { return SHA1(text)[:shortHashLength] }
+func ShortSHA1(text string) string { return object.SHA1(text)[:shortHashLength] }
 
 // ShortSHA3 returns the part of a text's SHA3-256 that goes into names.
 func ShortSHA3(text string) string { return sha3sum(text)[:shortHashLength] }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 // Whatever a path is, a step either fails or leaves valid JSON of a bounded size.
@@ -23,7 +23,7 @@ func FuzzPath(f *testing.F) {
 				t.Fatalf("%q leaves %.200s", path, after)
 			}
 		}
-		if keys := kube.PointerKeys(kube.Pointer(kube.Pointer("", path), "~/")); !slices.Equal(keys, []string{path, "~/"}) {
+		if keys := object.ParsePointer(object.Pointer(object.Pointer("", path), "~/")); !slices.Equal(keys, []string{path, "~/"}) {
 			t.Fatalf("%q comes back from a JSON Pointer as %q", path, keys)
 		}
 	})

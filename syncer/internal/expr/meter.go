@@ -30,7 +30,8 @@ var errWorkLimit = fmt.Errorf("it does more than %d MiB of work", WorkLimit>>20)
 type meter struct{ spent float64 }
 
 func (m *meter) charge(cost float64) error {
-	if m.spent += cost; m.spent > WorkLimit {
+	m.spent += cost
+	if m.spent > WorkLimit {
 		return errWorkLimit
 	}
 	return nil
@@ -120,7 +121,8 @@ func forecast(name string, arguments []reflect.Value) float64 {
 	case "until":
 		return at(0) * itemCost
 	case "untilstep":
-		return math.Abs(float64(arguments[1].Int())-float64(arguments[0].Int()))/max(at(2), 1)*itemCost + overflowCost(at(1)+at(2))
+		distance := math.Abs(float64(arguments[1].Int()) - float64(arguments[0].Int()))
+		return distance/max(at(2), 1)*itemCost + overflowCost(at(1)+at(2))
 	case "seq":
 		total := 0.0
 		for i := range arguments[0].Len() {

@@ -9,21 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 // documentLimit is the largest request that an API server takes.
 const documentLimit = 3 << 20
-
-// RuleError says which rule of a definition failed on an object.
-type RuleError struct {
-	// Rule is the rule's path in the definition.
-	Rule string
-	Err  error
-}
-
-func (e *RuleError) Error() string { return e.Rule + ": " + e.Err.Error() }
-func (e *RuleError) Unwrap() error { return e.Err }
 
 // Faults collects what is wrong with a definition, so that all of it is reported at once.
 type Faults struct{ List field.ErrorList }
@@ -46,7 +37,7 @@ type Mutation []step
 
 type step struct {
 	rule string
-	path Path
+	path Query
 	// compute yields the new value at path. It is nil for a deletion.
 	compute func(document, other string) (any, error)
 }
@@ -65,7 +56,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	begin := func(kind, path string) *field.Path {
 		var err error
 		s.rule = at.Child(kind).String()
-		s.path, err = CompilePath(path)
+		s.path, err = CompileQuery(path)
 		faults.Check(at.Child(kind, "path"), err)
 		return at.Child(kind)
 	}
@@ -99,18 +90,30 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 }
 
 // withObjects decodes afresh for each run, so that nothing a rule does to its data lasts.
-func (p Path) withObjects(compute func(value gjson.Result, self, other map[string]any) (any, error)) func(document, other string) (any, error) {
+func (q Query) withObjects(
+	compute func(value gjson.Result, self, other map[string]any) (any, error),
+) func(document, other string) (any, error) {
 	return func(document, other string) (any, error) {
-		self, err := kube.Decode(document)
+		self, err := object.Decode(document)
 		if err != nil {
 			return nil, err
 		}
-		counterpart, err := kube.Decode(other)
+		counterpart, err := object.Decode(other)
 		if err != nil {
 			return nil, err
 		}
-		return compute(p.Get(document), self, counterpart)
+		return compute(q.Get(document), self, counterpart)
 	}
+}
+
+// Written returns the fields that the steps write.
+func (m Mutation) Written() (paths []object.Path) {
+	for _, s := range m {
+		if s.compute != nil {
+			paths = append(paths, s.path.Path())
+		}
+	}
+	return paths
 }
 
 // Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
@@ -118,7 +121,7 @@ func (m Mutation) Apply(document, other string) (string, error) {
 	for _, s := range m {
 		var err error
 		if document, err = s.apply(document, other); err != nil {
-			return "", &RuleError{Rule: s.rule, Err: err}
+			return "", &failure.Rule{Rule: s.rule, Err: err}
 		}
 	}
 	return document, nil
@@ -136,7 +139,8 @@ func (s step) apply(document, other string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if document, err = s.path.set(document, string(encoded)); len(document) > documentLimit {
+	document, err = sjson.SetRaw(document, string(s.path), string(encoded))
+	if len(document) > documentLimit {
 		return "", fmt.Errorf("the object grows past %d MiB", documentLimit>>20)
 	}
 	return document, err

@@ -9,13 +9,12 @@ import (
 	"sync"
 	"text/template"
 	"text/template/parse"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 )
 
 // OutputLimit bounds what one template may print, in bytes.
 const OutputLimit = 1 << 20
-
-// ErrMissingKey fails a template that would print "<no value>".
-var ErrMissingKey = errors.New("it prints a key that the object does not have")
 
 var errOutputLimit = fmt.Errorf("it prints more than %d MiB", OutputLimit>>20)
 
@@ -85,7 +84,7 @@ func (t *Template) Render(data any) (string, error) {
 	r.meter = meter{}
 	var output limitedBuilder
 	if err := r.template.Execute(&output, data); err != nil {
-		for _, plain := range []error{ErrMissingKey, errWorkLimit, errOutputLimit} {
+		for _, plain := range []error{failure.ErrMissingKey, errWorkLimit, errOutputLimit} {
 			if errors.Is(err, plain) {
 				return "", plain
 			}
@@ -105,7 +104,7 @@ func (t *Template) meteredFunctions(m *meter) template.FuncMap {
 			case t.missing == MissingIsEmpty:
 				return "", nil
 			default:
-				return nil, ErrMissingKey
+				return nil, failure.ErrMissingKey
 			}
 		},
 	}
@@ -169,7 +168,8 @@ func (w *weaver) weave(node parse.Node, atRoot bool) {
 		}
 	case *parse.FieldNode:
 		if atRoot && !slices.Contains(w.fields, node.Ident[0]) {
-			w.faults = append(w.faults, fmt.Sprintf("there is no .%s here, only .%s", node.Ident[0], strings.Join(w.fields, ", .")))
+			known := strings.Join(w.fields, ", .")
+			w.faults = append(w.faults, fmt.Sprintf("there is no .%s here, only .%s", node.Ident[0], known))
 		}
 	}
 }

@@ -1,36 +1,39 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-// BreakingChanges lists what could break tenants if the plan's schema replaced another.
-func (p *Plan) BreakingChanges(served *apisv1alpha1.APIResourceSchema) []string {
-	var changes []string
-	next := p.Schema.Spec
+// BreakingChanges lists what could break tenants if the plan's CRD replaced the one that they have.
+func (p *Plan) BreakingChanges(served *object.CRD) (changes []string) {
+	next := p.Publication.CRD.Spec
 	if served.Spec.Scope != next.Scope {
 		changes = append(changes, fmt.Sprintf("the scope changes to %s", next.Scope))
 	}
 	if served.Spec.Names.Kind != next.Names.Kind {
-		changes = append(changes, fmt.Sprintf("the kind changes to %s", next.Names.Kind))
+		changes = append(changes, "the kind changes to "+next.Names.Kind)
 	}
-	note := func(label string, before, after apisv1alpha1.APIResourceVersion) {
-		was, _ := before.GetSchema() // kcp has validated one, and we have encoded the other.
-		is, _ := after.GetSchema()
-		for _, change := range compare("", ptr.Deref(was, props{}), ptr.Deref(is, props{})) {
-			changes = append(changes, label+" "+strings.TrimPrefix(change, "."))
+	note := func(label string, before, after object.CRDVersion) {
+		if hasStatus(before) && !hasStatus(after) {
+			changes = append(changes, label+" loses the status subresource")
+		}
+		for _, change := range compare("", schemaOf(before), schemaOf(after)) {
+			changes = append(changes, label+" "+strings.TrimLeft(change, ". "))
 		}
 	}
 	find := func(name string) int {
-		return slices.IndexFunc(next.Versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == name && v.Served })
+		return slices.IndexFunc(next.Versions, func(v object.CRDVersion) bool { return v.Name == name && v.Served })
 	}
 	for _, before := range served.Spec.Versions {
 		if i := find(before.Name); before.Served && i < 0 {
@@ -39,33 +42,20 @@ func (p *Plan) BreakingChanges(served *apisv1alpha1.APIResourceSchema) []string 
 			note(before.Name, before, next.Versions[i])
 		}
 	}
-	// kcp converts nothing, so objects must fit whichever version they are read in.
-	if synced := served.Spec.Versions[syncedVersion(versionsOf(served))]; synced.Name != p.Tenant.Version {
+	// Tenants' objects are never converted, so they must fit whichever version they are read in.
+	if synced := served.Spec.Versions[syncedVersion(served.Spec.Versions)]; synced.Name != p.Tenant.Version {
 		note("from "+synced.Name+" to "+p.Tenant.Version+",", synced, next.Versions[find(p.Tenant.Version)])
 	}
 	return changes
 }
 
-func versionsOf(published *apisv1alpha1.APIResourceSchema) []crdVersion {
-	versions := make([]crdVersion, len(published.Spec.Versions))
-	for i, v := range published.Spec.Versions {
-		versions[i] = crdVersion{Name: v.Name, Served: v.Served, Storage: v.Storage, Subresources: &v.Subresources}
-	}
-	return versions
-}
-
-func compare(path string, was, is props) (changes []string) {
+func compare(path string, before, after *props) (changes []string) {
+	was, is := ptr.Deref(before, props{}), ptr.Deref(after, props{})
 	if is.Type != was.Type && is.Type != "" && (was.Type != "integer" || is.Type != "number") {
 		return []string{fmt.Sprintf("%s changes its type to %s", path, is.Type)}
 	}
-	open := ptr.Deref(is.XPreserveUnknownFields, false)
-	if ptr.Deref(was.XPreserveUnknownFields, false) && !open || was.AdditionalProperties != nil && is.AdditionalProperties == nil && !open {
-		changes = append(changes, path+" no longer takes any key")
-	}
-	for _, value := range was.Enum {
-		if len(is.Enum) > 0 && !slices.ContainsFunc(is.Enum, func(other apiextensionsv1.JSON) bool { return string(other.Raw) == string(value.Raw) }) {
-			changes = append(changes, fmt.Sprintf("%s no longer takes %s", path, value.Raw))
-		}
+	for _, narrowing := range narrowings(was, is) {
+		changes = append(changes, path+" "+narrowing)
 	}
 	for _, name := range is.Required {
 		if !slices.Contains(was.Required, name) && is.Properties[name].Default == nil {
@@ -74,28 +64,78 @@ func compare(path string, was, is props) (changes []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(was.Properties)) {
 		if property, kept := is.Properties[name]; kept {
-			changes = append(changes, compare(path+"."+name, was.Properties[name], property)...)
-		} else if !open {
+			changes = append(changes, compare(path+"."+name, new(was.Properties[name]), &property)...)
+		} else if !isOpen(is) {
 			changes = append(changes, path+"."+name+" is dropped")
 		}
 	}
 	if was.Items != nil && is.Items != nil {
-		changes = append(changes, compare(path+"[]", ptr.Deref(was.Items.Schema, props{}), ptr.Deref(is.Items.Schema, props{}))...)
+		changes = append(changes, compare(path+"[]", was.Items.Schema, is.Items.Schema)...)
 	}
 	if was.AdditionalProperties != nil && is.AdditionalProperties != nil {
-		changes = append(changes, compare(path+".*", ptr.Deref(was.AdditionalProperties.Schema, props{}), ptr.Deref(is.AdditionalProperties.Schema, props{}))...)
+		changes = append(changes, compare(path+".*", was.AdditionalProperties.Schema, is.AdditionalProperties.Schema)...)
 	}
 	return changes
 }
 
-// Serving returns the plan for as long as tenants stay on an earlier schema of its resource.
-func (p *Plan) Serving(served *apisv1alpha1.APIResourceSchema) *Plan {
-	held, versions := *p, versionsOf(served)
-	synced := versions[syncedVersion(versions)]
-	crd := &apiextensionsv1.CustomResourceDefinition{
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{Group: served.Spec.Group, Names: served.Spec.Names, Scope: served.Spec.Scope},
+func isOpen(schema props) bool { return ptr.Deref(schema.XPreserveUnknownFields, false) }
+
+// narrowings lists the ways in which one field may take fewer values than it did.
+// Patterns and CEL rules are compared as text, so any new one counts.
+func narrowings(was, is props) (found []string) {
+	note := func(narrower bool, format string, arguments ...any) {
+		if narrower {
+			found = append(found, fmt.Sprintf(format, arguments...))
+		}
 	}
-	held.Tenant = typeOf(crd, synced.Name, synced)
+	lostKeys := isOpen(was) || was.AdditionalProperties != nil && is.AdditionalProperties == nil
+	note(lostKeys && !isOpen(is), "no longer takes any key")
+	note(was.Nullable && !is.Nullable, "no longer takes null")
+	note(len(was.Enum) == 0 && len(is.Enum) > 0, "now takes only listed values")
+	for _, value := range was.Enum {
+		same := func(other apiextensionsv1.JSON) bool { return bytes.Equal(other.Raw, value.Raw) }
+		note(len(is.Enum) > 0 && !slices.ContainsFunc(is.Enum, same), "no longer takes %s", value.Raw)
+	}
+	before := boundsOf(was)
+	for i, bound := range boundsOf(is) {
+		tighter := bound.room < before[i].room || bound.room == before[i].room && bound.exclusive && !before[i].exclusive
+		note(tighter, "has a tighter %s", bound.name)
+	}
+	note(is.MultipleOf != nil && (was.MultipleOf == nil || math.Mod(*was.MultipleOf, *is.MultipleOf) != 0),
+		"must be a multiple of %v", ptr.Deref(is.MultipleOf, 0))
+	note(is.Pattern != "" && is.Pattern != was.Pattern, "must match %s", is.Pattern)
+	for _, rule := range is.XValidations {
+		same := func(old apiextensionsv1.ValidationRule) bool {
+			return slices.Equal(strings.Fields(old.Rule), strings.Fields(rule.Rule))
+		}
+		note(!slices.ContainsFunc(was.XValidations, same), "has the new rule %q", rule.Rule)
+	}
+	return found
+}
+
+// A bound is tighter the less room it leaves. The room of a lower bound is its negative.
+type bound struct {
+	name      string
+	room      float64
+	exclusive bool
+}
+
+func boundsOf(schema props) []bound {
+	atMost := func(count *int64) float64 { return float64(ptr.Deref(count, math.MaxInt64)) }
+	atLeast := func(count *int64) float64 { return -float64(ptr.Deref(count, 0)) }
+	return []bound{
+		{"maximum", ptr.Deref(schema.Maximum, math.Inf(1)), schema.ExclusiveMaximum && schema.Maximum != nil},
+		{"minimum", -ptr.Deref(schema.Minimum, math.Inf(-1)), schema.ExclusiveMinimum && schema.Minimum != nil},
+		{"maxLength", atMost(schema.MaxLength), false}, {"minLength", atLeast(schema.MinLength), false},
+		{"maxItems", atMost(schema.MaxItems), false}, {"minItems", atLeast(schema.MinItems), false},
+		{"maxProperties", atMost(schema.MaxProperties), false}, {"minProperties", atLeast(schema.MinProperties), false},
+	}
+}
+
+// Serving returns the plan for as long as tenants stay on an earlier CRD of its resource.
+func (p *Plan) Serving(served *object.CRD) *Plan {
+	held, synced := *p, served.Spec.Versions[syncedVersion(served.Spec.Versions)]
+	held.Tenant = typeOf(served, synced.Name, synced)
 	held.Service = cmp.Or(p.serviceTypes[synced.Name], p.Service)
 	return &held
 }

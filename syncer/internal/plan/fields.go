@@ -1,19 +1,15 @@
 package plan
 
 import (
-	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -26,34 +22,25 @@ type mask struct {
 	included, closed, excluded bool
 }
 
-var pathKey = regexp.MustCompile(`(?:\\.|[^.\\])+`)
-
-func splitPath(path string) []string {
-	keys := pathKey.FindAllString(path, -1)
-	for i, key := range keys {
-		keys[i] = strings.ReplaceAll(key, `\`, "")
-	}
-	return keys
-}
-
 var envelope = []string{"apiVersion", "kind", "metadata"}
 
-// compileMask checks each path against the schemas, of which there are none if the kind is unknown.
-func compileMask(fields *v1alpha1.FieldSelection, schemas []*props, at *field.Path, faults *expr.Faults) *mask {
+// compileMask checks each path against the source's schemas. The source is nil if the kind is unknown.
+func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.Path, faults *expr.Faults) *mask {
 	if fields == nil || len(fields.Include)+len(fields.Exclude) == 0 {
 		return nil
 	}
 	root := &mask{}
 	add := func(path string, at *field.Path, including bool) {
-		keys := splitPath(path)
-		switch _, err := expr.CompilePath(path); {
+		keys := object.ParseDotted(path)
+		has := func(v object.CRDVersion) bool { return schemaOf(v) != nil && describes(schemaOf(v), keys) }
+		switch _, err := expr.CompileQuery(path); {
 		case err != nil || len(keys) == 0:
 			faults.Add(at, "%q is not a path such as spec.size", path)
 		case slices.Contains(keys, "*"), slices.Contains(keys, "#"):
 			faults.Add(at, "a path has no wildcards; it passes through lists by itself, and through maps by key")
 		case slices.Contains(envelope, keys[0]):
 			faults.Add(at, "%s cannot be hidden; use spec.propagation for labels and annotations", keys[0])
-		case len(schemas) > 0 && !slices.ContainsFunc(schemas, func(schema *props) bool { return describes(schema, keys) }):
+		case source != nil && !slices.ContainsFunc(source.Spec.Versions, has):
 			faults.Add(at, "the kind has no field %s; a path passes through lists without an index", path)
 		default:
 			root.add(keys, including)
@@ -73,7 +60,7 @@ func compileMask(fields *v1alpha1.FieldSelection, schemas []*props, at *field.Pa
 	return root
 }
 
-func (m *mask) add(keys []string, including bool) {
+func (m *mask) add(keys object.Path, including bool) {
 	if len(keys) == 0 {
 		m.included, m.excluded = m.included || including, m.excluded || !including
 		m.closed = m.closed && !m.included
@@ -100,7 +87,7 @@ func (m *mask) hides(key string) bool {
 }
 
 // hidesPath reports whether a field, or one above it, is hidden.
-func (m *mask) hidesPath(keys []string) bool {
+func (m *mask) hidesPath(keys object.Path) bool {
 	return m != nil && len(keys) > 0 && (m.hides(keys[0]) || m.children[keys[0]].hidesPath(keys[1:]))
 }
 
@@ -130,7 +117,7 @@ func itemsOf(schema *props) *props {
 }
 
 // describes reports whether a schema lets objects have a field.
-func describes(schema *props, keys []string) bool {
+func describes(schema *props, keys object.Path) bool {
 	if schema = itemsOf(schema); len(keys) == 0 {
 		return true
 	}
@@ -142,119 +129,5 @@ func describes(schema *props, keys []string) bool {
 		_, isField := itemsOf(values.Schema).Properties[keys[0]]
 		return !isField && describes(values.Schema, keys[1:])
 	}
-	return schema.AdditionalProperties != nil || ptr.Deref(schema.XPreserveUnknownFields, false)
-}
-
-// A trimmer takes hidden fields out of a CRD's versions.
-type trimmer struct {
-	// filled are the paths that spec mutations write.
-	filled [][]string
-	at     *field.Path
-	faults *expr.Faults
-	seen   []string // the faults that an earlier version had too
-}
-
-func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults *expr.Faults) *trimmer {
-	t := &trimmer{at: at, faults: faults}
-	for _, step := range ptr.Deref(mutation, v1alpha1.Mutation{}).Spec {
-		switch {
-		case step.Delete != nil:
-		case step.Regex != nil:
-			t.filled = append(t.filled, splitPath(step.Regex.Path))
-		case step.Template != nil:
-			t.filled = append(t.filled, splitPath(step.Template.Path))
-		case step.CEL != nil:
-			t.filled = append(t.filled, splitPath(step.CEL.Path))
-		}
-	}
-	return t
-}
-
-var listIndex = regexp.MustCompile(`\[.*?\]`)
-
-// fieldNames splits a simple JSONPath, and drops its list indexes.
-func fieldNames(path string) []string { return splitPath(listIndex.ReplaceAllString(path, ".")) }
-
-func (t *trimmer) fault(path []string, problem string) {
-	if message := strings.Join(path, ".") + " is hidden, but " + problem; !slices.Contains(t.seen, message) {
-		t.seen = append(t.seen, message)
-		t.faults.Add(t.at, "%s", message)
-	}
-}
-
-func (t *trimmer) version(m *mask, v *crdVersion) {
-	if m == nil || v.Schema == nil || v.Schema.OpenAPIV3Schema == nil {
-		return
-	}
-	t.schema(m, v.Schema.OpenAPIV3Schema, nil)
-	v.AdditionalPrinterColumns = slices.DeleteFunc(v.AdditionalPrinterColumns, func(column apiextensionsv1.CustomResourceColumnDefinition) bool {
-		return m.hidesPath(fieldNames(column.JSONPath))
-	})
-	if v.Subresources != nil && v.Subresources.Scale != nil {
-		if scale := v.Subresources.Scale; m.hidesPath(fieldNames(scale.SpecReplicasPath)) || m.hidesPath(fieldNames(scale.StatusReplicasPath)) {
-			v.Subresources.Scale = nil
-		}
-	}
-}
-
-// schema returns the names of the fields that it has removed, at any depth.
-func (t *trimmer) schema(m *mask, schema *props, path []string) (removed []string) {
-	if m == nil {
-		return nil
-	}
-	if schema.Items != nil && schema.Items.Schema != nil {
-		for _, key := range schema.XListMapKeys {
-			if m.hides(key) {
-				t.fault(append(path, key), "it is the key of its list")
-			}
-		}
-		removed = t.schema(m, schema.Items.Schema, path)
-	}
-	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
-		property, where := schema.Properties[name], append(slices.Clip(path), name)
-		if !m.hides(name) {
-			removed = append(removed, t.schema(m.children[name], &property, where)...)
-			schema.Properties[name] = property
-			continue
-		}
-		if slices.Contains(schema.Required, name) && property.Default == nil && where[0] != "status" && !t.fills(where, &property) {
-			t.fault(where, "it is required, and neither a default nor a spec mutation fills it")
-		}
-		delete(schema.Properties, name)
-		removed = append(removed, name)
-	}
-	schema.Required = slices.DeleteFunc(schema.Required, m.hides)
-	if len(removed) > 0 {
-		forget(schema, m, removed)
-	}
-	return removed
-}
-
-// fills reports whether mutations write a field whole, or write into it all that it requires.
-func (t *trimmer) fills(path []string, schema *props) bool {
-	startsWith := func(whole, start []string) bool {
-		return len(whole) >= len(start) && slices.Equal(whole[:len(start)], start)
-	}
-	if slices.ContainsFunc(t.filled, func(written []string) bool { return startsWith(path, written) }) {
-		return true
-	}
-	return slices.ContainsFunc(t.filled, func(written []string) bool { return startsWith(written, path) }) &&
-		!slices.ContainsFunc(schema.Required, func(name string) bool {
-			property := schema.Properties[name]
-			return property.Default == nil && !t.fills(append(slices.Clip(path), name), &property)
-		})
-}
-
-// forget drops what else a schema says of removed fields. The service cluster still enforces it on the copy.
-func forget(schema *props, m *mask, removed []string) {
-	schema.AllOf, schema.AnyOf, schema.OneOf, schema.Not, schema.Example, schema.MinProperties = nil, nil, nil, nil, nil, nil
-	schema.XValidations = slices.DeleteFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
-		text := rule.Rule + rule.MessageExpression + rule.FieldPath
-		return slices.ContainsFunc(removed, func(name string) bool { return strings.Contains(text, name) || strings.Contains(text, "__") })
-	})
-	var fallback any
-	if schema.Default != nil && utiljson.Unmarshal(schema.Default.Raw, &fallback) == nil {
-		m.trim(fallback)
-		schema.Default.Raw, _ = json.Marshal(fallback) // Decoded JSON always encodes.
-	}
+	return schema.AdditionalProperties != nil || isOpen(*schema)
 }

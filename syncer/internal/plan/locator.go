@@ -14,7 +14,9 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // LocatedLimit is how many objects one entry may locate for one primary.
@@ -25,14 +27,14 @@ var ErrTooMany = fmt.Errorf("it locates more than %d objects", LocatedLimit)
 
 // Primaries is a source and its copy, as locators see them.
 type Primaries struct {
-	Workspace
+	TenantNames
 
-	Source, Copy *kube.Object
+	Source, Copy *object.Object
 }
 
 // On returns the primary on one side.
-func (p Primaries) On(side v1alpha1.Side) *kube.Object {
-	if side == v1alpha1.SideKCP {
+func (p Primaries) On(side object.Side) *object.Object {
+	if side == object.TenantSide {
 		return p.Source
 	}
 	return p.Copy
@@ -43,16 +45,16 @@ type Pair struct{ Original, Copy string }
 
 // Finder lists the objects on the origin's side that match a selector. With
 // whole set, Secrets must come with their bodies.
-type Finder func(selector labels.Selector, whole bool) ([]*kube.Object, error)
+type Finder func(selector labels.Selector, whole bool) ([]*object.Object, error)
 
 // Locator finds pairs for a primary.
 type Locator struct {
-	rule   string
-	origin v1alpha1.Side
-	check  func(name string) error
+	rule  string
+	entry *Entry
+	check func(name string) error
 
 	// Either path, selector or template alone is in use. A selector rewrites with regex or template.
-	path     expr.Path
+	path     expr.Query
 	selector *selector
 	regex    *expr.Regex
 	template *expr.Template
@@ -64,13 +66,15 @@ type selector struct {
 	needsWhole bool
 }
 
-func compileLocator(spec v1alpha1.Locator, origin v1alpha1.Side, check func(string) error, at *field.Path, faults *expr.Faults) *Locator {
-	l := &Locator{origin: origin, check: check}
+func compileLocator(
+	spec v1alpha1.Locator, entry *Entry, check func(string) error, at *field.Path, faults *expr.Faults,
+) *Locator {
+	l := &Locator{entry: entry, check: check}
 	var err error
 	switch {
 	case spec.Reference != nil:
 		at = at.Child("reference")
-		l.path, err = expr.CompilePath(spec.Reference.Path)
+		l.path, err = expr.CompileQuery(spec.Reference.Path)
 		faults.Check(at.Child("path"), err)
 		l.regex = compileRegex(spec.Reference.Regex, at.Child("regex"), faults)
 	case spec.Selector != nil:
@@ -87,7 +91,8 @@ func compileLocator(spec v1alpha1.Locator, origin v1alpha1.Side, check func(stri
 }
 
 func (l *Locator) compileSelector(spec *v1alpha1.SelectorLocator, at *field.Path, faults *expr.Faults) {
-	l.selector = &selector{literal: metav1.LabelSelector{MatchLabels: map[string]string{}, MatchExpressions: spec.MatchExpressions}}
+	l.selector = &selector{}
+	l.selector.literal = metav1.LabelSelector{MatchLabels: labels.Set{}, MatchExpressions: spec.MatchExpressions}
 	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
 		value, where := spec.MatchLabels[key], at.Child("matchLabels").Key(key)
 		switch {
@@ -107,7 +112,8 @@ func (l *Locator) compileSelector(spec *v1alpha1.SelectorLocator, at *field.Path
 		l.regex = compileRegex(rewrite.Regex, where.Child("regex"), faults)
 	case rewrite.Template != nil:
 		text := rewrite.Template.Template
-		l.template = compileLocatorTemplate(text, where.Child("template", "template"), faults, "LocalObject", "RemoteObject", "Value", "RelatedObject")
+		l.template = compileLocatorTemplate(text, where.Child("template", "template"), faults,
+			"LocalObject", "RemoteObject", "Value", "RelatedObject")
 		l.selector.needsWhole = strings.Count(text, "RelatedObject") > strings.Count(text, "RelatedObject.metadata")
 	default:
 		faults.Add(where, "set regex or template")
@@ -138,10 +144,11 @@ func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err er
 	switch {
 	case l.selector != nil:
 		var selector labels.Selector
-		if selector, err = l.selector.render(primaries); err == nil {
-			var found []*kube.Object
-			if found, err = find(selector, l.selector.needsWhole); err != nil {
-				return nil, err // Not the rule's fault.
+		selector, err = l.selector.render(primaries)
+		if err == nil {
+			found, findErr := find(selector, l.selector.needsWhole)
+			if findErr != nil {
+				return nil, findErr // It is not the rule's fault.
 			}
 			pairs, err = l.rewrite(primaries, found)
 		}
@@ -150,7 +157,7 @@ func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err er
 	default:
 		pairs, err = l.follow(primaries)
 	}
-	if errors.Is(err, expr.ErrMissingKey) {
+	if errors.Is(err, failure.ErrMissingKey) {
 		return nil, nil
 	}
 
@@ -158,15 +165,15 @@ func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err er
 	for _, pair := range pairs {
 		err = cmp.Or(err, l.check(pair.Original), l.check(pair.Copy))
 	}
-	if err != nil {
-		return nil, &expr.RuleError{Rule: l.rule, Err: err}
+	if err != nil { // A selector's rewrite can read the Secret that it has found.
+		return nil, &failure.Rule{Rule: l.rule, Err: err, Secret: l.entry.Selects() && l.entry.Rules.Mode == record.Follow}
 	}
 	return pairs, nil
 }
 
 func (l *Locator) follow(primaries Primaries) ([]Pair, error) {
-	originals := l.path.Strings(primaries.On(l.origin).JSON)
-	copies := l.path.Strings(primaries.On(Opposite(l.origin)).JSON)
+	originals := l.path.Strings(primaries.On(l.entry.Origin).JSON)
+	copies := l.path.Strings(primaries.On(l.entry.Origin.Opposite()).JSON)
 	switch {
 	case len(originals) == 0:
 		return nil, nil
@@ -192,49 +199,40 @@ func (l *Locator) follow(primaries Primaries) ([]Pair, error) {
 }
 
 func (l *Locator) render(primaries Primaries) ([]Pair, error) {
-	on := func(side v1alpha1.Side) (string, error) {
-		object, err := primaries.On(side).Content()
-		if err != nil {
-			return "", err
-		}
+	on := func(side object.Side) (string, error) {
 		return l.template.Render(struct {
-			Workspace
+			TenantNames
 			Side   string
 			Object map[string]any
-		}{primaries.Workspace, string(side), object})
+		}{primaries.TenantNames, string(side), primaries.On(side).Content()})
 	}
-	original, originalErr := on(l.origin)
-	name, err := on(Opposite(l.origin))
+	original, originalErr := on(l.entry.Origin)
+	name, err := on(l.entry.Origin.Opposite())
 	return []Pair{{original, name}}, cmp.Or(originalErr, err)
 }
 
 // selectorData is made afresh for each template, which may modify it.
 type selectorData struct {
-	Workspace
+	TenantNames
 
 	LocalObject, RemoteObject, RelatedObject map[string]any
 	Value                                    string
 }
 
-func renderForSelector(template *expr.Template, primaries Primaries, found *kube.Object) (string, error) {
-	data := selectorData{Workspace: primaries.Workspace}
-	var localErr, remoteErr, relatedErr error
-	data.LocalObject, localErr = primaries.Copy.Content()
-	data.RemoteObject, remoteErr = primaries.Source.Content()
+func renderForSelector(template *expr.Template, primaries Primaries, found *object.Object) (string, error) {
+	data := selectorData{TenantNames: primaries.TenantNames}
+	data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.Source.Content()
 	if found != nil {
 		data.Value = found.Name
 		if found.Field("kind").Str != "Namespace" {
-			data.RelatedObject, relatedErr = found.Content()
+			data.RelatedObject = found.Content()
 		}
-	}
-	if err := cmp.Or(localErr, remoteErr, relatedErr); err != nil {
-		return "", err
 	}
 	return template.Render(data)
 }
 
 func (s *selector) render(primaries Primaries) (labels.Selector, error) {
-	rendered := metav1.LabelSelector{MatchLabels: maps.Clone(s.literal.MatchLabels), MatchExpressions: s.literal.MatchExpressions}
+	rendered := s.literal.DeepCopy()
 	for _, label := range s.templated {
 		key, keyErr := renderForSelector(label[0], primaries, nil)
 		value, valueErr := renderForSelector(label[1], primaries, nil)
@@ -246,24 +244,25 @@ func (s *selector) render(primaries Primaries) (labels.Selector, error) {
 		}
 	}
 	// This checks each key and value, so a tenant's text cannot add to the selector's syntax.
-	return metav1.LabelSelectorAsSelector(&rendered)
+	return metav1.LabelSelectorAsSelector(rendered)
 }
 
-func (l *Locator) rewrite(primaries Primaries, found []*kube.Object) ([]Pair, error) {
+func (l *Locator) rewrite(primaries Primaries, found []*object.Object) ([]Pair, error) {
 	if len(found) > LocatedLimit {
 		return nil, ErrTooMany
 	}
 	pairs := make([]Pair, len(found))
-	for i, object := range found {
+	for i, original := range found {
 		var err error
-		if pairs[i].Original = object.Name; l.regex != nil {
-			pairs[i].Copy, err = l.regex.Replace(object.Name)
+		pairs[i].Original = original.Name
+		if l.regex != nil {
+			pairs[i].Copy, err = l.regex.Replace(original.Name)
 		} else {
-			pairs[i].Copy, err = renderForSelector(l.template, primaries, object)
+			pairs[i].Copy, err = renderForSelector(l.template, primaries, original)
 		}
 		if err != nil {
 			// Not wrapped: a key that one object lacks must not pass for "nothing is located".
-			return nil, fmt.Errorf("rewrite %s: %s", object.Name, err.Error())
+			return nil, fmt.Errorf("rewrite %s: %s", original.Name, err.Error())
 		}
 	}
 	return pairs, nil

@@ -10,16 +10,18 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-// Workspace is what every template knows of the tenant.
-type Workspace struct{ ClusterName, ClusterPath string }
+// TenantNames is what every template knows of the tenant.
+type TenantNames struct{ ClusterName, ClusterPath string }
 
 // Naming places new copies.
 type Naming struct {
@@ -34,6 +36,7 @@ type namingRule struct {
 	rule     string
 	pattern  string
 	template *expr.Template
+	check    func(result string) error
 }
 
 func compileNaming(naming v1alpha1.Naming, at *field.Path, faults *expr.Faults) Naming {
@@ -53,26 +56,27 @@ func compileNaming(naming v1alpha1.Naming, at *field.Path, faults *expr.Faults) 
 }
 
 func compileNamingRule(pattern string, check func(string) error, at *field.Path, faults *expr.Faults) namingRule {
-	rule := namingRule{rule: at.String(), pattern: pattern}
+	rule := namingRule{rule: at.String(), pattern: pattern, check: check}
 	if strings.Contains(pattern, "{{") {
 		var err error
 		rule.template, err = expr.CompileTemplate(pattern, expr.MissingFails, "Object", "ClusterName", "ClusterPath")
 		faults.Check(at, err)
 		return rule
 	}
-	switch sample := substitute(pattern, kube.Key{Cluster: "c", Namespace: "n", Name: "n"}); {
+	switch sample := substitute(pattern, object.Key{Tenant: "c", Namespace: "n", Name: "n"}); {
 	case strings.Contains(sample, "$"):
-		faults.Add(at, "the variables are $remoteClusterName, $remoteNamespace, $remoteName, $remoteNamespaceHash and $remoteNameHash")
+		faults.Add(at,
+			"the variables are $remoteClusterName, $remoteNamespace, $remoteName, $remoteNamespaceHash and $remoteNameHash")
 	case pattern != "":
 		faults.Check(at, check(sample))
 	}
 	return rule
 }
 
-func substitute(pattern string, source kube.Key) string {
+func substitute(pattern string, source object.Key) string {
 	return strings.NewReplacer( // Longest first, as some are prefixes of others.
 		"$remoteNamespaceHash", expr.ShortSHA1(source.Namespace),
-		"$remoteClusterName", source.Cluster,
+		"$remoteClusterName", source.Tenant,
 		"$remoteNamespace", source.Namespace,
 		"$remoteNameHash", expr.ShortSHA1(source.Name),
 		"$remoteName", source.Name,
@@ -81,60 +85,60 @@ func substitute(pattern string, source kube.Key) string {
 
 // Place returns where the copy of a source goes. Templates see the source after
 // the spec mutations, for which the copy still has the source's own name.
-func (p *Plan) Place(object *kube.Object, workspace Workspace) (key kube.Key, err error) {
-	source, mutated := object.Key, ""
-	if p.Naming.name.template != nil || p.Naming.namespace.template != nil {
-		if mutated, err = p.Rules.mutate(object, Target{Type: p.Service, Key: source}); err != nil {
-			return key, err
-		}
-	}
-	// For a cluster-scoped source the workspace stands in for the namespace, which keeps tenants apart.
-	defaultName := expr.ShortSHA3(cmp.Or(source.Namespace, source.Cluster)) + "-" + expr.ShortSHA3(source.Name)
-	key.Name, err = p.Naming.name.render(defaultName, checkName, source, workspace, mutated)
+func (p *Plan) Place(source *object.Object, tenant TenantNames) (key object.Key, err error) {
+	render := p.renderer(source, tenant)
+	// For a cluster-scoped source the tenant stands in for the namespace, which keeps tenants apart.
+	defaultName := expr.ShortSHA3(cmp.Or(source.Namespace, source.Tenant)) + "-" + expr.ShortSHA3(source.Name)
+	key.Name, err = render(p.Naming.name, defaultName)
 	if err == nil && p.Service.Namespaced {
-		key.Namespace, err = p.Naming.namespace.render(source.Cluster, checkNamespace, source, workspace, mutated)
+		key.Namespace, err = render(p.Naming.namespace, source.Tenant)
 	}
-	return key, err
+	return key, p.Rules.withhold(err)
 }
 
 // NamespaceLabels returns those of the labels for a source's namespace that are not present.
-func (p *Plan) NamespaceLabels(source *kube.Object, workspace Workspace, present map[string]string) (missing map[string]string, err error) {
-	missing = map[string]string{}
-	mutated := sync.OnceValues(func() (string, error) { return p.Rules.mutate(source, Target{Type: p.Service, Key: source.Key}) })
+func (p *Plan) NamespaceLabels(source *object.Object, tenant TenantNames, present labels.Set) (labels.Set, error) {
+	missing, render := labels.Set{}, p.renderer(source, tenant)
 	for _, key := range slices.Sorted(maps.Keys(p.Naming.labels)) {
-		if _, found := present[key]; found {
+		if present.Has(key) {
 			continue
 		}
-		object, err := mutated()
-		if err == nil {
-			missing[key], err = p.Naming.labels[key].render("", checkLabelValue, source.Key, workspace, object)
-		}
+		value, err := render(p.Naming.labels[key], "")
 		if err != nil {
-			return nil, err
+			return nil, p.Rules.withhold(err)
 		}
+		missing[key] = value
 	}
 	return missing, nil
 }
 
-func (r namingRule) render(fallback string, check func(string) error, source kube.Key, workspace Workspace, mutated string) (name string, err error) {
-	switch {
-	case r.pattern == "":
-		name = fallback
-	case r.template == nil:
-		name = substitute(r.pattern, source)
-	default:
-		var object map[string]any
-		if object, err = kube.Decode(mutated); err == nil {
+// renderer returns a function that runs naming rules on a source, and mutates it at most once.
+func (p *Plan) renderer(source *object.Object, tenant TenantNames) func(r namingRule, fallback string) (string, error) {
+	mutate := sync.OnceValues(func() (string, error) {
+		return p.Rules.mutate(source, Target{Type: p.Service, Key: source.Key})
+	})
+	return func(r namingRule, fallback string) (name string, err error) {
+		switch {
+		case r.pattern == "":
+			name = fallback
+		case r.template == nil:
+			name = substitute(r.pattern, source.Key)
+		default:
+			mutated, mutateErr := mutate()
+			content, decodeErr := object.Decode(mutated)
+			if err := cmp.Or(mutateErr, decodeErr); err != nil {
+				return "", err
+			}
 			name, err = r.template.Render(struct {
-				Workspace
+				TenantNames
 				Object map[string]any
-			}{workspace, object})
+			}{tenant, content})
 		}
+		if err := cmp.Or(err, r.check(name)); err != nil {
+			return "", &failure.Rule{Rule: r.rule, Err: err}
+		}
+		return name, nil
 	}
-	if err = cmp.Or(err, check(name)); err != nil {
-		return "", &expr.RuleError{Rule: r.rule, Err: err}
-	}
-	return name, nil
 }
 
 // checkName refuses what no kind accepts. The API server applies the kind's own rules.
@@ -145,7 +149,7 @@ func checkName(name string) error {
 	case len(name) > validation.DNS1123SubdomainMaxLength:
 		return fmt.Errorf("it yields a name of more than %d characters", validation.DNS1123SubdomainMaxLength)
 	case strings.Contains(name, "<no value>"), strings.Contains(name, "<nil>"):
-		return expr.ErrMissingKey
+		return failure.ErrMissingKey
 	case len(problems) > 0:
 		return fmt.Errorf("it yields %q, and a name %s", name, problems[0])
 	}

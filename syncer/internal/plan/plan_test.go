@@ -5,11 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
 
@@ -20,7 +19,7 @@ const fourVersions = oneVersion + `, {name: v2, served: true, schema: *s}, {name
 func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
 	t.Helper()
 	var (
-		crd        apiextensionsv1.CustomResourceDefinition
+		crd        object.CRD
 		definition v1alpha1.PublishedResource
 	)
 	if !strings.HasPrefix(spec, "resource:") {
@@ -35,7 +34,7 @@ func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
 			t.Fatal(err)
 		}
 	}
-	compiled, faults := plan.Compile(&definition, &crd)
+	compiled, faults := plan.Compile(&definition, &crd, nil)
 	if len(faults) > 0 {
 		return nil, faults.ToAggregate().Error()
 	}
@@ -43,16 +42,17 @@ func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
 }
 
 func TestGoldenSchemaName(t *testing.T) {
-	if p, _ := compile(t, oneVersion, ""); p.Schema.Name != "v8db5e85b.widgets.example.com" {
-		t.Errorf("the schema is named %s", p.Schema.Name)
+	if p, _ := compile(t, oneVersion, ""); p.Publication.Revision != "v8db5e85b.widgets.example.com" {
+		t.Errorf("the schema is named %s", p.Publication.Revision)
 	}
 }
 
 func TestNaming(t *testing.T) {
-	source, err := kube.Parse(`{"metadata":{"name":"my-db","namespace":"default","annotations":{"kcp.io/cluster":"1a2b3c4d5e6f7g8h"}},"spec":{"id":"a/b"}}`, true)
+	source, err := object.Parse(`{"metadata":{"name":"my-db","namespace":"default"},"spec":{"id":"a/b"}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
+	source.Tenant = "1a2b3c4d5e6f7g8h"
 	for spec, want := range map[string]string{
 		"": "1a2b3c4d5e6f7g8h/2747cabbb481a433679f-0676a3c03efeff13bcdb",
 		"naming: {name: $remoteNamespaceHash-$remoteNameHash}":                                              "1a2b3c4d5e6f7g8h/7505d64a54e061b7acd5-493b56f50c6205e30617",
@@ -64,7 +64,7 @@ func TestNaming(t *testing.T) {
 		`naming: {namespace: "{{ .ClusterPath }}"}`:                                                         "spec.naming.namespace: it yields an empty name",
 	} {
 		p, _ := compile(t, oneVersion, spec)
-		key, err := p.Place(source, plan.Workspace{ClusterName: source.Cluster})
+		key, err := p.Place(source, plan.TenantNames{ClusterName: source.Tenant})
 		got := key.String()
 		if err != nil {
 			got = err.Error()
@@ -87,13 +87,13 @@ func TestVersions(t *testing.T) {
 		resource("versions: [v3]"):                                                  "is served",
 		resource("versions: [v9]"):                                                  "is served",
 		resource("version: v1, versions: [v1]"):                                     "either version or versions",
-		"projection: {group: apps}":                                                 "kcp reserves",
-		"projection: {group: x.k8s.io}":                                             "kcp reserves",
+		"projection: {group: apps}":                                                 "is reserved",
+		"projection: {group: x.k8s.io}":                                             "is reserved",
 	} {
 		p, got := compile(t, fourVersions, spec)
 		if p != nil {
 			var names []string
-			for _, version := range p.Schema.Spec.Versions {
+			for _, version := range p.Publication.CRD.Spec.Versions {
 				names = append(names, version.Name+map[bool]string{true: "*"}[version.Storage])
 			}
 			got = fmt.Sprintf("%s, %s as %s", strings.Join(names, " "), p.Service.Version, p.Tenant.Version)
@@ -164,10 +164,10 @@ func TestNewStorageVersionIsComparedWithTheOld(t *testing.T) {
 	}
 	before, _ := compile(t, version("v1", true, "size"), "")
 	after, _ := compile(t, version("v1", false, "size")+","+version("v2", true, "capacity"), "")
-	if got := fmt.Sprint(after.BreakingChanges(before.Schema)); got != "[from v1 to v2, size is dropped]" {
+	if got := fmt.Sprint(after.BreakingChanges(before.Publication.CRD)); got != "[from v1 to v2, size is dropped]" {
 		t.Errorf("the changes are %s", got)
 	}
-	if held := after.Serving(before.Schema); held.Tenant.Version != "v1" || held.Service.Version != "v1" {
+	if held := after.Serving(before.Publication.CRD); held.Tenant.Version != "v1" || held.Service.Version != "v1" {
 		t.Errorf("a held plan syncs %s as %s", held.Tenant.Version, held.Service.Version)
 	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -17,10 +16,8 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
-
-type crdVersion = apiextensionsv1.CustomResourceDefinitionVersion
 
 // checkProjection finds the faults that show without the source CRD.
 func checkProjection(spec *v1alpha1.PublishedResourceSpec, at *field.Path, faults *expr.Faults) {
@@ -47,8 +44,10 @@ func checkProjection(spec *v1alpha1.PublishedResourceSpec, at *field.Path, fault
 	}
 }
 
-// PublishedNames returns the group and names under which a kind is offered.
-func PublishedNames(spec *v1alpha1.PublishedResourceSpec, names apiextensionsv1.CustomResourceDefinitionNames) (string, apiextensionsv1.CustomResourceDefinitionNames) {
+// publishedNames returns the group and names under which a kind is offered.
+func publishedNames(
+	spec *v1alpha1.PublishedResourceSpec, names apiextensionsv1.CustomResourceDefinitionNames,
+) (string, apiextensionsv1.CustomResourceDefinitionNames) {
 	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
 	if projection.Kind != "" {
 		names.Kind, names.ListKind = projection.Kind, projection.Kind+"List"
@@ -65,15 +64,16 @@ func PublishedNames(spec *v1alpha1.PublishedResourceSpec, names apiextensionsv1.
 	return cmp.Or(projection.Group, spec.Resource.APIGroup), names
 }
 
-// project sets the plan's CRD, schema and types.
-func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensionsv1.CustomResourceDefinition, fields *mask, at *field.Path, faults *expr.Faults) {
+// project sets the plan's publication and types.
+func (p *Plan) project(
+	def *v1alpha1.PublishedResource, source *object.CRD, fields *mask, at *field.Path, faults *expr.Faults,
+) {
+	spec := &def.Spec
 	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
-	crd := &apiextensionsv1.CustomResourceDefinition{
-		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
-		Spec:     *source.Spec.DeepCopy(),
-	}
+	crd := &object.CRD{Spec: *source.Spec.DeepCopy()}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
 	crd.Spec.Conversion = nil
-	crd.Spec.Group, crd.Spec.Names = PublishedNames(spec, crd.Spec.Names)
+	crd.Spec.Group, crd.Spec.Names = publishedNames(spec, crd.Spec.Names)
 	crd.Spec.Scope = cmp.Or(apiextensionsv1.ResourceScope(projection.Scope), crd.Spec.Scope)
 	crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
 
@@ -82,19 +82,25 @@ func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensio
 	case protected && approval != "":
 		crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: approval}
 	case protected || !strings.Contains(crd.Spec.Group, "."):
-		faults.Add(at.Child("projection", "group"), "kcp reserves the group %q; publish under one of your own, such as example.com", crd.Spec.Group)
+		faults.Add(at.Child("projection", "group"),
+			"the group %q is reserved; publish under one of your own, such as example.com", crd.Spec.Group)
 	}
 
-	if crd.Spec.Versions = selectVersions(spec.Resource, crd.Spec.Versions, at.Child("resource"), faults); crd.Spec.Versions == nil {
+	crd.Spec.Versions = selectVersions(spec.Resource, crd.Spec.Versions, at.Child("resource"), faults)
+	if crd.Spec.Versions == nil {
 		return
 	}
 	trim := newTrimmer(spec.Mutation, at.Child("projection", "fields"), faults)
-	for i := range crd.Spec.Versions {
-		trim.version(fields, &crd.Spec.Versions[i])
+	for i, v := range crd.Spec.Versions {
+		if schemaOf(v) == nil {
+			faults.Add(at.Child("resource"), "version %s has no schema", v.Name)
+		} else if fields != nil {
+			trim.version(fields, &crd.Spec.Versions[i])
+		}
 	}
 	selected := slices.Clone(crd.Spec.Versions)
 	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults)
-	p.serviceTypes = map[string]kube.Type{}
+	p.serviceTypes = map[string]object.Type{}
 	for _, v := range selected {
 		if v.Served {
 			p.serviceTypes[rename(v.Name)] = typeOf(source, v.Name, v)
@@ -103,32 +109,35 @@ func (p *Plan) project(spec *v1alpha1.PublishedResourceSpec, source *apiextensio
 	synced := selected[syncedVersion(selected)]
 	p.Tenant = typeOf(crd, rename(synced.Name), synced)
 	p.Service = p.serviceTypes[p.Tenant.Version]
-
-	var err error
-	p.CRD = crd
-	p.Schema, err = SchemaFor(crd, source.Generation)
-	faults.Check(at.Child("resource"), err)
+	p.Publication = Publish(crd, def.Name, source.Generation)
 }
 
-func typeOf(crd *apiextensionsv1.CustomResourceDefinition, name string, v crdVersion) kube.Type {
-	return kube.Type{
-		GroupVersionResource: schema.GroupVersionResource{Group: crd.Spec.Group, Version: name, Resource: crd.Spec.Names.Plural},
+func schemaOf(v object.CRDVersion) *props {
+	return ptr.Deref(v.Schema, apiextensionsv1.CustomResourceValidation{}).OpenAPIV3Schema
+}
+
+func hasStatus(v object.CRDVersion) bool {
+	return v.Subresources != nil && v.Subresources.Status != nil
+}
+
+func typeOf(crd *object.CRD, name string, v object.CRDVersion) object.Type {
+	return object.Type{
+		GroupVersionResource: schema.GroupVersion{Group: crd.Spec.Group, Version: name}.WithResource(crd.Spec.Names.Plural),
 		Kind:                 crd.Spec.Names.Kind,
 		Namespaced:           crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
-		HasStatus:            v.Subresources != nil && v.Subresources.Status != nil,
+		HasStatus:            hasStatus(v),
 	}
 }
 
 // selectVersions returns nil if the selection is at fault.
-func selectVersions(resource v1alpha1.SourceResource, all []crdVersion, at *field.Path, faults *expr.Faults) []crdVersion {
+func selectVersions(
+	resource v1alpha1.SourceResource, all []object.CRDVersion, at *field.Path, faults *expr.Faults,
+) (selected []object.CRDVersion) {
 	wanted, where := resource.Versions, at.Child("versions")
 	if resource.Version != "" {
 		wanted, where = []string{resource.Version}, at.Child("version")
 	}
-	var (
-		selected []crdVersion
-		served   []string
-	)
+	var served []string
 	for _, v := range all {
 		if v.Served {
 			served = append(served, v.Name)
@@ -137,18 +146,18 @@ func selectVersions(resource v1alpha1.SourceResource, all []crdVersion, at *fiel
 			selected = append(selected, v)
 		}
 	}
-	if !slices.ContainsFunc(selected, func(v crdVersion) bool { return v.Served }) {
+	if !slices.ContainsFunc(selected, func(v object.CRDVersion) bool { return v.Served }) {
 		faults.Add(where, "none of %q is served; the kind has %q", wanted, served)
 		return nil
 	}
-	if !slices.ContainsFunc(selected, func(v crdVersion) bool { return v.Storage }) {
+	if !slices.ContainsFunc(selected, func(v object.CRDVersion) bool { return v.Storage }) {
 		selected[syncedVersion(selected)].Storage = true
 	}
 	return selected
 }
 
 // syncedVersion picks the storage version if it is served, and otherwise the last one that is.
-func syncedVersion(versions []crdVersion) (index int) {
+func syncedVersion(versions []object.CRDVersion) (index int) {
 	for i, v := range versions {
 		if v.Served && v.Storage {
 			return i
@@ -161,10 +170,13 @@ func syncedVersion(versions []crdVersion) (index int) {
 }
 
 // renameVersions works in place, and returns the renaming.
-func renameVersions(projection v1alpha1.Projection, versions []crdVersion, at *field.Path, faults *expr.Faults) func(string) string {
+func renameVersions(
+	projection v1alpha1.Projection, versions []object.CRDVersion, at *field.Path, faults *expr.Faults,
+) func(string) string {
 	rename := func(name string) string { return cmp.Or(projection.Version, projection.Versions[name], name) }
 	if projection.Version != "" && len(versions) > 1 {
-		faults.Add(at.Child("version"), "it renames one version, but %d are selected; use projection.versions", len(versions))
+		faults.Add(at.Child("version"),
+			"it renames one version, but %d are selected; use projection.versions", len(versions))
 		return rename
 	}
 	taken := map[string]bool{}
@@ -176,7 +188,9 @@ func renameVersions(projection v1alpha1.Projection, versions []crdVersion, at *f
 		versions[i].Name, taken[name] = name, true
 	}
 	if len(projection.Versions) > 0 {
-		slices.SortFunc(versions, func(a, b crdVersion) int { return version.CompareKubeAwareVersionStrings(a.Name, b.Name) })
+		slices.SortFunc(versions, func(a, b object.CRDVersion) int {
+			return version.CompareKubeAwareVersionStrings(a.Name, b.Name)
+		})
 	}
 	return rename
 }

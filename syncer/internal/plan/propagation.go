@@ -23,6 +23,14 @@ var ownershipKeys = []string{
 // keyFilter decides which labels, or which annotations, are copied.
 type keyFilter v1alpha1.KeyFilter
 
+func compileKeyFilters(spec *v1alpha1.Propagation, at *field.Path, faults *expr.Faults) map[string]keyFilter {
+	propagation := ptr.Deref(spec, v1alpha1.Propagation{})
+	return map[string]keyFilter{
+		"labels":      compileKeyFilter(propagation.Labels, at.Child("labels"), faults),
+		"annotations": compileKeyFilter(propagation.Annotations, at.Child("annotations"), faults),
+	}
+}
+
 func compileKeyFilter(spec *v1alpha1.KeyFilter, at *field.Path, faults *expr.Faults) keyFilter {
 	filter := keyFilter(ptr.Deref(spec, v1alpha1.KeyFilter{}))
 	check := func(prefixes []string, at *field.Path) {
@@ -42,7 +50,9 @@ func (f keyFilter) passes(key string) bool {
 	if slices.ContainsFunc(f.Deny, starts) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
 		return false
 	}
-	// An ownership key passes only if it is allowed in so many words.
+	// An ownership key needs an allowed prefix that is at least as long as its own.
 	owned := slices.IndexFunc(ownershipKeys, starts)
-	return owned < 0 || slices.ContainsFunc(f.Allow, func(prefix string) bool { return starts(prefix) && len(prefix) >= len(ownershipKeys[owned]) })
+	return owned < 0 || slices.ContainsFunc(f.Allow, func(prefix string) bool {
+		return starts(prefix) && len(prefix) >= len(ownershipKeys[owned])
+	})
 }

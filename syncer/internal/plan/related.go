@@ -12,18 +12,18 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // Entry is one compiled item of a definition's related list.
 type Entry struct {
 	// Identifier is as written. ID is the same, made unique within the definition.
 	Identifier, ID string
-	Origin         v1alpha1.Side
+	Origin         object.Side
 	// Original and Copy are the resources on the origin's side and on the other.
 	Original, Copy schema.GroupVersionResource
-	// Cleanup is empty for kcp origin, whose copies always go with their last user.
+	// Cleanup is empty for what tenants supply, whose copies always go with their last user.
 	Cleanup    v1alpha1.CleanupPolicy
 	SyncStatus bool
 	Rules      Rules
@@ -33,16 +33,8 @@ type Entry struct {
 	identityHash string
 }
 
-// Opposite returns the other side.
-func Opposite(side v1alpha1.Side) v1alpha1.Side {
-	if side == v1alpha1.SideKCP {
-		return v1alpha1.SideService
-	}
-	return v1alpha1.SideKCP
-}
-
 // On returns the entry's resource on one side.
-func (e *Entry) On(side v1alpha1.Side) schema.GroupVersionResource {
+func (e *Entry) On(side object.Side) schema.GroupVersionResource {
 	if side == e.Origin {
 		return e.Original
 	}
@@ -56,11 +48,13 @@ func (p *Plan) compileRelated(spec *v1alpha1.PublishedResourceSpec, shared Rules
 	namesakes := map[string]int{}
 	for i, related := range spec.Related {
 		entry := compileEntry(shared, related, at.Index(i), faults)
-		if namesakes[entry.Identifier]++; namesakes[entry.Identifier] > 1 {
+		namesakes[entry.Identifier]++
+		if namesakes[entry.Identifier] > 1 {
 			entry.ID = fmt.Sprintf("%s#%d", entry.Identifier, namesakes[entry.Identifier])
 		}
 		// The scope of other kinds is known only once they are watched.
-		if p.CRD != nil && entry.Namespaces == nil && (!p.Tenant.Namespaced || !p.Service.Namespaced) && isConfig(entry.Original) {
+		clusterScoped := p.Publication != nil && (!p.Tenant.Namespaced || !p.Service.Namespaced)
+		if clusterScoped && entry.Namespaces == nil && isConfig(entry.Original) {
 			faults.Add(at.Index(i).Child("object", "namespace"), "it is needed, because the primary is cluster-scoped")
 		}
 		p.Related = append(p.Related, entry)
@@ -73,7 +67,7 @@ func isConfig(resource schema.GroupVersionResource) bool {
 
 func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
 	entry := &Entry{
-		Identifier: related.Identifier, ID: related.Identifier, Origin: related.Origin,
+		Identifier: related.Identifier, ID: related.Identifier, Origin: object.Side(related.Origin),
 		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
 		SyncStatus: related.SyncStatus, identityHash: related.IdentityHash,
 	}
@@ -91,22 +85,22 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 		checkResource(entry.Copy, at.Child("projection"), faults)
 	}
 
-	if entry.Origin == v1alpha1.SideService {
+	if entry.Origin == object.ServiceSide {
 		entry.Cleanup = cmp.Or(related.CleanupPolicy, v1alpha1.CleanupOrphan)
 		if related.Cleanup && related.CleanupPolicy == "" {
 			entry.Cleanup = v1alpha1.CleanupOnPrimaryDeletion
 		}
-		if problems := validation.IsQualifiedName(link.AnnouncementPrefix + related.Identifier + ".0"); len(problems) > 0 {
+		problems := validation.IsQualifiedName(record.AnnouncementPrefix + related.Identifier + ".0")
+		if len(problems) > 0 {
 			faults.Add(at.Child("identifier"), "it becomes part of an annotation's key: %s", problems[0])
 		}
 	}
 
-	secrets := kube.Secrets.GroupResource()
-	secret := entry.Original.GroupResource() == secrets || entry.Copy.GroupResource() == secrets
+	secret := object.IsSecret(entry.Original) || object.IsSecret(entry.Copy)
 	entry.Rules = shared.derive(related.Mutation, secret, at.Child("mutation"), faults)
-	entry.Names = compileLocator(related.Object.Locator, entry.Origin, checkName, at.Child("object"), faults)
-	if related.Object.Namespace != nil {
-		entry.Namespaces = compileLocator(*related.Object.Namespace, entry.Origin, checkNamespace, at.Child("object", "namespace"), faults)
+	entry.Names = compileLocator(related.Object.Locator, entry, checkName, at.Child("object"), faults)
+	if locator := related.Object.Namespace; locator != nil {
+		entry.Namespaces = compileLocator(*locator, entry, checkNamespace, at.Child("object", "namespace"), faults)
 	}
 	return entry
 }

@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
 	"maps"
 
 	"github.com/tidwall/gjson"
@@ -10,9 +11,9 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
-	"github.com/syncvisor/syncvisor/syncer/internal/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // rulesRevision is part of every [Rules] digest. Raise it when a release changes
@@ -21,9 +22,10 @@ const rulesRevision = 1
 
 // Rules say how one kind of object is turned into its copy.
 type Rules struct {
-	Mode merge.Mode
+	Mode record.Mode
 	// Digest is equal for rules that make equal copies.
-	Digest string
+	Digest   string
+	Reserved record.Reserved
 
 	spec, status expr.Mutation
 	// keys has a filter for "labels" and one for "annotations".
@@ -31,57 +33,56 @@ type Rules struct {
 	fields *mask
 }
 
-func compileKeyFilters(spec *v1alpha1.Propagation, at *field.Path, faults *expr.Faults) map[string]keyFilter {
-	propagation := ptr.Deref(spec, v1alpha1.Propagation{})
-	return map[string]keyFilter{
-		"labels":      compileKeyFilter(propagation.Labels, at.Child("labels"), faults),
-		"annotations": compileKeyFilter(propagation.Annotations, at.Child("annotations"), faults),
-	}
-}
-
 // derive returns rules with a mutation, and with the mode and filters of r.
 func (r Rules) derive(mutation *v1alpha1.Mutation, secret bool, at *field.Path, faults *expr.Faults) Rules {
 	steps := ptr.Deref(mutation, v1alpha1.Mutation{})
-	r.spec, r.status = expr.CompileMutation(steps.Spec, at.Child("spec"), faults), expr.CompileMutation(steps.Status, at.Child("status"), faults)
+	r.spec = expr.CompileMutation(steps.Spec, at.Child("spec"), faults)
+	r.status = expr.CompileMutation(steps.Status, at.Child("status"), faults)
 	if secret {
-		r.Mode = merge.Follow
+		r.Mode = record.Follow
 	}
-	r.Digest = merge.Digest([]any{rulesRevision, steps, r.Mode, r.keys, r.Digest})
+	r.Digest = object.Digest([]any{rulesRevision, steps, r.Mode, r.keys, r.Digest})
 	return r
+}
+
+// withhold hides the words of a rule that has failed on a Secret, as they could quote it.
+func (r Rules) withhold(err error) error {
+	if rule, failed := errors.AsType[*failure.Rule](err); failed {
+		rule.Secret = r.Mode == record.Follow
+	}
+	return err
 }
 
 // visible returns the JSON of an object without what may not be copied. It
 // comes before the mutations, which can therefore fill in what tenants cannot.
-func (r Rules) visible(object *kube.Object) string {
+func (r Rules) visible(obj *object.Object) string {
 	whole := r.fields == nil
 	for name, filter := range r.keys {
-		object.Field("metadata." + name).ForEach(func(key, _ gjson.Result) bool {
+		for key := range obj.Field("metadata." + name).ForEach {
 			whole = whole && filter.passes(key.Str)
-			return whole
-		})
+		}
 	}
 	if whole {
-		return object.JSON
+		return obj.JSON
 	}
-	content, _ := object.Content() // It has been parsed before.
+	content := obj.Content()
 	r.fields.trim(content)
 	for name, filter := range r.keys {
-		maps.DeleteFunc(kube.LookupMap(content, "metadata", name), func(key string, _ any) bool { return !filter.passes(key) })
+		maps.DeleteFunc(object.Path{"metadata", name}.Map(content), func(key string, _ any) bool { return !filter.passes(key) })
 	}
-	encoded, _ := json.Marshal(content) // Decoded JSON always encodes.
-	return string(encoded)
+	return string(object.Encode(content))
 }
 
 // Target is where a copy is, or will be.
 type Target struct {
 	// Copy is nil if there is none yet. Mutations then see the source's content under Type and Key.
-	Copy *kube.Object
-	Type kube.Type
-	Key  kube.Key
+	Copy *object.Object
+	Type object.Type
+	Key  object.Key
 }
 
 // mutate returns the JSON of a source after the spec mutations.
-func (r Rules) mutate(source *kube.Object, target Target) (string, error) {
+func (r Rules) mutate(source *object.Object, target Target) (string, error) {
 	visible := r.visible(source)
 	switch {
 	case len(r.spec) == 0:
@@ -89,39 +90,39 @@ func (r Rules) mutate(source *kube.Object, target Target) (string, error) {
 	case target.Copy != nil:
 		return r.spec.Apply(visible, target.Copy.JSON)
 	}
-	content, err := kube.Decode(visible)
+	content, err := object.Decode(visible)
 	if err != nil {
 		return "", err
 	}
-	copyToBe, err := json.Marshal(kube.Dress(link.Payload(content), target.Type.GroupVersionKind(), target.Key))
-	if err != nil {
-		return "", err
-	}
-	return r.spec.Apply(visible, string(copyToBe))
+	copyToBe := object.Named(r.Reserved.Payload(content), target.Type.GroupVersionKind(), target.Key)
+	return r.spec.Apply(visible, string(object.Encode(copyToBe)))
 }
 
 // Payload returns what is sent to a copy, and the JSON of the mutated source that it is cut from.
-func (r Rules) Payload(source *kube.Object, target Target) (payload map[string]any, mutated string, err error) {
-	if mutated, err = r.mutate(source, target); err != nil {
-		return nil, "", err
+func (r Rules) Payload(source *object.Object, target Target) (payload map[string]any, mutated string, err error) {
+	mutated, err = r.mutate(source, target)
+	if err != nil {
+		return nil, "", r.withhold(err)
 	}
-	content, err := kube.Decode(mutated)
-	return link.Payload(content), mutated, err
+	content, err := object.Decode(mutated)
+	return r.Reserved.Payload(content), mutated, err
 }
 
 // Status returns the status that is carried over from an object, or nil. other is the JSON of its counterpart.
-func (r Rules) Status(from *kube.Object, other string) (any, error) {
+func (r Rules) Status(from *object.Object, other string) (any, error) {
 	mutated, err := r.status.Apply(from.JSON, other)
 	if err != nil {
-		return nil, err
+		return nil, r.withhold(err)
 	}
-	status, err := kube.StatusOf(mutated)
-	content := map[string]any{"status": status}
+	content, err := object.Decode(`{"status":` + cmp.Or(gjson.Get(mutated, "status").Raw, "null") + "}")
 	r.fields.trim(content)
 	return content["status"], err
 }
 
-// Version names the inputs of [Rules.Payload], for a copy that records no digests.
-func (r Rules) Version(source *kube.Object) string {
-	return merge.Digest([]string{string(source.UID), source.Version, r.Digest})
+// Version names the inputs of [Rules.Payload] for a copy that records no digests. For any other it is "".
+func (r Rules) Version(source *object.Object) string {
+	if r.Mode != record.Follow {
+		return ""
+	}
+	return object.Digest([]string{string(source.UID), source.Version, r.Digest})
 }

@@ -2,96 +2,75 @@ package related
 
 import (
 	"context"
-	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
-	"github.com/syncvisor/syncvisor/syncer/internal/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
-// holdsOn counts a finalizer that nobody has signed as a primary's, wherever it could be.
-func (s *Syncer) holdsOn(resource schema.GroupResource, original *kube.Object) link.Holds {
-	if s.MayBePrimary(resource) {
-		return link.HoldsOn(original, link.Primary)
+// holdsOn takes a finalizer that nobody has signed for a primary's, wherever it could be one.
+func (s *Syncer) holdsOn(ref record.Ref, original *object.Object) record.Holds {
+	unsigned := original.Annotation(record.HoldersAnnotation) == ""
+	if unsigned && s.MayBePrimary(ref.GroupVersionResource().GroupResource()) {
+		return record.HoldsOn(original, record.Primary)
 	}
-	return link.HoldsOn(original, s.holder())
+	return record.HoldsOn(original, s.Keeper.Resource)
 }
 
-func (s *Syncer) holder() string { return s.Plan.Tenant.GroupResource().String() }
+// Holds reports whether the definition has a part in the finalizer of a tenant's object.
+func (s *Syncer) Holds(resource schema.GroupVersionResource, original *object.Object) bool {
+	ref := record.NewRef(resource, original.Namespace, original.Name)
+	signed := original.Annotation(record.HoldersAnnotation) != ""
+	return s.holdsOn(ref, original).Has(s.Keeper.Resource) && (signed || len(s.users(original.Tenant, ref)) > 0)
+}
 
-func (s *Syncer) unhold(ctx context.Context, v *view.View, ref link.Ref) error {
-	target := reach(v, view.Resource{Side: v1alpha1.SideKCP, GroupVersionResource: ref.GroupVersionResource()})
-	original, err := target.get(ctx, ref)
+func (s *Syncer) users(tenant string, original record.Ref) []*object.Object {
+	return s.Copies.Find(s.Keeper.Source(object.Key{Tenant: tenant}).HoldTerm(original))
+}
+
+func (p *Pass) unhold(ctx context.Context, use record.Use) error {
+	original, err := p.live(ctx, use, use.Origin)
 	if original == nil {
 		return err
 	}
-	change, err := s.holdsOn(target.resource.GroupResource(), original).Without(s.holder()).Change(original)
-	if err == nil && !change.Empty() {
-		_, err = target.Patch(ctx, original, change)
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("remove the finalizer from %s: %w", original.Key, err)
-	}
-	return nil
-}
-
-// Holds reports whether the definition has a hand in the finalizer of an object in kcp.
-func (s *Syncer) Holds(resource schema.GroupVersionResource, original *kube.Object) bool {
-	if original.Annotation(link.HoldersAnnotation) != "" {
-		return link.HoldsOn(original, "").Has(s.holder())
-	}
-	return s.holdsOn(resource.GroupResource(), original).Has(s.holder()) && len(s.users(resource, original.Key)) > 0
-}
-
-func (s *Syncer) users(resource schema.GroupVersionResource, original kube.Key) []*kube.Object {
-	tenant := link.Source{Resource: s.holder(), Cluster: original.Cluster}
-	return s.Copies.Find(tenant.HoldTerm(link.NewRef(resource, original.Namespace, original.Name)))
+	change := p.syncer.holdsOn(use.Original, original).Without(p.syncer.Keeper.Resource).Change(original)
+	_, err = p.scope.View.Server(use.Origin).Patch(ctx, use.Original.GroupVersionResource(), original, change)
+	return failure.Wrap(client.IgnoreNotFound(err), "remove the finalizer from %s", original.Key)
 }
 
 // Finalize deletes the copies of an original that its tenant has deleted, and
 // lets it go. It waits for no primary, since one may be filtered out or orphaned.
-func (s *Syncer) Finalize(ctx context.Context, v *view.View, resource schema.GroupVersionResource, key kube.Key) error {
-	ref := link.NewRef(resource, key.Namespace, key.Name)
-	defer s.lock(key.Cluster, ref)()
-
-	original, err := reach(v, view.Resource{Side: v1alpha1.SideKCP, GroupVersionResource: resource}).get(ctx, ref)
-	if original == nil || !original.Terminating() {
+func (p *Pass) Finalize(ctx context.Context, ref record.Ref) error {
+	defer p.lock(ref)()
+	supplied := record.Use{Origin: object.TenantSide, Original: ref}
+	if original, err := p.live(ctx, supplied, supplied.Origin); !fate.Withdrawn(supplied, original) {
 		return err
 	}
-	if s.Plan.Retain { // Its primary may be about to be retained, and would be no use without it.
-		return s.unhold(ctx, v, ref)
+	if p.syncer.Plan.Retain { // Its primary may be about to be retained, and would be no use without the copy.
+		return p.unhold(ctx, supplied)
 	}
-	if err := s.catchUp(ctx, key.Cluster); err != nil {
+	if err := p.catchUp(ctx); err != nil {
 		return err
 	}
 	done := map[string]bool{}
-	for _, user := range s.users(resource, key) {
-		record, _ := link.Read(user) // It is indexed by its record.
-		for _, use := range record.Uses {
-			if use.Origin != v1alpha1.SideKCP || use.Original.ID() != ref.ID() || done[use.Copy.ID()] {
+	for _, user := range p.syncer.users(p.scope.Name, ref) {
+		for _, use := range p.syncer.Keeper.Whose(user).Record.Uses {
+			if !use.Supplied() || use.Original.ID() != ref.ID() || done[use.Copy.ID()] {
 				continue
 			}
 			done[use.Copy.ID()] = true
-			if err := s.deleteCopy(ctx, v, key.Cluster, use); err != nil && !outOfReach(err) { // The primaries report what is out of reach.
+			at, err := p.liveOccupant(ctx, use)
+			if err == nil {
+				err = p.take(ctx, use, at, fate.Step{Delete: at.Ours()})
+			}
+			if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
 				return err
 			}
 		}
 	}
-	return s.unhold(ctx, v, ref)
-}
-
-func (s *Syncer) deleteCopy(ctx context.Context, v *view.View, cluster string, use link.Use) error {
-	target := reach(v, copyOf(use))
-	copied, err := target.get(ctx, use.Copy)
-	if copied == nil {
-		return err
-	}
-	if _, ours, err := s.ownRecord(ctx, v, cluster, use, copied); !ours {
-		return err
-	}
-	return target.delete(ctx, copied)
+	return p.unhold(ctx, supplied)
 }

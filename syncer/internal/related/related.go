@@ -1,258 +1,176 @@
-// Package related keeps the related objects of each primary in step, and lets
-// go of them again.
-//
-// A primary's record lists each use before the objects are touched, so a use
-// can always be released. A related copy lists only the entries that use it.
-// Which primaries those stand for comes from an index over their records, so a
-// thousand users of one Secret do not all write to it.
+// Package related keeps the related objects of each primary in step, and lets go of them again.
+// It gathers the facts for package fate, and makes the requests that follow from its decisions.
 package related
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/legacy"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
-	"github.com/syncvisor/syncvisor/syncer/internal/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// Config is what a [Syncer] works with.
-type Config struct {
+// Syncer handles the related objects of one definition.
+type Syncer struct {
 	Plan   *plan.Plan
-	Owner  link.Owner
+	Keeper record.Keeper
 	Copier *copier.Copier
-	// Copies caches the copies of the primaries, and Horizon says whether it is current.
-	Copies  *kube.Cache
-	Horizon *kube.Horizon
-	// Granted fails unless a tenant lets the agent see a resource.
-	Granted func(v *view.View, resource schema.GroupResource) error
+	// Copies caches the copies of the primaries.
+	Copies *apiserver.Cache
 	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
 	MayBePrimary func(resource schema.GroupResource) bool
-}
-
-// Syncer handles the related objects of one definition at one endpoint.
-type Syncer struct {
-	Config
-
-	// originals is locked per original, so that one primary cannot decide that
+	// Originals is locked per original, so that one primary cannot decide that
 	// it was the last user while another is finding the copy in order.
-	originals keymutex.KeyMutex
+	Originals keymutex.KeyMutex
 }
 
-// New returns a syncer.
-func New(config Config) *Syncer { return &Syncer{Config: config, originals: keymutex.NewHashed(256)} }
-
-func (s *Syncer) lock(cluster string, original link.Ref) (unlock func()) {
-	key := cluster + "|" + original.ID()
-	s.originals.LockKey(key)
-	return func() { _ = s.originals.UnlockKey(key) }
+// Scope is one tenant as one pass sees it.
+type Scope struct {
+	Name   string
+	Tenant tenancy.Tenant
+	View   *view.View
+	// Horizon says whether the cache of the primaries' copies is current.
+	Horizon apiserver.Horizon
 }
 
-// Primary is a source with its copy. A [Syncer] keeps both up to date as it writes them.
+// Primary is a source with its copy, which may be nil if the source is deleted.
 type Primary struct {
 	plan.Primaries
 
-	View    *view.View
-	Sources *kube.Cache
-	// Record is that of Copy.
-	Record link.Record
-	// InSync is unset while the copy lags the source. Locators could then pair
-	// the wrong names, so the recorded uses are followed instead.
-	InSync bool
-	// State reads what api-syncagent left for the source.
-	State func(ctx context.Context) (legacy.State, error)
-	// Confirm fails unless Source is the newest version, and takes a request.
-	Confirm func(ctx context.Context) error
+	Sources *apiserver.Cache
+	// Record is that of the copy, and InSync is as in [fate.Primary].
+	Record  record.Record
+	InSync  bool
+	Inherit record.Inherit
 }
 
-// EntryError is the failure of one entry, which holds up no other.
-type EntryError struct {
-	Entry string
-	Err   error
-}
+// A Pass is one run over the related objects of one primary. It keeps Primary up to date with what it writes.
+type Pass struct {
+	Primary Primary
 
-func (e *EntryError) Error() string { return fmt.Sprintf("related %q: %v", e.Entry, e.Err) }
-func (e *EntryError) Unwrap() error { return e.Err }
-
-// pass is one run over one primary.
-type pass struct {
-	*Syncer
-	*Primary
-
-	identity link.Source
+	syncer   *Syncer
+	scope    Scope
 	failures []error
 	failed   map[string]bool // by entry
-	// pending are the uses that are wanted and could not be taken up.
-	pending []link.Use
 }
 
-func (s *Syncer) begin(primary *Primary) *pass {
-	return &pass{Syncer: s, Primary: primary, identity: link.SourceAt(s.Plan.Tenant.GroupResource(), primary.Source.Key), failed: map[string]bool{}}
+// Begin starts a pass. The primary is empty for [Pass.Finalize].
+func (s *Syncer) Begin(scope Scope, primary Primary) *Pass {
+	return &Pass{Primary: primary, syncer: s, scope: scope, failed: map[string]bool{}}
 }
 
-func (p *pass) fail(entry string, err error) {
+func (p *Pass) facts() fate.Primary {
+	return fate.Primary{
+		Plan: p.syncer.Plan, Source: p.syncer.Keeper.Source(p.Primary.Source.Key), Copies: p.syncer.Copies,
+		Copy: p.Primary.Copy, Uses: p.Primary.Record.Uses, InSync: p.Primary.InSync,
+	}
+}
+
+func (p *Pass) fail(entry string, err error) {
 	if err != nil {
 		p.failed[entry] = true
-		p.failures = append(p.failures, &EntryError{Entry: entry, Err: err})
+		p.failures = append(p.failures, &failure.Entry{Entry: entry, Err: err})
 	}
 }
 
 // Sync brings a living primary's related objects in step. It returns a failure for each thing that is not.
-func (s *Syncer) Sync(ctx context.Context, primary *Primary) []error {
-	p := s.begin(primary)
-	found := p.survey(ctx)
-	if err := p.save(ctx, found.uses); err != nil {
+func (p *Pass) Sync(ctx context.Context) []error {
+	wanted, uses := p.facts().Survey(p.find(ctx))
+	if err := p.save(ctx, uses); err != nil {
 		return append(p.failures, err)
 	}
-
 	// New uses are taken up first, so that a copy which both old and new need is never without a user.
-	for _, wanted := range found.wanted {
-		if err := p.acquire(ctx, wanted); err != nil {
-			p.fail(wanted.Entry, err)
-			p.pending = append(p.pending, wanted.Use)
+	var failing []record.Use
+	for _, use := range wanted {
+		if err := p.acquire(ctx, use); err != nil {
+			p.fail(use.Entry, err)
+			failing = append(failing, use)
 		}
 	}
-	err := p.dropLeaving(ctx)
+	err := p.dropLeaving(ctx, failing)
 	if err == nil {
-		err = p.announce(ctx, found)
-	}
-	if err != nil {
-		p.failures = append(p.failures, err)
-	}
-	return p.failures
-}
-
-// Prune releases only the uses whose entry has left the definition.
-func (s *Syncer) Prune(ctx context.Context, primary *Primary) []error {
-	p := s.begin(primary)
-	uses := slices.Clone(p.Record.Uses)
-	for i, use := range uses {
-		if p.entryOf(use) == nil && use.State == link.Active && !p.mayBeRenamed(use) {
-			uses[i].State = retired(use)
-		}
-	}
-	err := p.save(ctx, uses)
-	if err == nil {
-		err = p.dropLeaving(ctx)
+		err = p.announce(ctx, wanted)
 	}
 	return append(p.failures, err)
 }
 
-// dropLeaving releases the leaving uses of a living primary, and takes them off its record.
-func (p *pass) dropLeaving(ctx context.Context) error {
-	remaining, err := p.releaseLeaving(ctx, false)
-	if err != nil {
-		return err
+// Prune releases only the uses whose entry has left the definition.
+func (p *Pass) Prune(ctx context.Context) []error {
+	err := p.save(ctx, p.facts().Prune())
+	if err == nil {
+		err = p.dropLeaving(ctx, nil)
 	}
-	return p.save(ctx, remaining)
-}
-
-// Release lets go of everything that a terminating primary uses. Copy may be
-// nil. What is out of the agent's reach comes back as warnings, and only what
-// a retry can mend as an error.
-func (s *Syncer) Release(ctx context.Context, primary *Primary, retained bool) (warnings []error, err error) {
-	p := s.begin(primary)
-	uses := p.recordedUses()
-	if p.Copy != nil && p.Record.Source == nil {
-		if uses, err = p.discover(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for i := range uses {
-		// A retained copy still needs what its tenant supplied, but must not keep the tenant from deleting that.
-		if kept := retained && uses[i].Origin == v1alpha1.SideKCP && uses[i].State != link.Leaving; kept {
-			uses[i].State = link.Dormant
-		} else {
-			uses[i].State = link.Leaving
-		}
-	}
-	// A copy that refuses every write must not keep its source from going.
-	if err := p.save(ctx, uses); err != nil && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
-		return nil, err
-	}
-	if _, err := p.releaseLeaving(ctx, true); err != nil {
-		return nil, err
-	}
-	for _, use := range uses {
-		if use.State == link.Dormant {
-			p.fail(use.Entry, p.loosen(ctx, use))
-		}
-	}
-	for _, failure := range p.failures {
-		if !outOfReach(failure) {
-			return nil, failure
-		}
-	}
-	return p.failures, nil
+	return append(p.failures, err)
 }
 
 // save writes the primary's list of uses, if it has changed.
-func (p *pass) save(ctx context.Context, uses []link.Use) (err error) {
-	if slices.Equal(uses, p.Record.Uses) {
+func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
+	primary := &p.Primary
+	if slices.Equal(uses, primary.Record.Uses) {
 		return nil
 	}
-	p.Record.Uses = uses
-	if p.Copy != nil && p.Record.Source != nil {
-		p.Copy, err = copier.Amend(ctx, p.Copies, p.Copy, p.Record)
+	primary.Record.Uses = uses
+	if primary.Copy != nil && primary.Record.Source != nil {
+		primary.Copy, err = copier.Amend(ctx, p.syncer.Copies, primary.Copy, record.Marks{}, primary.Record)
 	}
 	return err
 }
 
-// entryOf returns the entry that a recorded use belongs to, or nil if the definition no longer has it.
-func (p *pass) entryOf(use link.Use) *plan.Entry {
-	for _, entry := range p.Plan.Related {
-		if entry.ID == use.Entry && sameKinds(entry, use) {
-			return entry
+func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
+	seen := map[record.Use]fate.Sighting{}
+	for _, use := range p.Primary.Record.Uses {
+		if fate.Announced(use) && p.facts().EntryOf(use) != nil {
+			seen[use] = p.see(use)
 		}
 	}
-	return nil
-}
-
-func sameKinds(entry *plan.Entry, use link.Use) bool {
-	return entry.Origin == use.Origin && entry.Original == use.Original.GroupVersionResource() && entry.Copy == use.Copy.GroupVersionResource()
-}
-
-// recordedUses returns the primary's uses under the cleanup policies of today.
-func (p *pass) recordedUses() []link.Use {
-	uses := slices.Clone(p.Record.Uses)
-	for i := range uses {
-		if entry := p.entryOf(uses[i]); entry != nil {
-			uses[i].Cleanup = entry.Cleanup
-		}
+	source := p.Primary.Source
+	if marks := p.facts().Announce(source, wanted, seen); !marks.AreOn(source) {
+		p.Primary.Source, err = p.Primary.Sources.Patch(ctx, source, source.EditMetadata(marks.Apply))
 	}
-	return uses
+	return failure.Wrap(err, "announce the related objects")
 }
 
-// granted fails if the tenant hides a resource from the agent.
-func (p *pass) granted(resource schema.GroupVersionResource) error {
-	return p.Granted(p.View, resource.GroupResource())
+func (p *Pass) lock(original record.Ref) (unlock func()) {
+	key := p.scope.Name + "|" + original.ID()
+	p.syncer.Originals.LockKey(key)
+	return func() { _ = p.syncer.Originals.UnlockKey(key) }
 }
 
-func originalOf(use link.Use) view.Resource {
-	return view.Resource{Side: use.Origin, GroupVersionResource: use.Original.GroupVersionResource()}
-}
-
-func copyOf(use link.Use) view.Resource {
-	return view.Resource{Side: plan.Opposite(use.Origin), GroupVersionResource: use.Copy.GroupVersionResource()}
-}
-
-func tenantResource(use link.Use) schema.GroupVersionResource {
-	if use.Origin == v1alpha1.SideKCP {
-		return use.Original.GroupVersionResource()
+// catchUp makes sure that the index has every user that an earlier leader recorded for the tenant.
+func (p *Pass) catchUp(ctx context.Context) error {
+	if p.scope.Horizon.Passed() {
+		return nil
 	}
-	return use.Copy.GroupVersionResource()
+	return p.syncer.Copies.Search(ctx, record.TenantLabel+"="+p.scope.Name)
 }
 
-var errNotLocated = copier.PublicError("it could not be located")
+func (p *Pass) granted(resource schema.GroupVersionResource) error {
+	return p.scope.Tenant.Granted(resource.GroupResource())
+}
 
-var errNoNamespace = errors.New("object.namespace is needed, because the primary is cluster-scoped and the related kind is not")
+// cached returns a use's object on one side, or nil, and its cache.
+func (p *Pass) cached(use record.Use, side object.Side) (*object.Object, *apiserver.Cache, error) {
+	ref := use.On(side)
+	resource := side.Resource(ref.GroupVersionResource())
+	cache, _ := p.scope.View.Cache(resource)
+	found, err := p.scope.View.Get(resource, ref.Namespace, ref.Name)
+	return found, cache, err
+}
+
+// live is like cached, but asks the server, since the use's kinds may no longer be watched.
+func (p *Pass) live(ctx context.Context, use record.Use, side object.Side) (*object.Object, error) {
+	key := use.On(side).Key(side, p.scope.Name)
+	found, err := p.scope.View.Server(side).Get(ctx, use.On(side).GroupVersionResource(), key)
+	return found, failure.Wrap(client.IgnoreNotFound(err), "read %s", key)
+}

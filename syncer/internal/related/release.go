@@ -7,161 +7,155 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/copier"
-	"github.com/syncvisor/syncvisor/syncer/internal/kube"
-	"github.com/syncvisor/syncvisor/syncer/internal/link"
-	"github.com/syncvisor/syncvisor/syncer/internal/merge"
-	"github.com/syncvisor/syncvisor/syncer/internal/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
+
+const errNotLocated = failure.Public("it could not be located")
 
 // outOfReach reports whether only someone else can cure a failure to release.
 func outOfReach(err error) bool {
-	return apierrors.IsForbidden(err) || errors.As(err, new(copier.PublicError)) || errors.Is(err, link.ErrFutureFormat)
+	return apierrors.IsForbidden(err) || errors.As(err, new(failure.Public)) || errors.Is(err, record.ErrFutureFormat)
 }
 
-// releaseLeaving releases the uses that are recorded as leaving, and returns those that remain.
-//
-// Recording that first is what keeps a shared copy from being left behind:
-// of two users that leave at once, at least one sees that the other has.
-func (p *pass) releaseLeaving(ctx context.Context, primaryDeleted bool) (remaining []link.Use, err error) {
-	if !slices.ContainsFunc(p.Record.Uses, func(use link.Use) bool { return use.State == link.Leaving }) {
-		return p.Record.Uses, nil
+// Release lets go of everything that a deleted primary uses. What is out of the
+// agent's reach comes back as warnings, and only what a retry can mend as an error.
+func (p *Pass) Release(ctx context.Context, retained bool) (warnings []error, _ error) {
+	uses := p.facts().Current()
+	if p.Primary.Copy != nil && p.Primary.Record.Source == nil { // It was deleted before it could record its uses.
+		for _, entry := range p.syncer.Plan.Related {
+			located, err := p.locate(ctx, entry)
+			if errors.Is(err, failure.ErrFilling) {
+				return nil, err
+			} else if err != nil {
+				p.fail(entry.ID, errNotLocated)
+			}
+			uses = append(uses, located...)
+		}
 	}
-	if !primaryDeleted { // A deletion has been confirmed already.
-		if err := p.Confirm(ctx); err != nil {
+	// A copy that refuses every write must not keep its source from going.
+	if err := p.save(ctx, fate.Dismiss(uses, retained)); err != nil && !failure.IsRefusal(err) {
+		return nil, err
+	}
+	if len(uses) > 0 {
+		if err := p.catchUp(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.catchUp(ctx, p.identity.Cluster); err != nil {
-		return nil, err
+	for _, use := range p.Primary.Record.Uses {
+		p.fail(use.Entry, p.release(ctx, use, true))
 	}
-	for _, use := range p.Record.Uses {
-		if use.State == link.Leaving && !slices.ContainsFunc(p.pending, func(heir link.Use) bool { return sameCopy(use, heir) }) {
-			err := p.release(ctx, use, primaryDeleted)
-			if err == nil {
-				continue
-			}
-			p.fail(use.Entry, err)
+	for _, err := range p.failures {
+		if !outOfReach(err) {
+			return nil, err
 		}
-		remaining = append(remaining, use)
 	}
-	return remaining, nil
+	return p.failures, nil
 }
 
-// catchUp makes sure that the index has every user that an earlier leader recorded for a tenant.
-func (s *Syncer) catchUp(ctx context.Context, cluster string) error {
-	if s.Horizon.Passed() {
+// dropLeaving releases the leaving uses of a living primary, and takes them off its record.
+//
+// Recording them as leaving first keeps a shared copy from being left behind:
+// of two users that leave at once, at least one sees that the other has.
+func (p *Pass) dropLeaving(ctx context.Context, failing []record.Use) error {
+	uses := slices.Clone(p.Primary.Record.Uses)
+	if !slices.ContainsFunc(uses, func(use record.Use) bool { return use.State == record.Leaving }) {
 		return nil
 	}
-	_, err := s.Copies.Select(ctx, link.ClusterLabel+"="+cluster)
-	return err
+	if err := cmp.Or(p.Primary.Sources.Confirm(ctx, p.Primary.Source), p.catchUp(ctx)); err != nil {
+		return err
+	}
+	return p.save(ctx, slices.DeleteFunc(uses, func(use record.Use) bool {
+		if !fate.Releases(use, failing) {
+			return false
+		}
+		err := p.release(ctx, use, false)
+		p.fail(use.Entry, err)
+		return err == nil
+	}))
 }
 
-func (p *pass) usedByOthers(term string) bool {
-	return slices.ContainsFunc(p.Copies.Find(term), func(user *kube.Object) bool { return p.Copy == nil || user.UID != p.Copy.UID })
-}
-
-// stillHeld reports whether any use of any primary needs the finalizer on an original.
-func (p *pass) stillHeld(original link.Ref) bool {
-	return p.usedByOthers(p.identity.HoldTerm(original)) || slices.ContainsFunc(p.Record.Uses, func(use link.Use) bool {
-		return use.State == link.Active && use.Origin == v1alpha1.SideKCP && use.Original.ID() == original.ID()
-	})
-}
-
-// release reads from the servers, since the use's kinds may no longer be watched.
-func (p *pass) release(ctx context.Context, use link.Use, primaryDeleted bool) error {
-	defer p.lock(p.identity.Cluster, use.Original)()
-
+// release gives up the hold on a use's original and, if the use is leaving, its part in the copy.
+func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool) error {
+	defer p.lock(use.Original)()
 	if !primaryDeleted {
 		if err := p.confirmAbsence(ctx, use); err != nil {
 			return err
 		}
 	}
 	var copyErr error
-	grantErr := p.granted(tenantResource(use))
-	if grantErr != nil && !outOfReach(grantErr) {
-		return grantErr
-	}
-	if !p.usedByOthers(p.identity.UseTerm(use)) && (grantErr == nil || use.Origin == v1alpha1.SideKCP) {
-		deletes := use.Origin == v1alpha1.SideKCP || use.Cleanup == v1alpha1.CleanupMatchOrigin ||
-			use.Cleanup == v1alpha1.CleanupOnPrimaryDeletion && primaryDeleted
-		copyErr = p.leaveCopy(ctx, use, deletes)
+	grantErr := p.granted(use.On(object.TenantSide).GroupVersionResource())
+	reachable := grantErr == nil || outOfReach(grantErr) && use.Supplied()
+	if use.State == record.Leaving && reachable && !p.facts().Shared(use) {
+		copyErr = p.leave(ctx, use, primaryDeleted)
 	}
 	switch {
 	case copyErr != nil && !outOfReach(copyErr):
 		return copyErr
-	case grantErr != nil:
-		return grantErr
-	case use.Origin == v1alpha1.SideKCP && !p.stillHeld(use.Original):
-		if err := p.unhold(ctx, p.View, use.Original); err != nil {
-			return err
-		}
+	case grantErr == nil && use.Supplied() && !p.facts().StillHeld(use.Original):
+		return cmp.Or(p.unhold(ctx, use), copyErr)
 	}
-	return copyErr
-}
-
-// loosen gives up the hold on an original, and keeps its copy.
-func (p *pass) loosen(ctx context.Context, use link.Use) error {
-	defer p.lock(p.identity.Cluster, use.Original)()
-	if err := cmp.Or(p.granted(tenantResource(use)), p.catchUp(ctx, p.identity.Cluster)); err != nil || p.stillHeld(use.Original) {
-		return err
-	}
-	return p.unhold(ctx, p.View, use.Original)
+	return cmp.Or(grantErr, copyErr)
 }
 
 // confirmAbsence keeps a miss in the cache from deleting the copy of an original that exists.
-func (p *pass) confirmAbsence(ctx context.Context, use link.Use) error {
-	if use.Cleanup != v1alpha1.CleanupMatchOrigin || p.entryOf(use) == nil {
+func (p *Pass) confirmAbsence(ctx context.Context, use record.Use) error {
+	if use.Cleanup != v1alpha1.CleanupMatchOrigin || p.facts().EntryOf(use) == nil {
 		return nil
 	}
-	if cached, err := p.View.Get(originalOf(use), use.Original.Namespace, use.Original.Name); cached != nil || err != nil {
+	if cached, _, err := p.cached(use, use.Origin); cached != nil || err != nil {
 		return err
 	}
-	live, err := reach(p.View, originalOf(use)).get(ctx, use.Original)
+	live, err := p.live(ctx, use, use.Origin)
 	if live != nil {
-		return copier.ErrStale
+		return failure.ErrStale
 	}
 	return err
 }
 
-// leaveCopy takes an entry off a copy's users. If it was the last, and deletes is set, the copy goes.
-func (p *pass) leaveCopy(ctx context.Context, use link.Use, deletes bool) error {
-	target := reach(p.View, copyOf(use))
-	copied, err := target.get(ctx, use.Copy)
-	if copied == nil {
+func (p *Pass) leave(ctx context.Context, use record.Use, primaryDeleted bool) error {
+	at, err := p.liveOccupant(ctx, use)
+	if err := cmp.Or(err, p.inherit(&at, use, "", record.Keep)); err != nil {
 		return err
 	}
-	if unmarked(copied) {
-		if _, ours, err := p.takeOver(ctx, use, "", merge.Keep); !ours || !deletes {
-			return err
-		}
-		return target.delete(ctx, copied)
-	}
-	record, ours, err := p.ownRecord(ctx, p.View, p.identity.Cluster, use, copied)
-	if !ours || !slices.ContainsFunc(record.Users, p.isUser(use)) {
-		return err
-	}
-	if record.Users = slices.DeleteFunc(record.Users, p.isUser(use)); len(record.Users) > 0 || !deletes {
-		_, err := copier.Amend(ctx, target, copied, record)
-		return err
-	}
-	return target.delete(ctx, copied)
+	return p.take(ctx, use, at, p.facts().Leave(use, at, primaryDeleted))
 }
 
-// ownRecord reads an object's record, and reports whether it really is the copy of a use's original.
-func (s *Syncer) ownRecord(ctx context.Context, v *view.View, cluster string, use link.Use, copied *kube.Object) (record link.Record, ours bool, err error) {
-	record, err = link.Read(copied)
-	switch {
-	case errors.Is(err, link.ErrFutureFormat):
-		return record, false, err
-	case copied.Terminating(), record.Origin != originOf(cluster, use):
-		return record, false, nil
-	case record.Owner.Matches(s.Owner):
-		return record, true, nil
+func (p *Pass) liveOccupant(ctx context.Context, use record.Use) (fate.Occupant, error) {
+	copied, err := p.live(ctx, use, use.Origin.Opposite())
+	if err != nil {
+		return fate.Occupant{}, err
 	}
-	// Another agent made it, and only the original's UID can show that we share it.
-	original, err := reach(v, originalOf(use)).get(ctx, use.Original)
-	return record, original != nil && record.Owner.Matches(s.Owner.Of(original)), err
+	return p.occupant(ctx, use, copied, nil)
+}
+
+// take takes a step on a related copy.
+func (p *Pass) take(ctx context.Context, use record.Use, at fate.Occupant, step fate.Step) error {
+	server, resource := p.scope.View.Server(use.Origin.Opposite()), use.Copy.GroupVersionResource()
+	if at.Inherited || at.Record.Seen != "" { // It may have been made from a Secret.
+		ctx = apiserver.CarryingSecrets(ctx)
+	}
+	switch {
+	case step.Record != nil:
+		change, err := merge.Amend(at.Object, record.Marks{}, *step.Record)
+		if err != nil {
+			return err
+		}
+		_, err = server.Patch(ctx, resource, at.Object, change)
+		return failure.Wrap(err, "update the record of %s", at.Object.Key)
+	case !step.Delete:
+		return nil
+	case record.Paused(at.Object):
+		return record.ErrPaused
+	}
+	err := server.Delete(ctx, resource, at.Object, metav1.DeletePropagationBackground)
+	return failure.Wrap(client.IgnoreNotFound(err), "delete %s", at.Object.Key)
 }

@@ -1,0 +1,71 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// types lists what one group version serves. Asking for no more than that
+// keeps an unrelated aggregated API from getting in the way.
+func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served []servedType, err error) {
+	var answer metav1.APIResourceList
+	if err := read(ctx, s.at(http.MethodGet, "", version), &answer); err != nil {
+		return nil, fmt.Errorf("discover %s: %w", version, err)
+	}
+	for _, resource := range answer.APIResources {
+		if strings.Contains(resource.Name, "/") {
+			continue
+		}
+		isStatus := func(other metav1.APIResource) bool { return other.Name == resource.Name+"/status" }
+		served = append(served, servedType{object.Type{
+			GroupVersionResource: version.WithResource(resource.Name), Kind: resource.Kind,
+			Namespaced: resource.Namespaced, HasStatus: slices.ContainsFunc(answer.APIResources, isStatus),
+		}, resource.ShortNames, resource.Categories})
+	}
+	return served, nil
+}
+
+type servedType struct {
+	object.Type
+
+	shortNames, categories []string
+}
+
+// Discover describes a resource. It fails with NotFound if that is not served.
+func (s *Server) Discover(ctx context.Context, resource schema.GroupVersionResource) (object.Type, error) {
+	served, err := s.types(ctx, resource.GroupVersion())
+	for _, candidate := range served {
+		if candidate.Resource == resource.Resource {
+			return candidate.Type, nil
+		}
+	}
+	return object.Type{}, cmp.Or[error](err, &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
+		Message: fmt.Sprintf("%s does not serve %s", resource.GroupVersion(), resource.Resource),
+	}})
+}
+
+// Versions returns the versions of an API group, the preferred one first.
+func (s *Server) Versions(ctx context.Context, group string) (versions []string, err error) {
+	if group == "" {
+		return []string{"v1"}, nil
+	}
+	var answer metav1.APIGroup
+	if err := read(ctx, s.at(http.MethodGet, "", schema.GroupVersion{Group: group}), &answer); err != nil {
+		return nil, fmt.Errorf("discover the group %s: %w", group, err)
+	}
+	for _, served := range answer.Versions {
+		versions = append(versions, served.Version)
+	}
+	return versions, nil
+}

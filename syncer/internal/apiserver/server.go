@@ -1,0 +1,227 @@
+// Package apiserver reads, watches and writes objects of any kind, on one cluster or across the tenants of an endpoint.
+package apiserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// requestTimeout bounds every request but lists and watches. It leaves room for slow admission webhooks.
+const requestTimeout = 40 * time.Second
+
+// Server is a connection to one API server. It also owns the watches on it.
+type Server struct {
+	URL string
+
+	client   *rest.RESTClient
+	settings Settings
+
+	mu     sync.Mutex // guards caches and their counts of users
+	caches map[Query]*Cache
+}
+
+// Settings describe a server beyond its address and credentials. All are optional.
+type Settings struct {
+	// Tenants is set for a server on the tenants' side.
+	Tenants Router
+	// Index yields the terms under which [Cache.Find] finds an object.
+	Index func(*object.Object) []string
+	// DryRun holds back every write.
+	DryRun *DryRun
+}
+
+// Router knows how a server keeps its tenants apart.
+type Router interface {
+	// Prefix starts the URL path of a tenant's objects, or with "" of all tenants'.
+	Prefix(tenant string) string
+	TenantOf(obj *object.Object) string
+}
+
+// New does no I/O. Servers may share an HTTP client.
+func New(config *rest.Config, httpClient *http.Client, settings Settings) (*Server, error) {
+	statuses := runtime.NewScheme()
+	metav1.AddToGroupVersion(statuses, corev1.SchemeGroupVersion)
+
+	config = rest.CopyConfig(config)
+	config.ContentConfig = rest.ContentConfig{
+		ContentType:          runtime.ContentTypeJSON,
+		NegotiatedSerializer: serializer.NewCodecFactory(statuses).WithoutConversion(),
+	}
+	config.WarningHandlerWithContext = rest.NoWarnings{} // Warnings can quote the objects that were sent.
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	return &Server{URL: config.Host, client: client, settings: settings, caches: map[Query]*Cache{}}, nil
+}
+
+func groupPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "api/" + version.Version
+	}
+	return "apis/" + version.Group + "/" + version.Version
+}
+
+// at starts a request on a group version.
+func (s *Server) at(verb, tenant string, version schema.GroupVersion) *rest.Request {
+	var prefix string
+	if s.settings.Tenants != nil {
+		prefix = s.settings.Tenants.Prefix(tenant)
+	}
+	return s.client.Verb(verb).AbsPath(prefix, groupPath(version))
+}
+
+// collection starts a request on the resource in a key's tenant and namespace.
+func (s *Server) collection(verb string, resource schema.GroupVersionResource, key object.Key) *rest.Request {
+	request := s.at(verb, key.Tenant, resource.GroupVersion()).
+		NamespaceIfScoped(key.Namespace, key.Namespace != "").
+		Resource(resource.Resource)
+	if verb == http.MethodPost || verb == http.MethodPatch {
+		request = request.Param("fieldManager", object.FieldManager)
+	}
+	return request
+}
+
+type (
+	writeCounterKey struct{}
+	secretKey       struct{}
+)
+
+// CountingWrites returns a context whose writes are reported to count.
+func CountingWrites(ctx context.Context, count func(side object.Side, verb string)) context.Context {
+	return context.WithValue(ctx, writeCounterKey{}, count)
+}
+
+// CarryingSecrets returns a context for requests that hold a Secret's values in an object of another kind.
+func CarryingSecrets(ctx context.Context) context.Context {
+	return context.WithValue(ctx, secretKey{}, true)
+}
+
+func (s *Server) countWrite(ctx context.Context, verb string) {
+	side := object.ServiceSide
+	if s.settings.Tenants != nil {
+		side = object.TenantSide
+	}
+	if count, counting := ctx.Value(writeCounterKey{}).(func(object.Side, string)); counting {
+		count(side, verb)
+	}
+}
+
+// send makes every request for a single object, and is the one place where a server's words are redacted.
+func send(ctx context.Context, resource schema.GroupVersionResource, request *rest.Request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result := request.Do(ctx)
+	switch err := result.Error(); {
+	case err == nil:
+		return result.Raw()
+	case object.IsSecret(resource), ctx.Value(secretKey{}) != nil:
+		return nil, failure.Redact(err)
+	default:
+		return nil, err
+	}
+}
+
+func (s *Server) parse(text []byte, err error) (*object.Object, error) {
+	if err != nil {
+		return nil, err
+	}
+	obj, err := object.Parse(string(text))
+	if err == nil && s.settings.Tenants != nil {
+		obj.Tenant = s.settings.Tenants.TenantOf(obj)
+	}
+	return obj, err
+}
+
+// Get reads one object in full.
+func (s *Server) Get(ctx context.Context, resource schema.GroupVersionResource, key object.Key) (*object.Object, error) {
+	return s.parse(send(ctx, resource, s.collection(http.MethodGet, resource, key).Name(key.Name)))
+}
+
+// Create posts an object, typed or not, to the tenant and namespace of a key.
+func (s *Server) Create(
+	ctx context.Context, resource schema.GroupVersionResource, key object.Key, content any,
+) (*object.Object, error) {
+	if dry := s.settings.DryRun; dry != nil && resource != accessReviews { // A review stores nothing.
+		return dry.create(ctx, resource, key, content)
+	}
+	s.countWrite(ctx, "create")
+	return s.parse(send(ctx, resource, s.collection(http.MethodPost, resource, key).Body(object.Encode(content))))
+}
+
+// Patch changes exactly the version of the object that is given, and fails with a conflict against any other.
+// An empty change costs no request.
+func (s *Server) Patch(
+	ctx context.Context, resource schema.GroupVersionResource, obj *object.Object, change object.Change,
+) (*object.Object, error) {
+	if change.Empty() {
+		return obj, nil
+	}
+	if dry := s.settings.DryRun; dry != nil {
+		return dry.patch(ctx, resource, obj, change)
+	}
+	condition := []object.Operation{{Op: "replace", Path: "/metadata/resourceVersion", Value: obj.Version}}
+	request := s.collection(http.MethodPatch, resource, obj.Key).Name(obj.Name).
+		SetHeader("Content-Type", string(types.JSONPatchType)).
+		Body(object.Encode(append(condition, change.Operations...)))
+	if change.Status {
+		request = request.SubResource("status")
+	}
+	if change.DryRun {
+		request = request.Param("dryRun", metav1.DryRunAll)
+	}
+	s.countWrite(ctx, "patch")
+	patched, err := s.parse(send(ctx, resource, request))
+	if apierrors.IsInvalid(err) {
+		// The server applies a patch before it compares versions, so a path that has gone hides the conflict.
+		if live, getErr := s.Get(ctx, resource, obj.Key); getErr == nil && live.Version != obj.Version {
+			return nil, apierrors.NewConflict(resource.GroupResource(), obj.Name, errors.New("the object has changed"))
+		}
+	}
+	return patched, err
+}
+
+// Delete deletes exactly the version of the object that is given, so it cannot
+// hit a namesake, nor an object that has gained a user or a mark meanwhile.
+func (s *Server) Delete(
+	ctx context.Context, resource schema.GroupVersionResource, obj *object.Object, policy metav1.DeletionPropagation,
+) error {
+	if dry := s.settings.DryRun; dry != nil {
+		dry.note(ctx, "delete", resource, obj.Key)
+		return nil
+	}
+	body := object.Encode(metav1.DeleteOptions{
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		Preconditions:     &metav1.Preconditions{UID: &obj.UID, ResourceVersion: &obj.Version},
+		PropagationPolicy: &policy,
+	})
+	s.countWrite(ctx, "delete")
+	_, err := send(ctx, resource, s.collection(http.MethodDelete, resource, obj.Key).Name(obj.Name).Body(body))
+	return err
+}
+
+// read decodes an answer that is not an object, such as a discovery document.
+func read(ctx context.Context, request *rest.Request, into any) error {
+	body, err := send(ctx, schema.GroupVersionResource{}, request)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}

@@ -1,0 +1,145 @@
+package apiserver
+
+import (
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// This file holds every change to a cache's content. Together they keep one
+// rule: an object never goes back to an older version, whether it came from
+// the watch or from the answer to a request.
+
+type transition struct{ before, after *object.Object }
+
+// newer is false for the few aggregated APIs whose versions have no order.
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order > 0
+}
+
+// change runs edit under the lock, and then tells the subscribers.
+func (c *Cache) change(edit func() []transition) {
+	c.mu.Lock()
+	transitions, handlers := edit(), c.handlers
+	c.mu.Unlock()
+	for _, t := range transitions {
+		for _, handler := range handlers {
+			if handler.Object != nil {
+				handler.Object(t.before, t.after)
+			}
+		}
+	}
+}
+
+func (c *Cache) put(obj *object.Object) []transition {
+	stored := c.Get(obj.Key)
+	if stored != nil && (stored.Version == obj.Version || newer(stored.Version, obj.Version)) {
+		return nil
+	}
+	c.objects.Update(obj.String(), obj)
+	return []transition{{stored, obj}}
+}
+
+// observe stores an object that the watch delivered.
+func (c *Cache) observe(obj *object.Object) {
+	c.change(func() []transition {
+		c.seen = obj.Version
+		delete(c.ahead, obj.Key)
+		return c.put(obj)
+	})
+}
+
+func (c *Cache) observeDeletion(obj *object.Object) {
+	c.change(func() []transition {
+		c.seen = obj.Version
+		stored := c.Get(obj.Key)
+		if stored == nil || newer(stored.Version, obj.Version) {
+			return nil // A namesake has been created since.
+		}
+		delete(c.ahead, obj.Key)
+		c.objects.Delete(obj.String())
+		return []transition{{stored, nil}}
+	})
+}
+
+// remember stores an object that a request returned, unless the watch is past
+// it: then the watch knows better, and may have seen it deleted.
+func (c *Cache) remember(obj *object.Object) {
+	if c.query.MetadataOnly && !obj.Partial {
+		obj = obj.WithoutBody()
+	}
+	c.change(func() []transition {
+		stored := c.Get(obj.Key)
+		if stored != nil && stored.Version == obj.Version && len(stored.JSON) < len(obj.JSON) {
+			c.objects.Update(obj.String(), obj) // The watch delivered this version with fields left out.
+			return []transition{{stored, obj}}
+		}
+		if !newer(obj.Version, c.seen) {
+			return nil
+		}
+		c.ahead.Insert(obj.Key)
+		return c.put(obj)
+	})
+}
+
+// beginList forgets which objects are ahead, since the coming list covers every finished write.
+func (c *Cache) beginList() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.ahead)
+}
+
+// replace takes a list as the truth, even one that is older than the cache, as
+// after a restore of etcd. Only writes that overtook the list are kept.
+func (c *Cache) replace(listed []*object.Object, version string) {
+	var first bool
+	c.change(func() (transitions []transition) {
+		overtook := func(stored *object.Object) bool { return c.ahead.Has(stored.Key) && newer(stored.Version, version) }
+		present := make(sets.Set[object.Key], len(listed))
+		for _, obj := range listed {
+			present.Insert(obj.Key)
+			if stored := c.Get(obj.Key); stored == nil || stored.JSON != obj.JSON && !overtook(stored) {
+				c.objects.Update(obj.String(), obj)
+				transitions = append(transitions, transition{stored, obj})
+			}
+		}
+		for _, stored := range c.All() {
+			if !present.Has(stored.Key) && !overtook(stored) {
+				c.objects.Delete(stored.String())
+				transitions = append(transitions, transition{stored, nil})
+			}
+		}
+		c.seen, first = version, !c.filled
+		if first {
+			return nil // The first filling is announced as a change of state.
+		}
+		return transitions
+	})
+	if first { // Later, only a working watch ends a failure.
+		c.setState(nil)
+	}
+}
+
+// setState notes a failure, or with nil that the cache follows the server.
+// It reports whether that is news.
+func (c *Cache) setState(err error) bool {
+	c.mu.Lock()
+	changed := (c.err == nil) != (err == nil) || err != nil && c.err.Error() != err.Error()
+	c.err, c.filled = err, c.filled || err == nil
+	select {
+	case <-c.listed:
+	default:
+		close(c.listed)
+	}
+	handlers := c.handlers
+	c.mu.Unlock()
+
+	for _, handler := range handlers {
+		if changed && handler.State != nil {
+			handler.State()
+		}
+	}
+	return changed
+}

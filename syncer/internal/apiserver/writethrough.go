@@ -1,0 +1,117 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// Create is [Server.Create] with the result stored in the cache.
+func (c *Cache) Create(ctx context.Context, key object.Key, content any) (*object.Object, error) {
+	created, err := c.Server.Create(ctx, c.query.Resource, key, content)
+	if err == nil && c.Server.settings.DryRun == nil {
+		c.remember(created)
+	}
+	return created, err
+}
+
+// Patch is [Server.Patch] with the result stored in the cache. If it fails, it returns the object as given.
+func (c *Cache) Patch(ctx context.Context, obj *object.Object, change object.Change) (*object.Object, error) {
+	patched, err := c.Server.Patch(ctx, c.query.Resource, obj, change)
+	if err != nil {
+		return obj, c.refreshOnConflict(ctx, obj, err)
+	}
+	if !change.Empty() && !change.DryRun && c.Server.settings.DryRun == nil {
+		c.remember(patched)
+	}
+	return patched, nil
+}
+
+// Delete is [Server.Delete]. The object stays in the cache until the watch reports what became of it.
+func (c *Cache) Delete(ctx context.Context, obj *object.Object, policy metav1.DeletionPropagation) error {
+	return c.refreshOnConflict(ctx, obj, c.Server.Delete(ctx, c.query.Resource, obj, policy))
+}
+
+// refreshOnConflict stores the newer version, so that a retry need not wait for the watch. It returns err.
+func (c *Cache) refreshOnConflict(ctx context.Context, obj *object.Object, err error) error {
+	if cached := c.Get(obj.Key); apierrors.IsConflict(err) && cached != nil && cached.Version == obj.Version {
+		_, _ = c.Fetch(ctx, obj.Key) // If this fails, the watch still delivers it.
+	}
+	return err
+}
+
+// Fetch reads an object in full from the server, and stores it in the cache.
+func (c *Cache) Fetch(ctx context.Context, key object.Key) (*object.Object, error) {
+	live, err := c.Server.Get(ctx, c.query.Resource, key)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
+	}
+	c.remember(live)
+	return live, nil
+}
+
+// Confirm fails with [failure.ErrStale] unless a cached object is still the newest version on its server.
+func (c *Cache) Confirm(ctx context.Context, obj *object.Object) error {
+	live, err := c.Fetch(ctx, obj.Key)
+	if apierrors.IsNotFound(err) || err == nil && live.Version != obj.Version {
+		return failure.ErrStale
+	}
+	return err
+}
+
+// WithBody returns that version of a cached object in full, which for a Secret takes a request.
+func (c *Cache) WithBody(ctx context.Context, obj *object.Object) (*object.Object, error) {
+	if !obj.Partial {
+		return obj, nil
+	}
+	live, err := c.Fetch(ctx, obj.Key)
+	if err == nil && live.Version != obj.Version {
+		return nil, failure.ErrStale
+	}
+	return live, err
+}
+
+// Search lists by label on the server, and stores the result in the cache.
+func (c *Cache) Search(ctx context.Context, selector string) error {
+	query := c.query
+	query.Labels = selector
+	found, _, err := c.Server.List(ctx, query, c.Type().Kind)
+	for _, obj := range found {
+		c.remember(obj)
+	}
+	return err
+}
+
+// A Horizon tells whether a cache has seen every write that was finished when
+// the horizon was made, such as the last ones of another leader. Until then,
+// decisions that depend on those writes must ask the server.
+type Horizon struct {
+	cache   *Cache
+	version string
+}
+
+// Horizon asks the server how far the cache has to get to be current as of now.
+func (c *Cache) Horizon(ctx context.Context) (Horizon, error) {
+	var answer metav1.PartialObjectMetadataList
+	query := c.query
+	query.MetadataOnly = true
+	if err := read(ctx, c.Server.query(query, "PartialObjectMetadataList").Param("limit", "1"), &answer); err != nil {
+		return Horizon{}, fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
+	}
+	return Horizon{cache: c, version: answer.ResourceVersion}, nil
+}
+
+// Passed reports whether the cache is known to have caught up. Any event on
+// the resource proves it, so this is false for long only while nothing happens.
+func (h Horizon) Passed() bool {
+	h.cache.mu.Lock()
+	defer h.cache.mu.Unlock()
+	order, err := resourceversion.CompareResourceVersion(h.cache.seen, h.version)
+	return err == nil && order >= 0
+}

@@ -1,0 +1,147 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
+)
+
+type definition = v1alpha1.PublishedResource
+
+var (
+	definitions  = v1alpha1.GroupVersion.WithResource("publishedresources")
+	errNoCluster = errors.New("set --kubeconfig to a kubeconfig for the service cluster, or run in a pod there")
+)
+
+// ServiceConfig takes the values of --kubeconfig and --context.
+func ServiceConfig(path, context string) (*rest.Config, error) {
+	config, err := apiserver.LoadKubeconfig(path, context)
+	if errors.Is(err, apiserver.ErrNoKubeconfig) {
+		return nil, errNoCluster
+	}
+	return config, failure.Wrap(err, "--kubeconfig")
+}
+
+// AgentName returns the name that was given, or the default for an endpoint slice.
+func AgentName(name, slice string) string { return cmp.Or(name, slice+"-syncagent") }
+
+// service is the connection to the service cluster.
+type service struct {
+	*apiserver.Server
+
+	kubeconfig, context, selector string
+}
+
+func (s *service) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "kubeconfig for the service cluster (default as for kubectl)")
+	flags.StringVar(&s.context, "context", "", "context to use in it")
+}
+
+func (s *service) registerSelector(command *cobra.Command) {
+	const usage = "label selector for the definitions (default all)"
+	command.Flags().StringVarP(&s.selector, "published-resource-selector", "l", "", usage)
+	command.ValidArgsFunction = func(c *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		all, _ := s.definitions(c.Context(), s.selector)
+		for _, def := range all {
+			names = append(names, def.Name)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// connect does no I/O.
+func (s *service) connect() error {
+	if s.Server != nil {
+		return nil
+	}
+	config, err := ServiceConfig(s.kubeconfig, s.context)
+	if err != nil {
+		return err
+	}
+	config.QPS = -1
+	client, err := rest.HTTPClientFor(config)
+	if err == nil {
+		s.Server, err = apiserver.New(config, client, apiserver.Settings{})
+	}
+	return err
+}
+
+// definitions returns those that match a label selector, or of these the one that is named, which must exist.
+func (s *service) definitions(ctx context.Context, selector string, name ...string) (all []*definition, _ error) {
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	found, _, err := s.List(ctx, apiserver.Query{Resource: definitions, Labels: selector}, "PublishedResource")
+	for _, obj := range found {
+		if len(name) == 0 || obj.Name == name[0] {
+			all = append(all, &definition{})
+			err = cmp.Or(err, obj.Into(all[len(all)-1]))
+		}
+	}
+	if err == nil && len(name) > len(all) {
+		return nil, fmt.Errorf("there is no PublishedResource %s", name[0])
+	}
+	return all, err
+}
+
+// plan compiles the rules that are in force for a definition.
+func (s *service) plan(ctx context.Context, def *definition) (*plan.Plan, error) {
+	inForce := *def
+	if valid := def.Status.LastValid; valid != nil && def.Status.RunningGeneration == valid.Generation {
+		inForce.Spec = valid.Spec
+	}
+	source, err := s.Describe(ctx, plan.KindOf(&inForce.Spec))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", def.Name, plan.KindOf(&inForce.Spec), err)
+	}
+	compiled, faults := plan.Compile(&inForce, source, kcp.OwnsKey)
+	return compiled, failure.Wrap(faults.ToAggregate(), "%s is invalid", def.Name)
+}
+
+// agent is the connection to both sides, under the flags that the agent itself has.
+type agent struct {
+	service
+
+	kcpKubeconfig, slice, namespace, name string
+	tenancy                               *kcp.Provider
+}
+
+func (a *agent) register(command *cobra.Command) {
+	a.service.register(command)
+	a.registerSelector(command)
+	flags := command.Flags()
+	flags.StringVar(&a.kcpKubeconfig, "kcp-kubeconfig", "", "the agent's kubeconfig for kcp (required)")
+	flags.StringVar(&a.slice, "apiexportendpointslice-ref", "", "the agent's APIExportEndpointSlice (required)")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", "the agent's namespace")
+	flags.StringVar(&a.name, "agent-name", "", "the agent's name (default <slice>-syncagent)")
+}
+
+func (a *agent) connect(ctx context.Context) error {
+	if a.kcpKubeconfig == "" || a.slice == "" {
+		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref as they are set for the agent")
+	}
+	a.name = AgentName(a.name, a.slice)
+	config, err := apiserver.FollowKubeconfig(a.kcpKubeconfig)
+	if err == nil {
+		config.QPS = -1
+		a.tenancy, err = kcp.New(config, a.slice, a.name, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("--kcp-kubeconfig: %w", err)
+	}
+	go func() { _ = a.tenancy.Start(ctx) }() // It cannot fail, and ends with the command.
+	_, err = a.tenancy.Served(ctx, schema.GroupResource{})
+	return cmp.Or(err, a.service.connect())
+}

@@ -1,0 +1,88 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// An inventory is what one definition has on both sides.
+type inventory struct {
+	// plan is for the revision that tenants have. Unless current is set, that is an earlier one, or none.
+	plan    *plan.Plan
+	current bool
+	keeper  record.Keeper
+	copies  []linkedCopy
+	sources map[object.Key]located
+}
+
+// A linkedCopy is one of the agent's copies. Its record has no Source until it has been taken over.
+type linkedCopy struct {
+	*object.Object
+	record.Link
+}
+
+// located is a tenant's object with its endpoint.
+type located struct {
+	*object.Object
+
+	endpoint *apiserver.Server
+}
+
+func (i inventory) exists(source object.Key) bool { return i.sources[source].Object != nil }
+
+// inventory fails if there are copies, and some of their sources could be out of sight.
+func (a *agent) inventory(ctx context.Context, def *definition, metadataOnly bool) (found inventory, err error) {
+	found.plan, err = a.plan(ctx, def)
+	if err != nil {
+		return found, err
+	}
+	served, err := a.tenancy.Served(ctx, found.plan.Tenant.GroupResource())
+	theirs, loadErr := served.Other(ctx, found.plan.Publication.Revision)
+	if err := cmp.Or(err, loadErr); err != nil {
+		return found, err
+	}
+	if theirs != nil {
+		found.plan = found.plan.Serving(theirs)
+	}
+	found.current = served.Revision == found.plan.Publication.Revision
+	found.keeper = record.NewKeeper(a.namespace, a.name, served.By, found.plan.Tenant.GroupResource())
+
+	// A source exists before its copy, so in this order a new pair cannot look like an orphan.
+	tenant, service := found.plan.Tenant, found.plan.Service
+	candidates, _, err := a.List(ctx, apiserver.Query{Resource: service.GroupVersionResource}, service.Kind)
+	if err != nil {
+		return found, err
+	}
+	for _, candidate := range candidates {
+		if link, ours := found.keeper.Ours(candidate); ours {
+			found.copies = append(found.copies, linkedCopy{candidate, link})
+		}
+	}
+	found.sources = map[object.Key]located{}
+	complete := len(a.tenancy.Endpoints()) > 0
+	for _, endpoint := range a.tenancy.Endpoints() {
+		query := apiserver.Query{Resource: tenant.GroupVersionResource, MetadataOnly: metadataOnly}
+		sources, _, err := endpoint.Server().List(ctx, query, tenant.Kind)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return found, fmt.Errorf("%s: cannot tell which sources exist: %s: %w", def.Name, endpoint.Server().URL, err)
+		}
+		complete = complete && err == nil
+		for _, source := range sources {
+			found.sources[source.Key] = located{source, endpoint.Server()}
+		}
+	}
+	if !complete && len(found.copies) > 0 {
+		err = errors.New("the kind is not served at every endpoint, or there is none")
+	}
+	return found, failure.Wrap(err, "%s: cannot tell which sources exist", def.Name)
+}

@@ -1,0 +1,197 @@
+package command
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+type orphan struct {
+	Definition string `json:"definition"`
+	Copy       string `json:"copy"`
+	Source     string `json:"source"`
+	// Bound is false if no endpoint shows the workspace: it is gone, or its shard is missing from the slice.
+	Bound bool `json:"bound"`
+	// RetainedAt is set if the copy was kept on purpose.
+	RetainedAt string `json:"retainedAt,omitempty"`
+
+	object *object.Object
+	typ    object.Type
+	// ambiguous is set for a copy without a record, if two definitions publish its kind.
+	ambiguous bool
+}
+
+type orphanHunt struct {
+	agent
+	writer
+
+	output                     format
+	olderThan                  *time.Duration
+	remove, confirmed, unbound bool
+}
+
+func newOrphans() *cobra.Command {
+	var h orphanHunt
+	command := &cobra.Command{
+		Use:   "orphans [NAME]",
+		Short: "List the copies whose source is gone, or delete them",
+		Args:  cobra.MaximumNArgs(1),
+		RunE:  h.run,
+	}
+	flags := command.Flags()
+	flags.BoolVar(&h.remove, "delete", false, "delete them, after asking")
+	const ageUsage = "only retained copies whose source was deleted at least this long ago, such as 720h"
+	flags.Func("older-than", ageUsage, func(text string) error {
+		age, err := time.ParseDuration(text)
+		h.olderThan = &age
+		if err != nil || age < 0 {
+			return errors.New("it takes a duration in h, m or s, such as 720h")
+		}
+		return nil
+	})
+	flags.BoolVarP(&h.confirmed, "yes", "y", false, "do not ask")
+	flags.BoolVar(&h.unbound, "include-unbound", false, "also delete those whose whole workspace is out of sight")
+	h.agent.register(command)
+	h.writer.register(command)
+	h.output.register(command)
+	return command
+}
+
+func (h *orphanHunt) run(command *cobra.Command, names []string) error {
+	ctx := command.Context()
+	if err := h.connect(ctx); err != nil {
+		return err
+	}
+	found, err := h.find(command, names)
+	if err != nil {
+		return err
+	}
+	if !h.remove {
+		return h.output.print(command, found, func(w io.Writer) { orphanTable(w, found) })
+	}
+
+	found = slices.DeleteFunc(found, func(o orphan) bool {
+		why := h.spares(o)
+		if why != "" {
+			command.PrintErrf("Keeping %s: %s.\n", o.Copy, why)
+		}
+		return why != ""
+	})
+	if len(found) > 0 && !h.confirmed && !h.dryRun {
+		if found, err = h.confirm(command, names, found); err != nil {
+			return err
+		}
+	}
+	jobs := make([]job, len(found))
+	for i, o := range found {
+		// An agent that has relinked the copy since has changed its version, and this then fails.
+		jobs[i] = h.deletion(ctx, o.typ.GroupVersionResource, o.object)
+	}
+	return h.perform(command, &h.output, "deleted", jobs)
+}
+
+// spares says why an orphan is not to be deleted, or "".
+func (h *orphanHunt) spares(o orphan) string {
+	switch {
+	case record.Paused(o.object):
+		return "it is paused"
+	case o.ambiguous:
+		return "it has no record, and may belong to another definition of its kind"
+	case o.RetainedAt != "" && h.olderThan == nil:
+		return "it is retained; use --older-than"
+	case !o.Bound && !h.unbound:
+		return "no endpoint shows its workspace; if that is really gone, add --include-unbound"
+	}
+	return ""
+}
+
+// confirm asks, and returns those of the orphans that still are once the answer has come.
+func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orphan) ([]orphan, error) {
+	for _, o := range found {
+		command.PrintErrln(o.typ.GroupResource(), o.Copy)
+	}
+	command.PrintErrf("Delete these %d copies, and the data that they stand for? Type yes: ", len(found))
+	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
+	if !strings.EqualFold(strings.TrimSpace(answer), "yes") {
+		return nil, errors.New("nothing was deleted")
+	}
+	still, err := h.find(command, names)
+	return slices.DeleteFunc(still, func(o orphan) bool {
+		same := func(shown orphan) bool { return shown.object.UID == o.object.UID }
+		return h.spares(o) != "" || !slices.ContainsFunc(found, same)
+	}), err
+}
+
+func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, error) {
+	ctx := command.Context()
+	selected, err := h.definitions(ctx, h.selector, names...)
+	everyone, listErr := h.definitions(ctx, "")
+	if err := cmp.Or(err, listErr); err != nil {
+		return nil, err
+	}
+	found := []orphan{}
+	for _, def := range selected {
+		sharesKind := slices.ContainsFunc(everyone, func(other *definition) bool {
+			return other.Name != def.Name && plan.KindOf(&other.Spec) == plan.KindOf(&def.Spec)
+		})
+		more, err := h.orphansOf(ctx, def, sharesKind)
+		if err != nil && len(names) > 0 {
+			return nil, err
+		} else if err != nil {
+			command.PrintErrln("Skipping", err)
+		}
+		found = append(found, more...)
+	}
+	return slices.DeleteFunc(found, func(o orphan) bool {
+		retainedAt, err := time.Parse(time.RFC3339, o.RetainedAt)
+		return h.olderThan != nil && (err != nil || time.Since(retainedAt) < *h.olderThan)
+	}), nil
+}
+
+func (h *orphanHunt) orphansOf(ctx context.Context, def *definition, sharesKind bool) (found []orphan, _ error) {
+	all, err := h.inventory(ctx, def, true)
+	if err != nil || len(all.copies) == 0 {
+		return nil, err
+	}
+	tenants, err := h.tenancy.Tenants(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", def.Name, err)
+	}
+	for _, copied := range all.copies {
+		if link, orphaned := all.keeper.Orphaned(copied.Object, all.exists); orphaned {
+			found = append(found, orphan{
+				Definition: def.Name, Copy: copied.String(), Source: link.Source.String(),
+				Bound: tenants.Has(link.Source.Tenant), RetainedAt: copied.Annotation(record.RetainedAnnotation),
+				object: copied.Object, typ: all.plan.Service, ambiguous: sharesKind && link.Standing != record.Recorded,
+			})
+		}
+	}
+	return found, nil
+}
+
+func orphanTable(w io.Writer, found []orphan) {
+	if len(found) == 0 {
+		row(w, "No orphans were found.")
+		return
+	}
+	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE", "RETAINED AT")
+	for _, o := range found {
+		workspace := "bound"
+		if !o.Bound {
+			workspace = "out of sight"
+		}
+		row(w, o.Definition, o.Copy, o.Source, workspace, cmp.Or(o.RetainedAt, "-"))
+	}
+}

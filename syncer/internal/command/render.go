@@ -1,0 +1,156 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
+)
+
+type renderer struct {
+	compiler
+
+	schema, unprojected, rights bool
+	objectFile, agent           string
+	tenant                      plan.TenantNames
+}
+
+func newRender() *cobra.Command {
+	var (
+		r      renderer
+		output format
+	)
+	command := &cobra.Command{
+		Use:     "render FILE",
+		Short:   "Print what a definition publishes, makes of an object, or needs rights on",
+		Example: "  syncvisor render publishedresource.yaml --crd crd.yaml --object order.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, files []string) error {
+			rendered, err := r.render(command, files)
+			if err != nil {
+				return err
+			}
+			return output.print(command, rendered, nil)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&r.schema, "ars", false, "print the APIResourceSchema instead of the CRD")
+	flags.BoolVar(&r.unprojected, "no-projection", false, "leave out the projection")
+	flags.StringVar(&r.objectFile, "object", "", "print the copy that the tenant's object in this file would become")
+	flags.BoolVar(&r.rights, "rbac", false, "print the ClusterRole that the agent needs for this definition")
+	flags.StringVar(&r.agent, "agent-name", "syncvisor", "the agent's name, for its marks")
+	flags.StringVar(&r.tenant.ClusterName, "cluster-name", "",
+		"the tenant's logical cluster, for --object (default from the object, or a sample)")
+	flags.StringVar(&r.tenant.ClusterPath, "cluster-path", "root:tenant", "the tenant's workspace path, for --object")
+	command.MarkFlagsMutuallyExclusive("ars", "object", "rbac")
+	command.MarkFlagsMutuallyExclusive("no-projection", "object", "rbac")
+	r.register(command)
+	output.register(command)
+	return command
+}
+
+func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
+	documents, err := r.read(command, files)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) > 1 {
+		command.PrintErrf("Rendering the first of %d definitions.\n", len(documents))
+	}
+	result, err := r.compile(command.Context(), documents[0])
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range findingsOf(documents[0], result) {
+		if found.Severity != severityNote {
+			command.PrintErrln(found)
+		}
+	}
+	if result.plan == nil {
+		return nil, fmt.Errorf("faults found: %d", len(result.faults))
+	}
+
+	published := result.plan.Publication
+	if r.unprojected {
+		whole := &object.CRD{TypeMeta: published.CRD.TypeMeta, Spec: result.source.Spec}
+		whole.Name = result.source.Name
+		published = plan.Publish(whole, "", result.source.Generation)
+	}
+	switch {
+	case r.rights:
+		return rbacv1.ClusterRole{
+			TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole"},
+			ObjectMeta: metav1.ObjectMeta{Name: "syncvisor:" + result.definition.Name}, Rules: result.plan.Rights(),
+		}, nil
+	case r.objectFile != "":
+		content, err := r.copyOf(command, result.plan)
+		if rule, failed := errors.AsType[*failure.Rule](err); failed {
+			rule.Secret = false // The object is from the user's own file.
+		}
+		return content, err
+	case r.schema:
+		return kcp.Schema(published, r.agent), nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(published.CRD)
+	delete(content, "status")
+	return content, err
+}
+
+func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any, error) {
+	documents, err := manifest.Read(r.objectFile, command.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	kind := p.Tenant.GroupVersionKind().GroupKind()
+	i := slices.IndexFunc(documents, func(d manifest.Document) bool { return d.GroupVersionKind().GroupKind() == kind })
+	if i < 0 {
+		return nil, fmt.Errorf("--object: %s holds no %s", documents[0].File, kind)
+	}
+	document := documents[i]
+	if len(validation.IsDNS1123Subdomain(document.GetName())) > 0 {
+		return nil, fmt.Errorf("%s: metadata.name: the object needs a name of lower-case letters, digits, hyphens and dots",
+			document.At("metadata.name"))
+	}
+	document.SetNamespace(cmp.Or(document.GetNamespace(), metav1.NamespaceDefault))
+	if !p.Tenant.Namespaced {
+		document.SetNamespace("")
+	}
+	source, err := object.Parse(string(object.Encode(document.Object)))
+	if err != nil {
+		return nil, err
+	}
+	source.Tenant = cmp.Or(r.tenant.ClusterName, kcp.Workspaces{}.TenantOf(source), "1a2b3c4d5e6f7g8h")
+	tenant := plan.TenantNames{ClusterName: source.Tenant}
+	if p.TenantPaths {
+		tenant.ClusterPath = r.tenant.ClusterPath
+	}
+	if !p.Sync || !p.ResourceFilter.Matches(source.Labels()) {
+		return nil, errors.New("the object would get no copy: sync is off, or it does not match spec.filter.resource")
+	}
+
+	key, placeErr := p.Place(source, tenant)
+	payload, _, payloadErr := p.Rules.Payload(source, plan.Target{Type: p.Service, Key: key})
+	labels, err := p.NamespaceLabels(source, tenant, nil)
+	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
+		return nil, err
+	}
+	if len(labels) > 0 && key.Namespace != "" {
+		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, labels)
+	}
+	content := object.Named(payload, p.Service.GroupVersionKind(), key)
+	record.MarksFor(source.Key, r.agent, tenant.ClusterPath).Apply(content)
+	return content, nil
+}

@@ -1,0 +1,228 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
+)
+
+// compiler compiles definitions from files, against CRDs from files or else the cluster.
+type compiler struct {
+	service service
+
+	crdFiles []string
+	crds     []*object.CRD
+}
+
+func (c *compiler) register(command *cobra.Command) {
+	c.service.register(command)
+	command.Flags().StringArrayVar(&c.crdFiles, "crd", nil,
+		"file with the CRDs to check against, instead of a cluster; repeatable")
+}
+
+// read returns the definitions in some files, and takes note of the CRDs in them and in --crd.
+func (c *compiler) read(command *cobra.Command, files []string) (found []manifest.Document, err error) {
+	for i, file := range slices.Concat(files, c.crdFiles) {
+		documents, readErr := manifest.Read(file, command.InOrStdin())
+		before := len(c.crds)
+		for _, document := range documents {
+			switch kind := document.GroupVersionKind(); {
+			case kind == apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"):
+				readErr = errors.Join(readErr, c.addCRD(document))
+			case i < len(files) && (kind.Group == v1alpha1.GroupVersion.Group || kind.Kind == "PublishedResource"):
+				found = append(found, document)
+			}
+		}
+		if readErr == nil && i >= len(files) && len(c.crds) == before {
+			readErr = fmt.Errorf("--crd: %s holds no CustomResourceDefinition of apiextensions.k8s.io/v1", file)
+		}
+		err = errors.Join(err, readErr)
+	}
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("there is no PublishedResource in %s", strings.Join(files, ", "))
+	}
+	return found, err
+}
+
+func (c *compiler) addCRD(document manifest.Document) error {
+	source := &object.CRD{}
+	if err := document.Into(source); err != nil {
+		return fmt.Errorf("%s: %w", document.At(""), err)
+	}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(source) // A schema's name depends on them.
+	source.Generation = max(source.Generation, 1)
+	c.crds = append(c.crds, source)
+	return nil
+}
+
+func (c *compiler) describe(ctx context.Context, kind schema.GroupKind) (*object.CRD, error) {
+	for _, source := range c.crds {
+		if source.Spec.Group == kind.Group && source.Spec.Names.Kind == kind.Kind {
+			return source, nil
+		}
+	}
+	if len(c.crdFiles) > 0 {
+		return nil, apiserver.ErrNoKind
+	}
+	if err := c.service.connect(); errors.Is(err, errNoCluster) {
+		return nil, fmt.Errorf("set --crd to a file with the CRD of %s, or --kubeconfig for a cluster that has it", kind)
+	} else if err != nil {
+		return nil, err
+	}
+	return c.service.Describe(ctx, kind)
+}
+
+type compiled struct {
+	definition *definition
+	source     *object.CRD
+	// plan is nil if there are faults.
+	plan   *plan.Plan
+	faults field.ErrorList
+}
+
+func (c *compiler) compile(ctx context.Context, document manifest.Document) (result compiled, err error) {
+	fault := func(detail string, path ...string) {
+		result.faults = append(result.faults, field.Invalid(field.NewPath(path[0], path[1:]...), nil, detail))
+	}
+	if document.GroupVersionKind() != v1alpha1.GroupVersion.WithKind("PublishedResource") {
+		fault("a definition is a PublishedResource of "+v1alpha1.GroupVersion.String(), "kind")
+		return result, nil
+	}
+	result.faults, result.definition = document.AdmitDefinition(), &definition{}
+	if err := document.Into(result.definition); err != nil {
+		fault(err.Error(), "metadata")
+		return result, nil
+	}
+
+	if kind := plan.KindOf(&result.definition.Spec); kind.Kind != "" {
+		result.source, err = c.describe(ctx, kind)
+		if errors.Is(err, apiserver.ErrNoKind) {
+			fault(fmt.Sprintf("there is no CRD for the kind %s", kind), "spec", "resource")
+		} else if err != nil {
+			return result, err
+		}
+	}
+	p, faults := plan.Compile(result.definition, result.source, kcp.OwnsKey)
+	refused := slices.Clone(result.faults)
+	for _, found := range faults { // What follows from a field that was refused is not news.
+		if !slices.ContainsFunc(refused, func(earlier *field.Error) bool { return earlier.Field == found.Field }) {
+			result.faults = append(result.faults, found)
+		}
+	}
+	if len(result.faults) == 0 {
+		result.plan = p
+	}
+	return result, nil
+}
+
+type finding struct {
+	At       string `json:"at"`
+	Severity string `json:"severity"`
+	Field    string `json:"field"`
+	Message  string `json:"message"`
+}
+
+func (f finding) String() string {
+	return fmt.Sprintf("%s: %s: %s: %s", f.At, f.Severity, f.Field, f.Message)
+}
+
+const (
+	severityError = "error"
+	severityNote  = "note"
+)
+
+func findingsOf(document manifest.Document, result compiled) (findings []finding) {
+	add := func(severity, path, message string) {
+		findings = append(findings, finding{document.At(path), severity, path, message})
+	}
+	for _, fault := range result.faults {
+		add(severityError, fault.Field, fault.Detail)
+	}
+	if result.plan == nil {
+		return findings
+	}
+	remark := func(severity string, remarks []string) {
+		for _, text := range remarks {
+			path, message, _ := strings.Cut(text, ": ")
+			add(severity, path, message)
+		}
+	}
+	remark("warning", result.plan.Warnings)
+	remark(severityNote, result.plan.Notes)
+	return findings
+}
+
+func newValidate() *cobra.Command {
+	var (
+		c      compiler
+		output format
+	)
+	command := &cobra.Command{
+		Use:     "validate FILE...",
+		Short:   "Check definitions as the API server and the agent would",
+		Example: "  syncvisor validate publishedresource.yaml --crd crd.yaml",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, files []string) error {
+			documents, readErr := c.read(command, files)
+			findings, err := c.validate(command.Context(), documents)
+			if err != nil {
+				return errors.Join(readErr, err)
+			}
+			harmless := func(f finding) bool { return f.Severity != severityError }
+			faults := len(slices.DeleteFunc(slices.Clone(findings), harmless))
+			err = output.print(command, findings, func(w io.Writer) {
+				for _, found := range findings {
+					row(w, found)
+				}
+				if faults == 0 && readErr == nil {
+					row(w, fmt.Sprintf("Definitions that are valid: %d.", len(documents)))
+				}
+			})
+			if faults > 0 {
+				err = errors.Join(err, fmt.Errorf("faults found: %d", faults))
+			}
+			return errors.Join(readErr, err)
+		},
+	}
+	c.register(command)
+	output.register(command)
+	return command
+}
+
+func (c *compiler) validate(ctx context.Context, documents []manifest.Document) ([]finding, error) {
+	findings, earlier := []finding{}, []plan.Contender{}
+	for i, document := range documents {
+		result, err := c.compile(ctx, document)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, findingsOf(document, result)...)
+		if result.plan == nil {
+			continue
+		}
+		result.definition.CreationTimestamp = metav1.Unix(int64(i), 0) // As if they were applied in this order.
+		contender := plan.Contend(result.definition, &result.source.Spec.Names)
+		if rival, resource := contender.Rival(earlier); rival != "" {
+			const at = "spec.projection"
+			findings = append(findings, finding{document.At(at), severityError, at, rival + " also publishes " + resource.String()})
+		}
+		earlier = append(earlier, contender)
+	}
+	return findings, nil
+}

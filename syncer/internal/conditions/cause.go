@@ -1,0 +1,56 @@
+// Package conditions derives a definition's status from what is known of it. Its functions are pure.
+package conditions
+
+import (
+	"errors"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+)
+
+// Cause is an error with the reason that a condition gives for it.
+type Cause struct {
+	Reason string
+	Err    error
+}
+
+func (c *Cause) Error() string { return c.Err.Error() }
+func (c *Cause) Unwrap() error { return c.Err }
+
+// Because gives an error a reason. It passes nil through.
+func Because(reason string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Cause{Reason: reason, Err: err}
+}
+
+// ReasonOf returns an error's reason, or fallback if it has none.
+func ReasonOf(err error, fallback string) string {
+	if cause := new(Cause); errors.As(err, &cause) {
+		return cause.Reason
+	}
+	return fallback
+}
+
+// Child is what a running child says of itself.
+type Child struct {
+	// Publishes and Syncs are unset for work that is switched off.
+	Publishes, Syncs bool
+	// Schema is set once the child's schema has been offered.
+	Schema     string
+	PublishErr error
+	Sync       Sync
+	Warnings   []string
+}
+
+// Sync is the state of a child's copying.
+type Sync struct {
+	Err error
+	// Starting is set while an endpoint is being listed, and Serving if any endpoint serves the kind.
+	Starting, Serving bool
+	// Counted is set once Counts and Failures cover every object.
+	Counted  bool
+	Counts   v1alpha1.ObjectCounts
+	Failures []v1alpha1.ObjectFailure
+	Warnings []string
+}

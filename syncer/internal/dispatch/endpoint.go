@@ -1,0 +1,155 @@
+package dispatch
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+)
+
+// An endpoint is one child's watches on one server with tenants. An idle one costs nothing else.
+type endpoint struct {
+	dispatcher *Dispatcher
+	site       primary.Site
+	share      share
+	views      *view.Set
+	// sweep asks for a check of every object.
+	sweep   apiserver.Signal
+	release func()
+	// work is the context of the passes. abandon cancels it when the endpoint is no longer listed.
+	work    context.Context
+	abandon context.CancelFunc
+
+	// notReady says why passes have not begun. It is nil once they have.
+	notReady atomic.Pointer[error]
+}
+
+func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
+	e := &endpoint{dispatcher: d, sweep: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
+	e.site.Endpoint = listed
+	e.work, e.abandon = context.WithCancel(work)
+	e.notReady.Store(&failure.ErrFilling)
+	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.sweep.Raise)
+	handler := apiserver.Handler{Object: e.sourceChanged, State: e.sweep.Raise}
+	e.site.Sources, e.release = listed.Server().Watch(d.sourcesQuery(), handler)
+	for _, entry := range d.config.Plan.Related {
+		_, _ = e.views.Cache(entry.On(object.TenantSide)) // It need not have filled yet.
+	}
+	return e
+}
+
+func (e *endpoint) url() string { return e.site.Endpoint.Server().URL }
+
+// run sweeps until intake ends or the endpoint is abandoned, and then waits for
+// the passes in flight. The backlog is dropped, since a successor checks everything.
+func (e *endpoint) run(intake context.Context) {
+	d := e.dispatcher
+	intake, stop := context.WithCancel(intake)
+	context.AfterFunc(e.work, stop)
+	defer func() {
+		d.queue.close(&e.share)
+		e.abandon()
+		e.views.Close()
+		e.release()
+		d.settle(e, true, func() []*object.Object { return nil })
+	}()
+
+	for !e.begin(intake) {
+		if !e.pause(intake, time.Second) {
+			return
+		}
+	}
+	for {
+		select {
+		case <-e.sweep: // The sweep below covers it.
+		default:
+		}
+		e.checkAll()
+		if !e.pause(intake, wait.Jitter(d.config.ResyncPeriod, 0.1)) {
+			return
+		}
+	}
+}
+
+// pause blocks until a sweep is asked for, or at most for some time. It returns false when ctx ends.
+func (e *endpoint) pause(ctx context.Context, longest time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-e.sweep:
+	case <-time.After(longest):
+	}
+	return ctx.Err() == nil
+}
+
+// begin lets passes start if the sources have been listed. It first notes how
+// far both caches must get to have seen the last writes of whoever ran before.
+func (e *endpoint) begin(ctx context.Context) bool {
+	d, site := e.dispatcher, &e.site
+	if filled, _ := site.Sources.State(); !filled {
+		return false
+	}
+	d.settle(e, true, site.Sources.All)
+	var sourceErr, copyErr error
+	site.SourceHorizon, sourceErr = site.Sources.Horizon(ctx)
+	site.CopyHorizon, copyErr = d.copies.Horizon(ctx)
+	if err := errors.Join(sourceErr, copyErr); err != nil {
+		e.notReady.Store(&err)
+		return false
+	}
+	site.Began = time.Now()
+	site.Ledger.Open(site.Sources.All())
+	e.notReady.Store(nil)
+	d.recountOrphans()
+	d.queue.open(&e.share)
+	return true
+}
+
+func (e *endpoint) checkAll() {
+	e.dispatcher.settle(e, true, e.site.Sources.All)
+	for _, source := range e.site.Sources.All() {
+		e.dispatcher.queue.check(task{at: e, key: source.Key})
+	}
+	for _, entry := range e.dispatcher.config.Plan.Related {
+		if cache, err := e.views.Cache(entry.On(object.TenantSide)); err == nil && entry.Origin == object.TenantSide {
+			for _, original := range cache.All() {
+				e.originalChanged(entry.Original, original)
+			}
+		}
+	}
+}
+
+func (e *endpoint) sourceChanged(before, after *object.Object) {
+	d := e.dispatcher
+	if before == nil {
+		d.settle(e, false, func() []*object.Object { return []*object.Object{after} })
+	}
+	if before == nil || after == nil {
+		d.sourceCameOrWent(after == nil)
+	}
+	d.queue.wake(task{at: e, key: cmp.Or(after, before).Key})
+}
+
+// originalChanged queues a related original that its tenant has deleted.
+func (e *endpoint) originalChanged(resource schema.GroupVersionResource, original *object.Object) {
+	d := e.dispatcher
+	for _, entry := range d.config.Plan.Related {
+		if entry.Origin == object.TenantSide && entry.Original == resource {
+			if original.Terminating() && d.syncer.Related.Holds(resource, original) {
+				d.queue.wake(task{e, original.Key, &entry.Original})
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package dispatch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// failuresShown bounds the failures in a definition's status.
+const failuresShown = 10
+
+// Health sums up the child's syncing, from memory.
+func (d *Dispatcher) Health() conditions.Sync {
+	d.mu.Lock()
+	started := d.endpoints != nil
+	d.mu.Unlock()
+	health := conditions.Sync{Starting: !started, Counted: started}
+	if !started {
+		return health
+	}
+	_, err := d.copies.State()
+	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, err)
+	endpoints := d.current()
+	for _, e := range endpoints {
+		e.addTo(&health)
+	}
+	if health.Serving {
+		health.Warnings = append(health.Warnings, d.service.Outages()...)
+	}
+
+	health.Counts.Orphans, health.Counts.Retained = d.countOrphans(endpoints)
+	slices.SortFunc(health.Failures, func(a, b v1alpha1.ObjectFailure) int {
+		return cmp.Or(a.Since.Compare(b.Since.Time),
+			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	health.Failures = health.Failures[:min(len(health.Failures), failuresShown)]
+	slices.Sort(health.Warnings)
+	health.Warnings = slices.Compact(health.Warnings)
+	return health
+}
+
+func (e *endpoint) addTo(health *conditions.Sync) {
+	complete := e.site.Ledger.AddTo(health)
+	_, err := e.site.Sources.State()
+	switch err := cmp.Or(err, ptr.Deref(e.notReady.Load(), nil)); {
+	case errors.Is(err, failure.ErrFilling):
+		health.Starting, health.Counted = true, false
+	case apierrors.IsNotFound(err): // An endpoint need not serve a kind that none of its tenants has.
+	case err != nil:
+		err = conditions.Because(v1alpha1.ReasonEndpointUnavailable, fmt.Errorf("%s: %w", e.url(), err))
+		health.Err = cmp.Or(health.Err, err)
+	default:
+		health.Serving, health.Counted = true, health.Counted && complete
+		health.Warnings = append(health.Warnings, e.views.Outages()...)
+	}
+}
+
+// orphanCount is counted again only after a change that can alter it.
+type orphanCount struct {
+	orphans, retained int32
+	stale             bool
+}
+
+func (d *Dispatcher) recountOrphans() { d.sourceCameOrWent(true) }
+
+// sourceCameOrWent spares most recounts, since a new source can only lower the number of orphans.
+func (d *Dispatcher) sourceCameOrWent(went bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.orphans.stale = d.orphans.stale || went || d.orphans.orphans+d.orphans.retained > 0
+}
+
+// countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.
+func (d *Dispatcher) countOrphans(endpoints []*endpoint) (orphans, retained int32) {
+	known := len(endpoints) > 0 && !slices.ContainsFunc(endpoints, func(e *endpoint) bool {
+		_, err := e.site.Sources.State()
+		return err != nil || e.notReady.Load() != nil
+	})
+	d.mu.Lock()
+	last := d.orphans
+	d.orphans.stale = last.stale && !known
+	d.mu.Unlock()
+	if !known || !last.stale {
+		return last.orphans, last.retained
+	}
+
+	exists := func(source object.Key) bool { return len(d.holding(source)) > 0 }
+	for _, copied := range d.config.Keeper.Candidates(d.copies) {
+		switch _, orphaned := d.config.Keeper.Orphaned(copied, exists); {
+		case orphaned && copied.Annotation(record.RetainedAnnotation) != "":
+			retained++
+		case orphaned:
+			orphans++
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	// A source may have arrived during the count, so a count that has grown is checked once more.
+	d.orphans = orphanCount{orphans, retained, d.orphans.stale || orphans+retained > last.orphans+last.retained}
+	return orphans, retained
+}

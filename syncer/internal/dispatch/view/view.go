@@ -1,0 +1,213 @@
+// Package view reads from caches on behalf of one source, and remembers what
+// was read, so that a change to exactly those objects wakes exactly that source.
+package view
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// Set holds one child's caches on one server. Each is opened when it is first read, and stays open until Close.
+type Set struct {
+	side   object.Side
+	server *apiserver.Server
+	// changed gets every object that is added or updated, and stateChanged is as in [apiserver.Handler].
+	changed      func(resource schema.GroupVersionResource, obj *object.Object)
+	stateChanged func()
+
+	mu       sync.Mutex // guards the fields below
+	caches   map[schema.GroupVersionResource]*apiserver.Cache
+	releases []func()
+	readers  map[target]map[*View][]labels.Selector
+	latest   map[object.Key]*View // the last pass of each source that has read anything
+}
+
+// A target is one object or, with no name, a namespace that was selected from.
+type target struct {
+	resource object.Resource
+	key      object.Key
+}
+
+// NewSet opens nothing yet. Neither function may block, and changed may be nil.
+func NewSet(
+	side object.Side, server *apiserver.Server,
+	changed func(schema.GroupVersionResource, *object.Object), stateChanged func(),
+) *Set {
+	return &Set{
+		side: side, server: server, changed: changed, stateChanged: stateChanged,
+		caches:  map[schema.GroupVersionResource]*apiserver.Cache{},
+		readers: map[target]map[*View][]labels.Selector{}, latest: map[object.Key]*View{},
+	}
+}
+
+// Cache returns the cache of a resource, with an error until it has filled.
+func (s *Set) Cache(resource schema.GroupVersionResource) (*apiserver.Cache, error) {
+	s.mu.Lock()
+	cache, open := s.caches[resource]
+	if !open {
+		var release func()
+		cache, release = s.server.Watch(apiserver.Query{Resource: resource}, apiserver.Handler{
+			Object: func(before, after *object.Object) { s.Notify(resource, before, after) },
+			State:  s.stateChanged,
+		})
+		s.caches[resource], s.releases = cache, append(s.releases, release)
+	}
+	s.mu.Unlock()
+
+	if filled, err := cache.State(); !filled {
+		return cache, &failure.Outage{Resource: s.side.Resource(resource), Err: err}
+	}
+	return cache, nil
+}
+
+// Outages describes the caches that have failed to follow their server.
+func (s *Set) Outages() (outages []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for resource, cache := range s.caches {
+		if _, err := cache.State(); err != nil && !errors.Is(err, failure.ErrFilling) {
+			outages = append(outages, (&failure.Outage{Resource: s.side.Resource(resource), Err: err}).Error())
+		}
+	}
+	return outages
+}
+
+// Close releases the caches, and forgets the reads of the set's sources. No view may be in use.
+func (s *Set) Close() {
+	for _, v := range s.latest {
+		v.forget()
+	}
+	for _, release := range s.releases {
+		release()
+	}
+}
+
+// Notify wakes the sources that have read an object, or whose selector matches it before or after.
+func (s *Set) Notify(resource schema.GroupVersionResource, before, after *object.Object) {
+	var woken []*View
+	s.mu.Lock()
+	for _, obj := range []*object.Object{before, after} {
+		if obj == nil {
+			continue
+		}
+		at := target{s.side.Resource(resource), obj.Key}
+		woken = slices.AppendSeq(woken, maps.Keys(s.readers[at]))
+		at.key.Name = ""
+		present := sync.OnceValue(obj.Labels)
+		for v, selectors := range s.readers[at] {
+			if slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(present()) }) {
+				woken = append(woken, v)
+			}
+		}
+	}
+	s.mu.Unlock()
+
+	for _, v := range woken {
+		v.wake()
+	}
+	if after != nil && s.changed != nil {
+		s.changed(resource, after)
+	}
+}
+
+// View is one pass over one source. It reaches no tenant but the source's.
+type View struct {
+	tenants, service *Set
+	source           object.Key
+	wake             func()
+	read             []target
+}
+
+// Begin starts a pass over a source of the set's server. wake must not block.
+func (s *Set) Begin(service *Set, source object.Key, wake func()) *View {
+	return &View{tenants: s, service: service, source: source, wake: wake}
+}
+
+// End makes this pass's reads the ones that wake the source, in place of the last pass's.
+func (v *View) End() {
+	v.tenants.mu.Lock()
+	previous := v.tenants.latest[v.source]
+	delete(v.tenants.latest, v.source)
+	if len(v.read) > 0 {
+		v.tenants.latest[v.source] = v
+	}
+	v.tenants.mu.Unlock()
+	if previous != nil {
+		previous.forget()
+	}
+}
+
+func (v *View) forget() {
+	for _, at := range v.read {
+		s := v.on(at.resource.Side)
+		s.mu.Lock()
+		delete(s.readers[at], v)
+		if len(s.readers[at]) == 0 {
+			delete(s.readers, at)
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (v *View) on(side object.Side) *Set {
+	if side == object.TenantSide {
+		return v.tenants
+	}
+	return v.service
+}
+
+// Server returns the server of a side.
+func (v *View) Server(side object.Side) *apiserver.Server { return v.on(side).server }
+
+// Cache is [Set.Cache] on the resource's side.
+func (v *View) Cache(resource object.Resource) (*apiserver.Cache, error) {
+	return v.on(resource.Side).Cache(resource.GroupVersionResource)
+}
+
+// Await has the source woken by an object, or with no name by those of a namespace that match a selector.
+// Calling it before a read lets no change fall between the two.
+func (v *View) Await(resource object.Resource, namespace, name string, selectors ...labels.Selector) object.Key {
+	s, at := v.on(resource.Side), target{resource, resource.Side.Key(v.source.Tenant, namespace, name)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readers[at] == nil {
+		s.readers[at] = map[*View][]labels.Selector{}
+	}
+	earlier, known := s.readers[at][v]
+	if !known {
+		v.read = append(v.read, at)
+	}
+	s.readers[at][v] = append(earlier, selectors...)
+	return at.key
+}
+
+// Get returns an object, or nil if none is visible.
+func (v *View) Get(resource object.Resource, namespace, name string) (*object.Object, error) {
+	cache, err := v.Cache(resource)
+	if err != nil || name == "" {
+		return nil, err
+	}
+	return cache.Get(v.Await(resource, namespace, name)), nil
+}
+
+// Select returns the matching objects of one namespace, by name.
+func (v *View) Select(resource object.Resource, namespace string, selector labels.Selector) ([]*object.Object, error) {
+	cache, err := v.Cache(resource)
+	if err != nil {
+		return nil, err
+	}
+	found := cache.InNamespace(v.Await(resource, namespace, "", selector).Tenant, namespace)
+	found = slices.DeleteFunc(found, func(obj *object.Object) bool { return !selector.Matches(obj.Labels()) })
+	slices.SortFunc(found, func(a, b *object.Object) int { return strings.Compare(a.Name, b.Name) })
+	return found, nil
+}

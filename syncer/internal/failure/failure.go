@@ -1,0 +1,153 @@
+// Package failure names the ways in which a pass can fail, and words them for tenants.
+package failure
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// MessageLimit bounds the text of events and causes, in bytes.
+const MessageLimit = 1024
+
+var (
+	// ErrStale means that a decision rested on an outdated read, and should be made again.
+	ErrStale = errors.New("the cache was behind")
+	// ErrFilling is the state of a cache whose first list is still under way.
+	ErrFilling = errors.New("the first list has not finished")
+)
+
+// IsStale reports whether an error calls for a quiet retry: the object has changed or gone since it was read.
+func IsStale(err error) bool {
+	gone := apierrors.IsNotFound(err) && !errors.As(err, new(*Outage))
+	return gone || errors.Is(err, ErrStale) || apierrors.IsConflict(err)
+}
+
+// Wrap puts an action and its subject before an error. It passes nil through.
+func Wrap(err error, format string, arguments ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, arguments...), err)
+}
+
+// Public is an error whose text names nothing of the service cluster, so that tenants may read it.
+type Public string
+
+func (e Public) Error() string   { return string(e) }
+func (e Public) explain() string { return string(e) }
+
+// Taken refuses a destination that is not ours to write.
+type Taken struct {
+	Key object.Key
+	// Why completes the sentence "the object ...". It may name other tenants.
+	Why string
+}
+
+func (e *Taken) Error() string {
+	return fmt.Sprintf("the name %s is taken by an object that %s", e.Key, e.Why)
+}
+
+func (*Taken) explain() string {
+	return "the name of its copy is taken by another object; choose another name, or ask the provider"
+}
+
+// Fight reports that another writer keeps undoing our writes to a copy.
+type Fight struct {
+	Fields  []string
+	RetryIn time.Duration
+}
+
+func (e *Fight) explain() string { return e.Error() }
+
+func (e *Fight) Error() string {
+	if len(e.Fields) == 0 {
+		return "another writer keeps deleting the copy, so it is made again more slowly"
+	}
+	fields := strings.Join(e.Fields, ", ")
+	return fmt.Sprintf("another writer keeps changing %s on the copy, so corrections are slowed down", fields)
+}
+
+// ErrMissingKey fails a template that would print "<no value>".
+var ErrMissingKey = errors.New("it prints a key that the object does not have")
+
+// Rule says which rule of a definition failed on an object.
+type Rule struct {
+	// Rule is the rule's path in the definition.
+	Rule string
+	Err  error
+	// Secret withholds the text of Err.
+	Secret bool
+}
+
+func (e *Rule) Unwrap() error { return e.Err }
+
+func (e *Rule) Error() string {
+	if e.Secret {
+		return e.Rule + " failed; the cause is withheld, as it could quote a Secret"
+	}
+	return e.Rule + ": " + e.Err.Error()
+}
+
+func (e *Rule) explain() string {
+	if errors.Is(e.Err, ErrMissingKey) {
+		return fmt.Sprintf("the provider's rule %s needs a field that the object does not have", e.Rule)
+	}
+	return fmt.Sprintf("the provider's rule %s fails on the object", e.Rule)
+}
+
+// Entry is the failure of one related entry, which holds up no other.
+type Entry struct {
+	Entry string
+	Err   error
+}
+
+func (e *Entry) Error() string { return fmt.Sprintf("related %q: %v", e.Entry, e.Err) }
+func (e *Entry) Unwrap() error { return e.Err }
+func (e *Entry) explain() string {
+	return fmt.Sprintf("for the related object %q, %s", e.Entry, Explain(e.Err))
+}
+
+// Outage says that a resource is not being watched.
+type Outage struct {
+	Resource object.Resource
+	Err      error
+}
+
+func (e *Outage) Unwrap() error { return e.Err }
+
+func (e *Outage) Error() string {
+	return fmt.Sprintf("cannot watch %s on the %s side: %v", e.Resource.GroupResource(), e.Resource.Side, e.Err)
+}
+
+// Explain words an error for a tenant. It is built from fixed phrases and field
+// paths alone, since any other part of a message may name the provider's objects.
+func Explain(err error) string {
+	var own interface{ explain() string }
+	switch fields := refusedFields(err); {
+	case errors.As(err, &own):
+		return own.explain()
+	case fields != "":
+		return "these fields were refused: " + fields
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return "its content was refused; the provider can see why"
+	case apierrors.IsForbidden(err):
+		return "a policy or a missing right forbids it; the provider can see why"
+	default:
+		return "the provider's side has a problem, and will keep trying"
+	}
+}
+
+// Shorten cuts a message to a limit in bytes.
+func Shorten(message string, limit int) string {
+	const ellipsis = "…"
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit-len(ellipsis)], "") + ellipsis
+}

@@ -1,0 +1,121 @@
+package failure_test
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+var widgets = schema.GroupResource{Resource: "widgets"}
+
+// private stands for what no tenant may read, and for a Secret's value.
+const private = "hunter2"
+
+func invalid(faults ...*field.Error) error {
+	return apierrors.NewInvalid(schema.GroupKind{}, private, faults)
+}
+
+func TestExplanationsRevealNothingOfTheProvider(t *testing.T) {
+	cause, size := errors.New(private), field.NewPath("spec", "size")
+	for _, test := range []struct {
+		err  error
+		want string
+	}{
+		{cause, "the provider's side has a problem"},
+		{failure.Wrap(failure.Public("it is paused"), "update %s", private), "it is paused"},
+		{&failure.Taken{Key: object.Key{Name: private}, Why: private}, "choose another name"},
+		{&failure.Fight{}, "keeps deleting"},
+		{&failure.Fight{Fields: []string{"spec.a", "spec.b"}}, "keeps changing spec.a, spec.b"},
+		{&failure.Rule{Rule: "spec.naming", Err: cause}, "rule spec.naming fails"},
+		{&failure.Rule{Rule: "spec.naming", Err: failure.ErrMissingKey}, "needs a field"},
+		{&failure.Entry{Entry: "login", Err: apierrors.NewForbidden(widgets, private, cause)}, `"login", a policy`},
+		{&failure.Outage{Err: cause}, "the provider's side has a problem"},
+		{invalid(field.Invalid(size, private, private), field.Required(size, private), field.Required(size, "")),
+			"refused: spec.size (invalid value), spec.size (required)"},
+		{apierrors.NewBadRequest(private), "its content was refused"},
+	} {
+		if got := failure.Explain(test.err); !strings.Contains(got, test.want) || strings.Contains(got, private) {
+			t.Errorf("%v is explained as %q, want %q", test.err, got, test.want)
+		}
+	}
+}
+
+func TestRedactionKeepsTheKindOfErrorAndNoValue(t *testing.T) {
+	for _, test := range []struct {
+		err  error
+		want string
+	}{
+		{invalid(field.Invalid(field.NewPath("data"), private, "")), "422 Invalid for data (invalid value)"},
+		{apierrors.NewForbidden(widgets, "a", errors.New("a webhook saw "+private)), "403 Forbidden; its words are withheld"},
+		{apierrors.NewForbidden(widgets, "a", errors.New(`User "agent" cannot get`)), `User "agent" cannot get`},
+		{io.EOF, "EOF"},
+		{&failure.Rule{Rule: "r", Err: errors.New(private), Secret: true}, "r failed; the cause is withheld"},
+	} {
+		got := failure.Redact(test.err)
+		if !strings.Contains(got.Error(), test.want) || strings.Contains(got.Error(), private) || !errors.Is(got, test.err) {
+			t.Errorf("got %q, want %q", got, test.want)
+		}
+	}
+}
+
+func TestKindsOfFailure(t *testing.T) {
+	tests := map[string]func(error) bool{
+		"stale": failure.IsStale, "namespace": failure.IsNamespaceMissing, "immutable": failure.IsImmutable,
+		"refusal": failure.IsRefusal, "unanswered": failure.IsUnanswered,
+		"gone": func(err error) bool { return failure.IsGone(err, "db") },
+	}
+	for _, test := range []struct {
+		err  error
+		want string
+	}{
+		{failure.Wrap(nil, "nothing"), ""},
+		{failure.ErrStale, "stale"},
+		{apierrors.NewConflict(widgets, "db", io.EOF), "stale"},
+		{apierrors.NewNotFound(widgets, "db"), "gone stale"},
+		{apierrors.NewNotFound(object.Namespaces.GroupResource(), "shop"), "namespace stale"},
+		{apierrors.NewGenericServerResponse(http.StatusNotFound, "get", widgets, "db", "", 0, true), "stale"},
+		{&failure.Outage{Err: apierrors.NewNotFound(widgets, "")}, ""},
+		{failure.Redact(invalid(field.Forbidden(field.NewPath("data"), "field is immutable"))), "immutable refusal"},
+		{&failure.Entry{Err: apierrors.NewBadRequest("")}, "refusal"},
+		{apierrors.NewTimeoutError("", 0), "unanswered"},
+		{&url.Error{Err: io.EOF}, "unanswered"},
+	} {
+		got := slices.DeleteFunc(slices.Sorted(maps.Keys(tests)), func(name string) bool { return !tests[name](test.err) })
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%v is %q, want %q", test.err, got, test.want)
+		}
+	}
+}
+
+func TestProviderReadsTheWholeCause(t *testing.T) {
+	secrets := object.ServiceSide.Resource(object.Secrets)
+	for want, err := range map[string]error{
+		`related "login": r: EOF`:                          &failure.Entry{Entry: "login", Err: &failure.Rule{Rule: "r", Err: io.EOF}},
+		"cannot watch secrets on the service side: EOF":    &failure.Outage{Resource: secrets, Err: io.EOF},
+		"the name db is taken by an object that is theirs": &failure.Taken{Key: object.Key{Name: "db"}, Why: "is theirs"},
+	} {
+		if err.Error() != want {
+			t.Errorf("got %q, want %q", err, want)
+		}
+	}
+}
+
+func TestShortenCutsBetweenCharacters(t *testing.T) {
+	for text, want := range map[string]string{"abcdef": "abcdef", "abcdefg": "abc…", "ääää": "ä…"} {
+		if got := failure.Shorten(text, 6); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

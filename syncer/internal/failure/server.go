@@ -1,0 +1,100 @@
+package failure
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// answer returns what a server said, or nothing if the error is not from one.
+func answer(err error) (status metav1.Status, details metav1.StatusDetails) {
+	if found, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		status = found.ErrStatus
+	}
+	return status, ptr.Deref(status.Details, details)
+}
+
+// IsGone reports whether an error says that the named object does not exist, as opposed to its resource or its
+// namespace. On the tenants' side even this proves nothing: an object that is hidden from us gets the same answer.
+func IsGone(err error, name string) bool {
+	_, details := answer(err)
+	return apierrors.IsNotFound(err) && details.Name == name && !apierrors.IsUnexpectedServerError(err)
+}
+
+// IsNamespaceMissing reports whether a creation failed for lack of its namespace.
+func IsNamespaceMissing(err error) bool {
+	_, details := answer(err)
+	return apierrors.IsNotFound(err) && details.Kind == object.Namespaces.Resource
+}
+
+// IsImmutable reports whether a write was refused because a field cannot change.
+func IsImmutable(err error) bool {
+	status, _ := answer(err)
+	return apierrors.IsInvalid(err) && strings.Contains(status.Message, "field is immutable")
+}
+
+// IsRefusal reports whether a server has judged a write, and would judge it the same again.
+func IsRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
+}
+
+// IsUnanswered reports whether a server may carry out a request although it seemed to fail.
+func IsUnanswered(err error) bool {
+	status, _ := answer(err)
+	return errors.As(err, new(*url.Error)) || status.Code >= http.StatusInternalServerError
+}
+
+var causeWords = map[metav1.CauseType]string{
+	metav1.CauseTypeFieldValueRequired:     "required",
+	metav1.CauseTypeFieldValueNotSupported: "unsupported value",
+	metav1.CauseTypeFieldValueDuplicate:    "duplicate value",
+	metav1.CauseTypeForbidden:              "may not be set or changed",
+	metav1.CauseTypeTooLong:                "too large",
+	metav1.CauseTypeTooMany:                "too large",
+}
+
+func refusedFields(err error) string {
+	var fields []string
+	_, details := answer(err)
+	for _, cause := range details.Causes {
+		if cause.Field != "" && cause.Field != "<nil>" && cause.Type != corev1.NamespaceTerminatingCause {
+			fields = append(fields, fmt.Sprintf("%s (%s)", cause.Field, cmp.Or(causeWords[cause.Type], "invalid value")))
+		}
+	}
+	slices.Sort(fields)
+	return strings.Join(slices.Compact(fields), ", ")
+}
+
+// Redact hides what a server says about a request, since it may quote the content.
+// The authorizer's words stay, as it answers before it has read any.
+func Redact(err error) error {
+	status, _ := answer(err)
+	_, reason, _ := strings.Cut(status.Message, " is forbidden: ")
+	if status.Code == 0 || apierrors.IsForbidden(err) && strings.HasPrefix(reason, `User "`) {
+		return err
+	}
+	message := fmt.Sprintf("the server answered %d %s", status.Code, status.Reason)
+	if fields := refusedFields(err); fields != "" {
+		message += " for " + fields
+	}
+	return redacted{err, message + "; its words are withheld, as they could quote a Secret"}
+}
+
+type redacted struct {
+	cause   error
+	message string
+}
+
+func (e redacted) Error() string { return e.message }
+func (e redacted) Unwrap() error { return e.cause }

@@ -1,0 +1,110 @@
+package object
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Change is a JSON Patch. Unlike a merge patch it can store a null, and unlike
+// server-side apply it does not care what lists contain.
+type Change struct {
+	Operations []Operation
+	// Status sends the change to the status subresource.
+	Status bool
+	DryRun bool
+}
+
+// Operation is one step of a JSON Patch.
+type Operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// Empty reports whether there is nothing to send.
+func (c Change) Empty() bool { return len(c.Operations) == 0 }
+
+// Apply makes the change to some content, as a server would.
+func (c Change) Apply(content map[string]any) {
+	for _, operation := range c.Operations {
+		if path := ParsePointer(operation.Path); operation.Op == "remove" {
+			path.Remove(content)
+		} else {
+			path.Set(content, operation.Value)
+		}
+	}
+}
+
+// Diff returns the change that turns one content into another. Lists are single values.
+func Diff(from, to map[string]any) Change {
+	operations := diff("", from, to)
+	slices.SortFunc(operations, func(a, b Operation) int { return strings.Compare(a.Path, b.Path) })
+	return Change{Operations: operations}
+}
+
+func diff(pointer string, from, to map[string]any) (operations []Operation) {
+	for key := range from {
+		if _, kept := to[key]; !kept {
+			operations = append(operations, Operation{Op: "remove", Path: Pointer(pointer, key)})
+		}
+	}
+	for key, after := range to {
+		before, existed := from[key]
+		beforeMap, wasMap := before.(map[string]any)
+		afterMap, isMap := after.(map[string]any)
+		switch {
+		case wasMap && isMap:
+			operations = append(operations, diff(Pointer(pointer, key), beforeMap, afterMap)...)
+		case !existed || !Equal(before, after):
+			operations = append(operations, Operation{Op: "add", Path: Pointer(pointer, key), Value: after})
+		}
+	}
+	return operations
+}
+
+// Edit returns the change that a function makes to the object's content.
+func (o *Object) Edit(edit func(content map[string]any)) Change {
+	before := o.Content()
+	after := runtime.DeepCopyJSON(before)
+	edit(after)
+	return Diff(before, after)
+}
+
+// EditMetadata is [Object.Edit] for a function that needs only the metadata. It spares decoding the rest.
+func (o *Object) EditMetadata(edit func(content map[string]any)) Change {
+	return o.WithoutBody().Edit(edit)
+}
+
+// Equal compares unstructured values as JSON, to which 1 and 1.0 are the same.
+func Equal(a, b any) bool {
+	if text, ok := a.(string); ok {
+		return text == b
+	}
+	return bytes.Equal(Encode(a), Encode(b))
+}
+
+// Encode returns the JSON of unstructured content or of a plain struct, neither of which can fail to encode.
+func Encode(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Errorf("encode a %T: %w", value, err))
+	}
+	return encoded
+}
+
+// Digest returns 64 bits of the SHA-256 of a value's JSON.
+func Digest(value any) string {
+	sum := sha256.Sum256(Encode(value))
+	return base64.RawURLEncoding.EncodeToString(sum[:8])
+}
+
+// SHA1 returns a text's SHA-1 in hex. It only makes api-syncagent's names and labels, and protects nothing.
+func SHA1(text string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(text))) } //nolint:gosec // See above.

@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// Publication is a kind as it is offered to tenants.
+type Publication struct {
+	CRD *object.CRD
+	// Revision names the CRD's content as api-syncagent does, so that a takeover publishes nothing new.
+	Revision string
+	// Definition and SourceGeneration say what the CRD was made from.
+	Definition       string
+	SourceGeneration int64
+}
+
+// Publish names a CRD's content.
+func Publish(crd *object.CRD, definition string, sourceGeneration int64) *Publication {
+	spec := crd.Spec
+	spec.Conversion = nil
+	digest := object.SHA1(string(object.Encode(spec)) + "\n")
+	return &Publication{crd, fmt.Sprintf("v%.8s.%s.%s", digest, spec.Names.Plural, spec.Group), definition, sourceGeneration}
+}
+
+// ResourceOf returns the resource of a [Publication.Revision].
+func ResourceOf(revision string) schema.GroupResource {
+	_, resource, _ := strings.Cut(revision, ".")
+	return schema.ParseGroupResource(resource)
+}
+
+// A Need is another resource of the tenants that a child must reach.
+type Need struct {
+	schema.GroupResource
+
+	// IdentityHash is as the definition gives it.
+	IdentityHash string
+}
+
+// Needs may include resources that the agent publishes itself.
+func (p *Plan) Needs() []Need {
+	needs := []Need{{GroupResource: corev1.Resource("events")}}
+	if p.NamespaceFilter != nil || len(p.Related) > 0 {
+		needs = append(needs, Need{GroupResource: object.Namespaces.GroupResource()})
+	}
+	for _, entry := range p.Related {
+		if need := (Need{entry.On(object.TenantSide).GroupResource(), entry.identityHash}); !slices.Contains(needs, need) {
+			needs = append(needs, need)
+		}
+	}
+	return needs
+}

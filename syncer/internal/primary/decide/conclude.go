@@ -1,0 +1,73 @@
+package decide
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// quietRetries is how many times in a row a source may meet a stale read before that counts as a failure.
+const quietRetries = 10
+
+// State is how a source counts in its definition's status.
+type State string
+
+// The states.
+const (
+	Synced  State = "synced"
+	Paused  State = "paused"
+	Failing State = "failing"
+	// Ignored sources are gone, outside the filter, or released.
+	Ignored State = "ignored"
+	// Undecided sources keep the state that they had.
+	Undecided State = "undecided"
+)
+
+// Outcome is the sum of a pass.
+type Outcome struct {
+	State State
+	// Failures are those that are worth reporting.
+	Failures []error
+	// Visited is set if the pass has got as far as it can for now.
+	Visited bool
+	// Retry asks for another pass after a backoff, and Wait for one after a given time.
+	Retry bool
+	Wait  time.Duration
+}
+
+// Conclude sums up a pass, given all its errors and the number of retries that led to it.
+func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
+	outcome, undecided := Outcome{Wait: wait}, false
+	paused := record.Paused(f.Copy) && (f.Selected || f.Source.Terminating())
+	for _, err := range errs {
+		switch fight, fighting := errors.AsType[*failure.Fight](err); {
+		case errors.Is(err, failure.ErrFilling): // Every source is checked once the cache has filled.
+			undecided = true
+		case paused && errors.Is(err, record.ErrPaused): // Resuming changes the copy, which wakes the source.
+		case failure.IsStale(err) && retries < quietRetries:
+			outcome.Retry, undecided = true, true
+		case fighting:
+			outcome.Failures, outcome.Wait = append(outcome.Failures, err), fight.RetryIn
+		default:
+			outcome.Failures, outcome.Retry = append(outcome.Failures, err), true
+		}
+	}
+	outcome.Visited = !undecided || slices.Contains(errs, ErrTakingOver)
+
+	switch {
+	case len(outcome.Failures) > 0:
+		outcome.State = Failing
+	case undecided:
+		outcome.State = Undecided
+	case paused:
+		outcome.State = Paused
+	case f.took(Hold, ReleaseRelated), f.Copy != nil && f.Source.Terminating():
+		outcome.State = Synced
+	default:
+		outcome.State = Ignored
+	}
+	return outcome
+}

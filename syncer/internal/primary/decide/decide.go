@@ -1,0 +1,165 @@
+// Package decide holds every decision of a pass over a source, as pure functions.
+//
+// A pass asks [Next] for a step, takes it, adds what came of it to the facts,
+// and asks again until it is told [Done]. [Conclude] then sums the pass up.
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// Action is a kind of step.
+type Action string
+
+// The steps that only gather facts.
+const (
+	// Locate looks for the copy in the cache.
+	Locate Action = "locate"
+	// Place runs the naming rules, sees what has that name, and locates again.
+	Place Action = "place"
+	// Search asks the server for the copy, and locates again.
+	Search Action = "search"
+	// Inherit gets the record of a copy that has none.
+	Inherit Action = "inherit"
+	// Confirm asks the tenant's server whether the source is still as the cache has it.
+	Confirm Action = "confirm"
+)
+
+// The steps that can write.
+const (
+	// Hold puts the finalizer on the source, and Release takes it off.
+	Hold    Action = "hold"
+	Release Action = "release"
+
+	Create Action = "create"
+	Update Action = "update"
+	// Adopt makes the occupant the copy.
+	Adopt  Action = "adopt"
+	Retain Action = "retain"
+	Delete Action = "delete"
+
+	CarryStatus    Action = "carry status"
+	SyncRelated    Action = "sync related"
+	PruneRelated   Action = "prune related"
+	ReleaseRelated Action = "release related"
+)
+
+// Done ends the pass.
+const Done Action = "done"
+
+// A Step is what to do next.
+type Step struct {
+	Action Action
+	// Confirm says to confirm the source before a write to the copy.
+	Confirm bool
+	// InSync says that the copy has the source's content, for the steps that follow a write to it.
+	InSync bool
+	// Err is why a pass is done too early, and Wait when to look again.
+	Err  error
+	Wait time.Duration
+}
+
+// Policy is the same for every pass of a child.
+type Policy struct {
+	Keeper record.Keeper
+	// Namespaced is the scope of the sources.
+	Namespaced, Retain, AdoptUnlinked bool
+}
+
+// Facts are all that a decision may rest on.
+type Facts struct {
+	Policy
+	Now time.Time
+
+	// Source is nil if the cache has none. Selected is set if it passes the filters.
+	Source   *object.Object
+	Selected bool
+	// HeldBefore is set if the source had the finalizer when the pass began.
+	HeldBefore bool
+
+	// Copy is nil if none has been found. Record is the copy's, and has no Source before the copy is taken over.
+	Copy   *object.Object
+	Record record.Record
+	// Place is where a new copy goes, and Occupant is what has that name now.
+	Place    object.Key
+	Occupant *object.Object
+
+	// SourcesCurrent and CopiesCurrent are set once a cache has the last writes of whoever ran before.
+	SourcesCurrent, CopiesCurrent bool
+	// TakingOver is set while related objects may have users that have recorded nothing yet.
+	TakingOver bool
+	// Began is when this child began to sync the source's endpoint. Known is set if it has counted the source since.
+	Began  time.Time
+	Known  bool
+	Memory Memory
+
+	// Taken holds the steps of this pass so far, each with its error.
+	Taken map[Action]error
+}
+
+// Memory is what earlier passes over a source know and no object shows. A restart loses it.
+type Memory struct {
+	// Unanswered is when a creation was last sent whose outcome is unknown.
+	Unanswered time.Time
+	// Removed is the object that we last deleted or released, and RemovedAt is when.
+	// The cache keeps that version until its watch reports the removal.
+	Removed   Version
+	RemovedAt time.Time
+}
+
+// Version identifies one state of one object.
+type Version struct {
+	UID     types.UID
+	Version string
+}
+
+// VersionOf returns the zero value for nil.
+func VersionOf(obj *object.Object) Version {
+	if obj == nil {
+		return Version{}
+	}
+	return Version{obj.UID, obj.Version}
+}
+
+func (f *Facts) took(actions ...Action) bool {
+	return slices.ContainsFunc(actions, func(action Action) bool {
+		_, taken := f.Taken[action]
+		return taken
+	})
+}
+
+// Next returns the next step of a pass. No step but [Done] comes twice.
+func Next(f *Facts) Step {
+	switch {
+	case f.Source == nil: // Absence is not deletion, so a copy stays.
+		return Step{Action: Done}
+	case (f.Source.Namespace != "") != f.Namespaced: // It was stored under the kind's former scope.
+		return Step{Action: Done}
+	case f.halted():
+		return Step{Action: Done}
+	case f.Source.Terminating():
+		return f.finalize()
+	case !f.Selected:
+		return f.skip()
+	default:
+		return f.sync()
+	}
+}
+
+// halted reports whether a failure ends the pass. A refused write must not keep status and credentials from flowing.
+func (f *Facts) halted() bool {
+	for action, err := range f.Taken {
+		tolerated := action == Inherit || action == Create || action == Update || action == CarryStatus
+		if err != nil && (!tolerated || failure.IsStale(err)) {
+			return true
+		}
+	}
+	return false
+}

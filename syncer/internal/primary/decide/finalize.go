@@ -1,0 +1,100 @@
+package decide
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// Grace is how long the effect of a request may take to show.
+const Grace = 10 * time.Second
+
+// ErrTakingOver holds back a deletion until the users of every shared related copy are known.
+var ErrTakingOver = fmt.Errorf("%w: other copies are still being taken over", failure.ErrStale)
+
+// finalize decides for a deleted source. It is the only way to the deletion of a primary's copy.
+func (f *Facts) finalize() Step {
+	switch {
+	case len(record.HoldsOn(f.Source, record.Primary)) == 0: // Whoever took the finalizer off meant to keep the copy.
+		return Step{Action: Done}
+	case f.took(Delete, CarryStatus, Release): // The watch will report what comes of it.
+		return Step{Action: Done}
+	case !f.took(Locate):
+		return Step{Action: Locate}
+	case f.removalPending() > 0:
+		return Step{Action: Done, Wait: f.removalPending()}
+	case f.Copy == nil && !f.took(Search):
+		return Step{Action: Search}
+	case record.Paused(f.Copy):
+		return Step{Action: Done}
+	case (f.Copy != nil || len(f.Record.Uses) > 0) && !f.took(ReleaseRelated):
+		return f.dismantle()
+	case f.Copy == nil && f.graceLeft() > 0:
+		return Step{Action: Done, Wait: f.graceLeft()}
+	case f.Copy == nil, f.took(Retain):
+		return Step{Action: Release}
+	case f.Copy.Terminating():
+		return Step{Action: CarryStatus}
+	case f.Retain:
+		return Step{Action: Retain}
+	default:
+		return Step{Action: Delete}
+	}
+}
+
+func (f *Facts) dismantle() Step {
+	switch {
+	case f.TakingOver:
+		return Step{Action: Done, Err: ErrTakingOver}
+	case !f.took(Confirm): // A cache can still show the deleted namesake of a source that has been created again.
+		return Step{Action: Confirm}
+	default:
+		return Step{Action: ReleaseRelated}
+	}
+}
+
+// Retains reports whether the copy outlives its deleted source.
+func (f *Facts) Retains() bool { return f.Retain && f.Copy != nil && !f.Copy.Terminating() }
+
+// removalPending is positive while the cache still shows what we have removed. Acting on it would repeat the request.
+func (f *Facts) removalPending() time.Duration {
+	if f.Memory.Removed != VersionOf(f.Source) && f.Memory.Removed != VersionOf(f.Copy) {
+		return 0
+	}
+	return f.left(f.Memory.RemovedAt)
+}
+
+// graceLeft is positive while a copy could still turn up. Releasing the source before would make that an orphan.
+func (f *Facts) graceLeft() time.Duration {
+	switch {
+	case !f.Memory.Unanswered.IsZero():
+		return f.left(f.Memory.Unanswered)
+	case f.Known:
+		return 0
+	// Agents that split one resource by filter share the finalizer, and the one with the copy needs time.
+	// A deletion time far in the future comes from a wrong clock, and is ignored.
+	case !f.Selected && f.left(f.Source.DeletedAt()) < 2*Grace:
+		return max(f.left(f.Began), f.left(f.Source.DeletedAt()))
+	default: // Whoever ran before may have had a creation under way.
+		return f.left(f.Began)
+	}
+}
+
+func (f *Facts) left(since time.Time) time.Duration { return since.Add(Grace).Sub(f.Now) }
+
+// Propagation returns how the tenant wants the copy's dependents to be treated.
+func (f *Facts) Propagation() metav1.DeletionPropagation {
+	switch strings.ToLower(f.Source.Annotation(record.PropagationAnnotation)) {
+	case "foreground":
+		return metav1.DeletePropagationForeground
+	case "orphan":
+		return metav1.DeletePropagationOrphan
+	default:
+		return metav1.DeletePropagationBackground
+	}
+}

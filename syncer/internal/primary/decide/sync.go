@@ -1,0 +1,113 @@
+package decide
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// sync decides for a living source.
+func (f *Facts) sync() Step {
+	switch {
+	case !f.took(Hold): // The finalizer always comes before the copy.
+		return Step{Action: Hold}
+	case !f.took(Locate):
+		return Step{Action: Locate}
+	case f.took(Create, Adopt, Update), f.Taken[Inherit] != nil, record.Paused(f.Copy):
+		return f.carryBack()
+	case f.Copy == nil:
+		return f.admit()
+	case f.Record.Source == nil && !f.took(Inherit):
+		return Step{Action: Inherit}
+	default:
+		return f.write(Update)
+	}
+}
+
+// admit decides whether a source gets a copy, and which.
+func (f *Facts) admit() Step {
+	if !f.took(Place) {
+		return Step{Action: Place}
+	}
+	if why := f.refusal(); why != "" {
+		return Step{Action: Done, Err: &failure.Taken{Key: f.Place, Why: why}}
+	}
+	switch {
+	// An earlier finalizer, or a lagging cache, may hide a copy that other rules have named.
+	case (f.HeldBefore || !f.CopiesCurrent) && !f.took(Search):
+		return Step{Action: Search}
+	case f.Occupant != nil:
+		return f.write(Adopt)
+	default:
+		return f.write(Create)
+	}
+}
+
+// refusal says why the occupant cannot become the copy, or "".
+func (f *Facts) refusal() string {
+	if f.Occupant == nil {
+		return ""
+	}
+	switch link := f.Keeper.Whose(f.Occupant); {
+	case link.Standing == record.Namesake && link.Source == f.Source.Key:
+		return "is the copy of a namesake in another kcp"
+	case link.Record.Source != nil:
+		return fmt.Sprintf("is the copy of the %s %s", link.Record.Source.Resource, link.Record.Source.Key())
+	case link.Standing != record.Unlinked:
+		return "is linked to another source, or was made by another agent"
+	case f.Occupant.Terminating():
+		return "is being deleted"
+	case !f.AdoptUnlinked:
+		return "is not linked to any source; run with --adopt-unlinked to take it over"
+	}
+	return ""
+}
+
+// write needs no confirmation if adding the finalizer has just shown the source to be current.
+func (f *Facts) write(action Action) Step {
+	return Step{Action: action, Confirm: f.HeldBefore && !f.SourcesCurrent}
+}
+
+// carryBack keeps status and related objects flowing, also for a copy that is paused or refuses its update.
+func (f *Facts) carryBack() Step {
+	if f.Copy == nil {
+		return Step{Action: Done}
+	}
+	err := cmp.Or(f.Taken[Create], f.Taken[Update])
+	// A fight holds back only repairs, never the source's edits.
+	written := f.took(Create, Adopt, Update) && (err == nil || errors.As(err, new(*failure.Fight)))
+	inSync := written && !f.Copy.Terminating()
+	switch {
+	case !f.took(CarryStatus):
+		return Step{Action: CarryStatus, InSync: inSync}
+	case !f.took(SyncRelated) && (f.Record.Source != nil || record.Paused(f.Copy)):
+		return Step{Action: SyncRelated, InSync: inSync && f.Taken[CarryStatus] == nil}
+	default:
+		return Step{Action: Done}
+	}
+}
+
+// skip leaves a source that is outside the filter as it is, except that the
+// related objects of an entry which has left the definition are released.
+func (f *Facts) skip() Step {
+	switch {
+	case !f.took(Locate):
+		return Step{Action: Locate}
+	case f.Copy != nil && !f.took(PruneRelated):
+		return Step{Action: PruneRelated}
+	default:
+		return Step{Action: Done}
+	}
+}
+
+// Goal returns what a write makes of the copy's record and marks. The rest of the goal is the rules'.
+func (f *Facts) Goal(action Action, tenantPath string) merge.Goal {
+	goal := merge.Goal{Record: f.Record, Adopt: action == Adopt}
+	goal.Record.Owner, goal.Record.Source = f.Keeper.For(f.Source).Owner, new(f.Keeper.Source(f.Source.Key))
+	goal.Marks = record.MarksFor(f.Source.Key, f.Keeper.Agent, tenantPath)
+	return goal
+}

@@ -1,0 +1,116 @@
+package primary
+
+import (
+	"cmp"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+)
+
+// A Ledger holds the outcome of the last pass over each source of an endpoint.
+type Ledger struct {
+	mu      sync.Mutex
+	paused  map[object.Key]bool // has the sources that are synced or paused
+	failing map[object.Key]trouble
+	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
+	unvisited sets.Set[object.Key]
+}
+
+type trouble struct {
+	since metav1.Time
+	// cause is for the provider, and explanation for the tenant.
+	cause, explanation string
+}
+
+// Open takes the sources of the first list. It must come before the first note.
+func (l *Ledger) Open(sources []*object.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.paused, l.failing, l.unvisited = map[object.Key]bool{}, map[object.Key]trouble{}, sets.New[object.Key]()
+	for _, source := range sources {
+		l.unvisited.Insert(source.Key)
+	}
+}
+
+// Note returns a failure's cause and its explanation, each only if it is new.
+func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause, newExplanation string) {
+	var causes, explanations []string
+	for _, err := range outcome.Failures {
+		causes, explanations = append(causes, err.Error()), append(explanations, failure.Explain(err))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if outcome.Visited {
+		l.unvisited.Delete(key)
+	}
+	before := l.failing[key]
+	switch outcome.State {
+	case decide.Undecided:
+	case decide.Synced, decide.Paused:
+		delete(l.failing, key)
+		l.paused[key] = outcome.State == decide.Paused
+	case decide.Ignored:
+		delete(l.failing, key)
+		delete(l.paused, key)
+	case decide.Failing:
+		delete(l.paused, key)
+		after := trouble{
+			since: cmp.Or(before.since, metav1.Now().Rfc3339Copy()),
+			cause: failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit), explanation: strings.Join(explanations, "; "),
+		}
+		l.failing[key] = after
+		return ifNew(before.cause, after.cause), ifNew(before.explanation, after.explanation)
+	}
+	return "", ""
+}
+
+func ifNew(before, after string) string {
+	if before == after {
+		return ""
+	}
+	return after
+}
+
+// swept reports whether every source of the first list has had a pass. Before that, the counts are too low.
+func (l *Ledger) swept() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unvisited != nil && len(l.unvisited) == 0
+}
+
+func (l *Ledger) knows(key object.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, settled := l.paused[key]
+	_, failing := l.failing[key]
+	return settled || failing
+}
+
+// AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
+func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
+	complete = l.swept()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key, t := range l.failing {
+		health.Counts.Failing++
+		health.Failures = append(health.Failures, v1alpha1.ObjectFailure{
+			Cluster: key.Tenant, Namespace: key.Namespace, Name: key.Name, Since: t.since, Message: t.cause,
+		})
+	}
+	for _, paused := range l.paused {
+		if paused {
+			health.Counts.Paused++
+		} else {
+			health.Counts.Synced++
+		}
+	}
+	return complete
+}

@@ -1,0 +1,169 @@
+package primary
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related"
+)
+
+// A pass is one run over one source.
+type pass struct {
+	syncer  *Syncer
+	site    *Site
+	scope   related.Scope
+	inherit record.Inherit
+
+	// facts are kept up to date with the answers to our own requests.
+	facts decide.Facts
+	names plan.TenantNames
+	// mutated is the source after the spec mutations.
+	mutated  string
+	wrote    bool
+	failures []error
+}
+
+// run takes steps until it is told to stop, and returns when to look again, or zero.
+func (p *pass) run(ctx context.Context, key object.Key) time.Duration {
+	if err := p.gather(key); err != nil {
+		p.fail(err)
+		return 0
+	}
+	for {
+		p.facts.Now = time.Now()
+		step := decide.Next(&p.facts)
+		if step.Action == decide.Done {
+			p.fail(step.Err)
+			return step.Wait
+		}
+		p.facts.Taken[step.Action] = p.take(ctx, step)
+		p.fail(p.facts.Taken[step.Action])
+	}
+}
+
+func (p *pass) fail(errs ...error) {
+	p.failures = append(p.failures, slices.DeleteFunc(errs, func(err error) bool { return err == nil })...)
+}
+
+// gather collects the facts that cost no request.
+func (p *pass) gather(key object.Key) (err error) {
+	s, site, source := p.syncer, p.site, p.site.Sources.Get(key)
+	if source == nil {
+		s.memory.Forget(key)
+		s.lostUses.Forget(key)
+		return nil
+	}
+	p.names.ClusterName = key.Tenant
+	p.facts = decide.Facts{
+		Policy: decide.Policy{
+			Keeper: s.Keeper, Namespaced: s.Plan.Tenant.Namespaced, Retain: s.Plan.Retain,
+			AdoptUnlinked: s.Settings.AdoptUnlinked,
+		},
+		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
+		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
+		Began: site.Began, Known: site.Ledger.knows(key), Memory: s.memory.Get(key), Taken: map[decide.Action]error{},
+	}
+	p.facts.Selected, err = p.selected(source)
+	switch {
+	case source.Terminating(): // A filter that cannot be checked does not hold up a deletion.
+		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
+		return nil
+	case p.facts.Selected && s.Plan.TenantPaths:
+		p.names.ClusterPath, err = p.scope.Tenant.Path()
+	}
+	return err
+}
+
+func (p *pass) selected(source *object.Object) (bool, error) {
+	objects, namespaces := p.syncer.Plan.ResourceFilter, p.syncer.Plan.NamespaceFilter
+	if !objects.Empty() && !objects.Matches(source.Labels()) {
+		return false, nil
+	}
+	if namespaces == nil || source.Namespace == "" {
+		return true, nil
+	}
+	namespace, err := p.scope.View.Get(object.TenantSide.Resource(object.Namespaces), "", source.Namespace)
+	if namespace == nil && err == nil { // If namespaces are granted, this one's arrival in the cache wakes the source.
+		err = p.scope.Tenant.Granted(object.Namespaces.GroupResource())
+	}
+	return namespace != nil && namespaces.Matches(namespace.Labels()), err
+}
+
+// take takes one step, and adds what it learns to the facts.
+func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
+	f := &p.facts
+	switch step.Action {
+	case decide.Locate:
+		return p.locate()
+	case decide.Place:
+		return p.place()
+	case decide.Search:
+		return cmp.Or(p.syncer.copies.Search(ctx, record.Selector(f.Source.Key)), p.locate())
+	case decide.Inherit:
+		f.Record, _, err = p.inherit(f.Source.Key, p.syncer.Plan.Tenant.Kind, p.syncer.Plan.Rules.Mode)
+	case decide.Confirm:
+		return p.site.Sources.Confirm(ctx, f.Source)
+	case decide.Hold:
+		return p.hold(ctx)
+	case decide.Create, decide.Update, decide.Adopt:
+		return p.writeCopy(ctx, step)
+	case decide.CarryStatus:
+		return p.carryStatus(ctx, step.InSync)
+	case decide.SyncRelated:
+		p.fail(p.related(step).Sync(ctx)...)
+	case decide.PruneRelated:
+		p.fail(p.related(step).Prune(ctx)...)
+	case decide.ReleaseRelated:
+		return p.releaseRelated(ctx, p.related(step))
+	case decide.Retain:
+		return p.retain(ctx)
+	case decide.Delete:
+		return p.deleteCopy(ctx)
+	case decide.Release:
+		return p.release(ctx)
+	}
+	return err
+}
+
+func (p *pass) related(step decide.Step) *related.Pass {
+	return p.syncer.Related.Begin(p.scope, related.Primary{
+		Primaries: plan.Primaries{TenantNames: p.names, Source: p.facts.Source, Copy: p.facts.Copy},
+		Sources:   p.site.Sources, Record: p.facts.Record, InSync: step.InSync, Inherit: p.inherit,
+	})
+}
+
+func (p *pass) locate() (err error) {
+	s, f := p.syncer, &p.facts
+	f.Copy, f.Record, err = s.Keeper.CopyOf(f.Source, s.copies, func() (object.Key, error) {
+		return s.Plan.Place(f.Source, p.names)
+	})
+	if f.Copy == nil {
+		f.Record.Uses = s.lostUses.Get(f.Source.Key)
+	} else if !f.Memory.Unanswered.IsZero() {
+		p.remember(decide.Memory{})
+	}
+	return err
+}
+
+func (p *pass) place() (err error) {
+	f, copies := &p.facts, p.syncer.copies
+	f.Place, err = p.syncer.Plan.Place(f.Source, p.names)
+	if err != nil || copies.Get(f.Place) == nil {
+		return err
+	}
+	// The source is woken when the name becomes free. The occupant may also be its own copy, which has just arrived.
+	resource := object.ServiceSide.Resource(p.syncer.Plan.Service.GroupVersionResource)
+	f.Occupant = copies.Get(p.scope.View.Await(resource, f.Place.Namespace, f.Place.Name))
+	return p.locate()
+}
+
+func (p *pass) remember(memory decide.Memory) {
+	p.facts.Memory = memory
+	p.syncer.memory.Put(p.facts.Source.Key, memory)
+}

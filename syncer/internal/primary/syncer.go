@@ -1,0 +1,126 @@
+// Package primary makes passes over sources. It gathers the facts for package decide, and takes the steps.
+package primary
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/keymutex"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+)
+
+// Settings are the same for every definition of an agent.
+type Settings struct {
+	// AdoptUnlinked takes over an object that has a copy's name and belongs to nobody.
+	AdoptUnlinked bool
+	// AllEvents adds Normal events to the warnings that tenants get.
+	AllEvents bool
+	// ForeignKinds is set if others publish the kinds, which can then differ from the plan's.
+	ForeignKinds bool
+}
+
+// Meter is told of the passes.
+type Meter interface {
+	// Synced gets the time from an object's change to the end of a pass that wrote something.
+	Synced(latency time.Duration)
+	Failed()
+}
+
+// Config is what the passes of one child work with.
+type Config struct {
+	Settings Settings
+	Plan     *plan.Plan
+	Keeper   record.Keeper
+	Meter    Meter
+	// Inherit returns the records that a source's copies get from before a takeover.
+	Inherit func(ctx context.Context, source object.Key) record.Inherit
+	// MayBePrimary is as in [related.Syncer].
+	MayBePrimary func(resource schema.GroupResource) bool
+}
+
+// Syncer makes the passes of one child. Passes over different sources may run at once.
+type Syncer struct {
+	Config
+	Related *related.Syncer
+
+	copies *apiserver.Cache
+	copier *copier.Copier
+	memory copier.Memo[object.Key, decide.Memory]
+	// lostUses keeps the uses of a copy that someone deleted, until the next copy records them.
+	lostUses copier.Memo[object.Key, []record.Use]
+}
+
+// New returns a syncer that works on a cache of the copies.
+func New(config Config, copies *apiserver.Cache) *Syncer {
+	s := &Syncer{
+		Config: config, copies: copies, copier: copier.New(),
+		memory: copier.NewMemo[object.Key, decide.Memory](), lostUses: copier.NewMemo[object.Key, []record.Use](),
+	}
+	s.Related = &related.Syncer{
+		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
+		MayBePrimary: s.MayBePrimary, Originals: keymutex.NewHashed(256),
+	}
+	return s
+}
+
+// CopyDeleted takes the link of a copy that has gone while its source exists.
+func (s *Syncer) CopyDeleted(link record.Link) {
+	uses := slices.DeleteFunc(slices.Clone(link.Record.Uses), func(use record.Use) bool { return use.State == record.Leaving })
+	if link.Standing == record.Recorded && len(uses) > 0 {
+		s.lostUses.Put(link.Source, uses)
+	}
+}
+
+// Site is one endpoint, as the passes over its sources see it.
+type Site struct {
+	Endpoint tenancy.Endpoint
+	Sources  *apiserver.Cache
+	Ledger   Ledger
+	// Began and the horizons are set just before the first pass.
+	Began                      time.Time
+	SourceHorizon, CopyHorizon apiserver.Horizon
+}
+
+// Scope returns one of the site's tenants, as seen through a view.
+func (s *Site) Scope(tenant string, v *view.View) related.Scope {
+	return related.Scope{Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon}
+}
+
+// A Turn is one source's occasion for a pass.
+type Turn struct {
+	Source object.Key
+	// Woken is when something changed. It is zero for a routine check or a retry.
+	Woken time.Time
+	// Retries counts the failed passes just before this one.
+	Retries int
+}
+
+// Pass brings one source and its copy in step, as far as it can now, and notes the outcome in the site's ledger.
+func (s *Syncer) Pass(ctx context.Context, site *Site, v *view.View, turn Turn) decide.Outcome {
+	if !turn.Woken.IsZero() && site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()) {
+		// During a schema change the watch can omit new fields, which a direct read cannot.
+		// If this read fails, the list that follows the change repairs the copy.
+		_, _ = site.Sources.Fetch(ctx, turn.Source)
+	}
+	p := &pass{syncer: s, site: site, scope: site.Scope(turn.Source.Tenant, v), inherit: s.Inherit(ctx, turn.Source)}
+	wait := p.run(ctx, turn.Source)
+	outcome := decide.Conclude(&p.facts, p.failures, wait, turn.Retries)
+	if ctx.Err() == nil {
+		p.report(ctx, turn.Source, outcome)
+	}
+	if p.wrote && !turn.Woken.IsZero() {
+		s.Meter.Synced(time.Since(turn.Woken))
+	}
+	return outcome
+}

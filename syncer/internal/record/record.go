@@ -1,0 +1,131 @@
+// Package record defines all that the agent stores on objects: the record and
+// marks that tie a copy to its source, and the holds on tenants' objects. Its
+// [Keeper] is the one judge of whose copy an object is.
+//
+// The package is pure. What one release writes, every later one must read.
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+const (
+	// Prefix starts every key that the agent reserves.
+	Prefix = "syncagent.kcp.io/"
+	// Annotation holds a copy's record.
+	Annotation = Prefix + "record"
+
+	format = 1
+)
+
+// Reasons why an object has no record that can be used.
+var (
+	ErrNoRecord     = errors.New("the object has no readable record")
+	ErrBorrowed     = errors.New("the object's record was copied from another object")
+	ErrFutureFormat = errors.New("the object's record was written by a newer release; upgrade the agent")
+)
+
+// Record says where a copy comes from and what was sent to it. It changes in
+// the same request as the content that it describes.
+type Record struct {
+	Format int `json:"v"`
+	// Self is a digest of the copy's own name, which exposes a record that was copied elsewhere.
+	Self  string `json:"self"`
+	Owner Owner  `json:"owner"`
+
+	// Source, Since and Uses are set on the copy of a primary.
+	Source *Source `json:"source,omitempty"`
+	// Since is the generation of the copy that first had the content last sent.
+	Since int64 `json:"since,omitempty"`
+	Uses  []Use `json:"uses,omitempty"`
+
+	// Origin and Users are set on a related copy. Origin is a digest, as the copy may be a tenant's to read.
+	Origin string `json:"origin,omitempty"`
+	Users  []User `json:"users,omitempty"`
+
+	// Seen stands in for the digests that a Secret's fields lack: it names the
+	// version of the original, and the rules, that the content was made from.
+	Seen   string `json:"seen,omitempty"`
+	Fields Fields `json:"fields"`
+}
+
+// Inherit returns a record for a copy that another program made of an object, if it made one.
+// The record lists only what was sent.
+type Inherit func(original object.Key, kind string, mode Mode) (rec Record, found bool, err error)
+
+// Source is the identity of a tenant's object. It survives a restore, unlike the UID.
+type Source struct {
+	// Resource is the published resource, as plural.group.
+	Resource  string `json:"resource"`
+	Tenant    string `json:"cluster"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// Key returns where the source is.
+func (s Source) Key() object.Key { return object.TenantSide.Key(s.Tenant, s.Namespace, s.Name) }
+
+// Owner holds digests that tell our copies from those of another installation, whose tenants may have the same names.
+type Owner struct {
+	// Agent stands for the agent's namespace and name, and outlasts a restore of the tenants' side.
+	Agent string `json:"agent"`
+	// Export stands for the tenancy's identity, and outlasts a move to another agent.
+	Export string `json:"export"`
+	// UID stands for the UID of the source or original.
+	UID string `json:"uid"`
+}
+
+// matches reports whether any one part proves that both mean the same installation.
+func (o Owner) matches(other Owner) bool {
+	return o.Agent == other.Agent || o.Export == other.Export || o.UID != "" && o.UID == other.UID
+}
+
+func self(key object.Key) string { return object.Digest(key.Namespace + "/" + key.Name) }
+
+// Read returns an object's record, whoever's it is.
+func Read(obj *object.Object) (Record, error) { return Decode(obj.Annotation(Annotation), obj.Key) }
+
+// readHead is [Read] without the Fields, which take most of the time to decode.
+func readHead(obj *object.Object) (Record, error) {
+	text := obj.Annotation(Annotation)
+	if head, _, found := strings.Cut(text, `,"fields":`); found { // Encode puts them last.
+		text = head + "}"
+	}
+	return Decode(text, obj.Key)
+}
+
+// Decode reads the record annotation of the object at a key.
+func Decode(text string, key object.Key) (Record, error) {
+	var rec Record
+	switch {
+	case gjson.Get(text, "v").Int() > format:
+		return Record{}, ErrFutureFormat
+	case text == "" || json.Unmarshal([]byte(text), &rec) != nil || rec.Format != format:
+		return Record{}, ErrNoRecord
+	case rec.Self != self(key):
+		return Record{}, ErrBorrowed
+	}
+	return rec, nil
+}
+
+// Encode returns the record annotation for the copy at a key.
+func (r Record) Encode(key object.Key) (string, error) {
+	r.Format, r.Self = format, self(key)
+	encoded := object.Encode(r)
+	size := len(encoded)
+	for _, use := range r.Uses {
+		if use.State == Active { // There must be room to release it.
+			size += len(`,"state":""`) + len(Leaving)
+		}
+	}
+	if size > SizeLimit {
+		return "", ErrTooLarge
+	}
+	return string(encoded), nil
+}

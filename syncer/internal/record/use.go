@@ -1,0 +1,82 @@
+package record
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+// Use is a primary's note of a related object, made before that is touched.
+type Use struct {
+	// Entry identifies the entry in the definition's related list.
+	Entry    string                 `json:"entry"`
+	Origin   object.Side            `json:"origin"`
+	Original Ref                    `json:"original"`
+	Copy     Ref                    `json:"copy"`
+	Cleanup  v1alpha1.CleanupPolicy `json:"cleanup,omitempty"`
+	State    UseState               `json:"state,omitempty"`
+}
+
+// UseState is a use's place in its life.
+type UseState string
+
+const (
+	// Active uses follow their original.
+	Active UseState = ""
+	// Dormant uses no longer follow or hold their original, and only keep its copy.
+	Dormant UseState = "Dormant"
+	// Leaving uses are being released, and keep nothing alive.
+	Leaving UseState = "Leaving"
+)
+
+// Supplied reports whether the original is the tenant's.
+func (u Use) Supplied() bool { return u.Origin == object.TenantSide }
+
+// On returns the original or the copy, whichever is on a side.
+func (u Use) On(side object.Side) Ref {
+	if side == u.Origin {
+		return u.Original
+	}
+	return u.Copy
+}
+
+// OriginDigest is what a related copy records of its original. It covers the tenant, so no two tenants share a copy.
+func (u Use) OriginDigest(tenant string) string {
+	return object.Digest([]string{tenant, string(u.Origin), u.Original.ID()})
+}
+
+// Ref names a related object. Its tenant is the primary's.
+type Ref struct {
+	Group     string `json:"group,omitempty"`
+	Version   string `json:"version"`
+	Resource  string `json:"resource"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// NewRef names an object of a resource.
+func NewRef(resource schema.GroupVersionResource, namespace, name string) Ref {
+	return Ref{resource.Group, resource.Version, resource.Resource, namespace, name}
+}
+
+// GroupVersionResource returns the object's resource.
+func (r Ref) GroupVersionResource() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Resource}
+}
+
+// Key returns where the object is, given its side and its primary's tenant.
+func (r Ref) Key(side object.Side, tenant string) object.Key {
+	return side.Key(tenant, r.Namespace, r.Name)
+}
+
+// ID leaves out the version, which does not change what object is meant.
+func (r Ref) ID() string { return r.Resource + "." + r.Group + "|" + r.Namespace + "|" + r.Name }
+
+// User is an entry of a definition that keeps a related copy alive.
+type User struct {
+	Resource string `json:"resource"`
+	Entry    string `json:"entry"`
+	// Rules is a digest of the entry's mutations. Those of the first user shape the copy.
+	Rules string `json:"rules"`
+}

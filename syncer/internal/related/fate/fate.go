@@ -1,0 +1,223 @@
+// Package fate decides, with pure functions, what becomes of a primary's related objects.
+//
+// A primary's record lists each use before the objects are touched, so a use
+// can always be released. A related copy lists only the entries that use it.
+// Which primaries those stand for comes from an index over their records, so a
+// thousand users of one Secret do not all write to it.
+package fate
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// Primary is what is known of the primary whose uses are decided on.
+type Primary struct {
+	Plan   *plan.Plan
+	Source record.Source
+	// Copy may be nil. Uses are as it records them.
+	Copy *object.Object
+	Uses []record.Use
+	// InSync is unset while the copy lags the source. Locators could then pair
+	// the wrong names, so the recorded uses are followed instead.
+	InSync bool
+	// Copies holds the copies of all primaries.
+	Copies record.Index
+}
+
+// A Sighting is what the caches show of a use.
+type Sighting struct {
+	// Original is nil if none is visible.
+	Original *object.Object
+	// Held is set if the original is being deleted, and its finalizer counts as ours.
+	Held bool
+	// Copy is nil unless it is the copy of that original. CopyKind is its kind.
+	Copy     *object.Object
+	CopyKind schema.GroupVersionKind
+	// OriginalErr and CopyErr say why a cache cannot be read.
+	OriginalErr, CopyErr error
+	// NamespaceHidden is set if the original's namespace is chosen by label, and is not visible.
+	NamespaceHidden bool
+}
+
+// Findings are what a look at every entry has found.
+type Findings struct {
+	// Located holds what the entries yield now, but for those that have Failed.
+	Located []record.Use
+	Failed  map[string]bool
+	// Seen covers the located uses, and those of [Primary.Current] that have an entry.
+	Seen map[record.Use]Sighting
+}
+
+// Survey returns the uses whose original is there to be copied, and all that the primary must now record.
+func (p Primary) Survey(found Findings) (wanted, uses []record.Use) {
+	var abandoned []record.Use
+	for _, use := range found.Located {
+		switch seen := found.Seen[use]; {
+		case seen.Original == nil:
+		case !Withdrawn(use, seen.Original):
+			wanted = append(wanted, use)
+		// It was deleted before the takeover, with a finalizer that no holder has signed.
+		case seen.Held && seen.Original.Annotation(record.HoldersAnnotation) == "" && !Includes(p.Uses, use):
+			use.State = record.Leaving
+			abandoned = append(abandoned, use)
+		}
+	}
+	uses = slices.Concat(wanted, abandoned)
+	for _, use := range p.Current() {
+		if Includes(uses, use) {
+			continue
+		}
+		if state, keep := p.unwanted(use, found); keep {
+			use.State = state
+			uses = append(uses, use)
+		}
+	}
+	return wanted, uses
+}
+
+// unwanted decides the state of a recorded use that is no longer wanted. In doubt, a use stays as it is.
+func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState, keep bool) {
+	entry, named, seen := p.EntryOf(use), Includes(found.Located, use), found.Seen[use]
+	switch {
+	case use.State == record.Leaving, found.Failed[use.Entry], entry != nil && !p.InSync && !named:
+		return use.State, true
+	case !named && some(found.Located, use, sameCopy): // Another entry carries it on.
+		return record.Leaving, true
+	case entry == nil && p.mayBeRenamed(use, found.Failed):
+		return use.State, true
+	case entry == nil:
+		return retired(use), true
+
+	case seen.OriginalErr != nil, seen.CopyErr != nil, Withdrawn(use, seen.Original) && p.Plan.Retain:
+		return use.State, true
+	case Withdrawn(use, seen.Original):
+		return record.Leaving, true
+	case seen.Copy == nil && (seen.Original == nil || use.State == record.Dormant): // Nothing is left to release.
+		return "", false
+	case seen.Original == nil && use.Cleanup == v1alpha1.CleanupMatchOrigin:
+		return record.Leaving, true
+	case seen.Original == nil && named:
+		return record.Active, true
+	// The entry now has another original for this copy. The dormant use is what lets that one take the copy over.
+	case seen.Copy != nil && outlivesItsUse(use) && some(found.Located, use, samePlace):
+		return record.Dormant, true
+	// That a selector finds nothing does not prove that the object has stopped matching.
+	case entry.Selects() && (seen.Original == nil || seen.NamespaceHidden) && !p.crowded(use):
+		return use.State, true
+	default:
+		return retired(use), true
+	}
+}
+
+// Prune returns the uses to record for a primary that is not synced: only those whose entry is gone change.
+func (p Primary) Prune() []record.Use {
+	uses := slices.Clone(p.Uses)
+	for i, use := range uses {
+		if p.EntryOf(use) == nil && use.State == record.Active && !p.mayBeRenamed(use, nil) {
+			uses[i].State = retired(use)
+		}
+	}
+	return uses
+}
+
+// Dismiss returns the uses to record for a deleted primary. A retained copy still
+// needs what its tenant supplied, but must not keep the tenant from deleting that.
+func Dismiss(uses []record.Use, retained bool) []record.Use {
+	uses = slices.Clone(uses)
+	for i, use := range uses {
+		uses[i].State = record.Leaving
+		if retained && use.Supplied() && use.State != record.Leaving {
+			uses[i].State = record.Dormant
+		}
+	}
+	return uses
+}
+
+// Current returns the recorded uses under the cleanup policies of today.
+func (p Primary) Current() []record.Use {
+	uses := slices.Clone(p.Uses)
+	for i, use := range uses {
+		if entry := p.EntryOf(use); entry != nil {
+			uses[i].Cleanup = entry.Cleanup
+		}
+	}
+	return uses
+}
+
+// Followed returns the active uses of an entry, which stand in for its locators while the primary is not in sync.
+func (p Primary) Followed(entry *plan.Entry) []record.Use {
+	return slices.DeleteFunc(p.Current(), func(use record.Use) bool {
+		return use.State != record.Active || p.EntryOf(use) != entry
+	})
+}
+
+// EntryOf returns the entry that a use belongs to, or nil if the definition no longer has it.
+func (p Primary) EntryOf(use record.Use) *plan.Entry {
+	for _, entry := range p.Plan.Related {
+		if entry.ID == use.Entry && sameKinds(entry, use) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// mayBeRenamed reports whether an entry that could not be evaluated might carry on a removed entry's use.
+func (p Primary) mayBeRenamed(use record.Use, failed map[string]bool) bool {
+	return slices.ContainsFunc(p.Plan.Related, func(entry *plan.Entry) bool {
+		inUse := slices.ContainsFunc(p.Uses, func(other record.Use) bool { return other.Entry == entry.ID })
+		return sameKinds(entry, use) && !inUse && (!p.InSync || failed[entry.ID])
+	})
+}
+
+// crowded reports whether a use that is kept only to be announced should make room in the record.
+func (p Primary) crowded(use record.Use) bool {
+	return use.Cleanup == v1alpha1.CleanupOrphan && len(p.Uses) > plan.LocatedLimit
+}
+
+// Withdrawn reports whether a tenant has deleted an original that they supplied.
+func Withdrawn(use record.Use, original *object.Object) bool {
+	return use.Supplied() && original != nil && original.Terminating()
+}
+
+// retired returns the state of a use that a living primary has given up.
+func retired(use record.Use) record.UseState {
+	if use.Cleanup == v1alpha1.CleanupOnPrimaryDeletion {
+		return record.Dormant
+	}
+	return record.Leaving
+}
+
+func outlivesItsUse(use record.Use) bool {
+	return use.Cleanup == v1alpha1.CleanupOrphan || use.Cleanup == v1alpha1.CleanupOnPrimaryDeletion
+}
+
+// Includes reports whether a list has a use, in any state.
+func Includes(uses []record.Use, use record.Use) bool {
+	return some(uses, use, func(a, b record.Use) bool { return a.Entry == b.Entry && sameCopy(a, b) })
+}
+
+func some(uses []record.Use, use record.Use, alike func(a, b record.Use) bool) bool {
+	return slices.ContainsFunc(uses, func(other record.Use) bool { return alike(use, other) })
+}
+
+// sameCopy reports whether two uses, of whichever entries, make one copy of one original.
+func sameCopy(a, b record.Use) bool {
+	return a.Origin == b.Origin && a.Original.ID() == b.Original.ID() && a.Copy.ID() == b.Copy.ID()
+}
+
+// samePlace reports whether two uses of one entry have their copy under one name.
+func samePlace(a, b record.Use) bool {
+	return a.Entry == b.Entry && a.Origin == b.Origin && a.Copy.ID() == b.Copy.ID()
+}
+
+func sameKinds(entry *plan.Entry, use record.Use) bool {
+	return entry.Origin == use.Origin &&
+		entry.Original == use.Original.GroupVersionResource() && entry.Copy == use.Copy.GroupVersionResource()
+}

@@ -1,0 +1,138 @@
+package kcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// document is the content of an APIExport in v1alpha1 or v1alpha2. It is edited
+// unstructured, so that fields which this release does not know survive.
+type document map[string]any
+
+var spec = object.Path{"spec"}
+
+func (d document) isV1alpha1() bool { return d["apiVersion"] == "apis.kcp.io/v1alpha1" }
+
+func (d document) entriesField() string {
+	if d.isV1alpha1() {
+		return "latestResourceSchemas"
+	}
+	return "resources"
+}
+
+func (d document) list(field string) []any {
+	list, _ := spec.Map(d)[field].([]any)
+	return list
+}
+
+func text(item any, field string) string {
+	fields, _ := item.(map[string]any)
+	value, _ := fields[field].(string)
+	return value
+}
+
+// schemaOf returns the schema that an entry names, in either version.
+func schemaOf(entry any) string {
+	name, _ := entry.(string)
+	return cmp.Or(name, text(entry, "schema"))
+}
+
+func resourceOf(entry any) schema.GroupResource { return plan.ResourceOf(schemaOf(entry)) }
+
+func claimOf(item any) plan.Need {
+	resource := schema.GroupResource{Group: text(item, "group"), Resource: text(item, "resource")}
+	return plan.Need{GroupResource: resource, IdentityHash: text(item, "identityHash")}
+}
+
+// schemas returns the names of the schemas that the export offers.
+func (d document) schemas() (names []string) {
+	for _, entry := range d.list(d.entriesField()) {
+		names = append(names, schemaOf(entry))
+	}
+	return names
+}
+
+// schemaFor returns the one for a resource, or "".
+func (d document) schemaFor(resource schema.GroupResource) string {
+	for _, name := range d.schemas() {
+		if plan.ResourceOf(name) == resource {
+			return name
+		}
+	}
+	return ""
+}
+
+// offer makes a schema the export's only one for its resource. Other entries stay.
+func (d document) offer(schemaName string) {
+	resource := plan.ResourceOf(schemaName)
+	if d.schemaFor(resource) == schemaName {
+		return
+	}
+	entries := slices.DeleteFunc(d.list(d.entriesField()), func(entry any) bool { return resourceOf(entry) == resource })
+	if d.isV1alpha1() {
+		entries = append(entries, schemaName)
+	} else {
+		entries = append(entries, map[string]any{
+			"group": resource.Group, "name": resource.Resource, "schema": schemaName,
+			"storage": map[string]any{"crd": map[string]any{}},
+		})
+	}
+	slices.SortStableFunc(entries, func(a, b any) int { return cmp.Compare(resourceOf(a).String(), resourceOf(b).String()) })
+	spec.MakeMap(d)[d.entriesField()] = entries
+}
+
+// claim adds the claims that the export lacks, and returns their resources. An
+// existing claim stays as it is, even if an administrator has narrowed it.
+func (d document) claim(needs []plan.Need) (added []string) {
+	claims := d.list("permissionClaims")
+	for _, need := range needs {
+		exists := slices.ContainsFunc(claims, func(item any) bool { return claimOf(item) == need })
+		if exists || d.schemaFor(need.GroupResource) != "" {
+			continue
+		}
+		item := map[string]any{"group": need.Group, "resource": need.Resource, "all": true}
+		if need.IdentityHash != "" {
+			item["identityHash"] = need.IdentityHash
+		}
+		if !d.isV1alpha1() {
+			d.noteForV1alpha1(item)
+			delete(item, "all")
+			item["verbs"] = []any{"*"}
+		}
+		claims, added = append(claims, item), append(added, need.String())
+	}
+	if len(added) > 0 {
+		slices.SortStableFunc(claims, func(a, b any) int {
+			first, second := claimOf(a), claimOf(b)
+			return cmp.Or(cmp.Compare(first.Group, second.Group), cmp.Compare(first.Resource, second.Resource))
+		})
+		spec.MakeMap(d)["permissionClaims"] = claims
+	}
+	return added
+}
+
+// noteForV1alpha1 adds a claim to the annotation from which kcp fills in "all"
+// for clients of v1alpha1. Without it, kcp refuses every write that they make.
+func (d document) noteForV1alpha1(claim map[string]any) {
+	const key = apisv1alpha2.PermissionClaimsV1Alpha1Annotation
+	annotations := object.Annotations.MakeMap(d)
+	var noted []any
+	_ = json.Unmarshal([]byte(text(annotations, key)), &noted) // It may be absent.
+	annotations[key] = string(object.Encode(append(noted, claim)))
+}
+
+// sign names the agent on an export that has no name yet, or that it is changing anyway.
+// If it always did, two agents would overwrite each other's name for ever.
+func (d document) sign(agent string, changing bool) {
+	if _, signed := object.Annotations.Map(d)[record.AgentKey]; changing || !signed {
+		object.Annotations.MakeMap(d)[record.AgentKey] = agent
+	}
+}

@@ -1,0 +1,125 @@
+package kcp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+)
+
+// An export is the APIExport, and the schemas in its workspace.
+type export struct {
+	name   string
+	server *apiserver.Server
+	// exports holds only this export, and schemas only metadata.
+	exports, schemas *apiserver.Cache
+	close            func()
+}
+
+// openExport uses v1alpha2 where kcp has it, because a write through v1alpha1
+// drops some of the fields that only v1alpha2 knows.
+func openExport(ctx context.Context, server *apiserver.Server, name string, handler apiserver.Handler) (*export, error) {
+	resource := apisv1alpha2.SchemeGroupVersion.WithResource("apiexports")
+	if _, err := server.Discover(ctx, resource); apierrors.IsNotFound(err) {
+		resource.Version = apisv1alpha1.SchemeGroupVersion.Version
+	} else if err != nil {
+		return nil, fmt.Errorf("reach the workspace of the APIExport %s: %w", name, err)
+	}
+	exports, releaseExports := server.Watch(apiserver.Query{Resource: resource, Name: name}, handler)
+	stored, releaseSchemas := server.Watch(apiserver.Query{Resource: schemas, MetadataOnly: true}, handler)
+	return &export{name, server, exports, stored, func() { releaseExports(); releaseSchemas() }}, nil
+}
+
+// current returns the export as last seen.
+func (e *export) current() (*object.Object, error) {
+	if found := e.exports.Get(object.Key{Name: e.name}); found != nil {
+		return found, nil
+	}
+	return nil, unavailable(fmt.Errorf("the APIExport %s does not exist in %s; create it", e.name, e.server.URL))
+}
+
+func (e *export) state() error {
+	for _, cache := range []*apiserver.Cache{e.exports, e.schemas} {
+		if _, err := cache.State(); err != nil {
+			return fmt.Errorf("read the APIExport %s: %w", e.name, err)
+		}
+	}
+	_, err := e.current()
+	return err
+}
+
+func unavailable(err error) error { return conditions.Because(v1alpha1.ReasonKCPUnavailable, err) }
+
+func (p *Provider) read(ctx context.Context) (*export, document, error) {
+	e, err := p.awaitExport(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	current, err := e.current()
+	if err != nil {
+		return nil, nil, err
+	}
+	return e, current.Content(), nil
+}
+
+// Served implements [tenancy.Tenancy].
+func (p *Provider) Served(ctx context.Context, resource schema.GroupResource) (tenancy.Served, error) {
+	e, content, err := p.read(ctx)
+	if err != nil {
+		return tenancy.Served{}, err
+	}
+	name := content.schemaFor(resource)
+	served := tenancy.Served{Revision: name, By: text(content["metadata"], "uid")}
+	served.Load = func(ctx context.Context) (*object.CRD, error) {
+		stored, err := e.server.Get(ctx, schemas, object.Key{Name: name})
+		switch {
+		case failure.IsGone(err, name):
+			return nil, nil
+		case err != nil:
+			return nil, unavailable(fmt.Errorf("read the APIResourceSchema %s: %w", name, err))
+		}
+		return crdOf(stored)
+	}
+	// kcp lets no new tenant bind while any entry lacks its schema.
+	exists := func(name string) bool { return e.schemas.Get(object.Key{Name: name}) != nil }
+	if missing := slices.DeleteFunc(content.schemas(), exists); len(missing) > 0 {
+		served.Fault = conditions.Because(v1alpha1.ReasonSchemaMissing, fmt.Errorf(
+			"the APIExport lists %s, but there is no such APIResourceSchema; create it or remove the entry",
+			strings.Join(missing, ", ")))
+	}
+	return served, nil
+}
+
+// Resources returns every resource that the agent can reach in workspaces,
+// and those that were ever first published for a definition.
+func (p *Provider) Resources(ctx context.Context, definition string) (reachable, its []schema.GroupResource, _ error) {
+	e, content, err := p.read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range content.schemas() {
+		reachable = append(reachable, plan.ResourceOf(name))
+	}
+	for _, claim := range content.list("permissionClaims") {
+		reachable = append(reachable, claimOf(claim).GroupResource)
+	}
+	for _, stored := range e.schemas.All() {
+		if stored.Annotation(definitionAnnotation) == definition {
+			its = append(its, plan.ResourceOf(stored.Name))
+		}
+	}
+	return reachable, its, nil
+}

@@ -1,0 +1,239 @@
+// Package kcp is the tenancy whose tenants are the workspaces of a kcp. It follows the endpoint
+// slice and the APIExport that it names, publishes schemas and claims, and works around kcp's faults.
+package kcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"k8s.io/client-go/rest"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+)
+
+var (
+	endpointSlices = apisv1alpha1.SchemeGroupVersion.WithResource("apiexportendpointslices")
+	workspaceInURL = regexp.MustCompile(`/clusters/[^/]+`)
+)
+
+// startPatience is how long kcp gets to answer for the first time, so that a start is not taken for an outage.
+const startPatience = 10 * time.Second
+
+// Provider is an agent's connection to a kcp.
+type Provider struct {
+	agent, sliceName string
+
+	config   *rest.Config
+	client   *http.Client
+	home     *apiserver.Server
+	dryRun   *apiserver.DryRun
+	changed  apiserver.Signal
+	answered chan struct{} // closed once kcp has been found usable or not, or has had its time
+	// turn is held while the export is written. It only spares our own
+	// definitions their conflicts; the condition on the write keeps it safe.
+	turn chan struct{}
+
+	// mu guards the fields below. Only the goroutine in Start writes the first three.
+	mu        sync.Mutex
+	err       error
+	export    *export
+	endpoints map[string]*endpoint
+	listeners map[*func()]struct{}
+}
+
+// New does no I/O. config points at the workspace of the slice. dryRun may be nil.
+func New(config *rest.Config, sliceName, agent string, dryRun *apiserver.DryRun) (*Provider, error) {
+	if len(workspaceInURL.FindAllString(config.Host, -1)) != 1 || strings.Contains(config.Host, "/clusters/*") {
+		return nil, fmt.Errorf(
+			"the server URL %s names no workspace; make it end in /clusters/<workspace of the endpoint slice>", config.Host)
+	}
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to kcp: %w", err)
+	}
+	p := &Provider{
+		agent: agent, sliceName: sliceName, config: config, client: client, dryRun: dryRun,
+		changed: apiserver.NewSignal(), answered: make(chan struct{}), turn: make(chan struct{}, 1),
+		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
+	}
+	p.home, err = p.server(config.Host, apiserver.Settings{})
+	return p, err
+}
+
+func (p *Provider) server(url string, settings apiserver.Settings) (*apiserver.Server, error) {
+	config := rest.CopyConfig(p.config)
+	config.Host, settings.DryRun = url, p.dryRun
+	return apiserver.New(config, p.client, settings)
+}
+
+// Start follows kcp until ctx ends. A kcp that is away is waited for.
+func (p *Provider) Start(ctx context.Context) error {
+	slice, release := p.home.Watch(apiserver.Query{Resource: endpointSlices, Name: p.sliceName}, p.handler())
+	defer release()
+	defer p.replaceExport(nil)
+
+	answer := sync.OnceFunc(func() { close(p.answered) })
+	defer time.AfterFunc(startPatience, answer).Stop()
+	for {
+		var retry <-chan time.Time
+		err := p.follow(ctx, slice)
+		if err != nil {
+			retry = time.After(time.Second)
+		}
+		p.announce(ctx, err)
+		if !errors.Is(err, failure.ErrFilling) {
+			answer()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.changed:
+		case <-retry:
+		}
+	}
+}
+
+func (p *Provider) handler() apiserver.Handler {
+	return apiserver.Handler{State: p.changed.Raise, Object: func(_, _ *object.Object) { p.changed.Raise() }}
+}
+
+// follow brings the export and the endpoints in line with the slice. While the
+// slice cannot be read, they stay as they were.
+func (p *Provider) follow(ctx context.Context, cache *apiserver.Cache) error {
+	if _, err := cache.State(); err != nil {
+		return fmt.Errorf("read the APIExportEndpointSlice %s: %w", p.sliceName, err)
+	}
+	found := cache.Get(object.Key{Name: p.sliceName})
+	if found == nil {
+		return fmt.Errorf("the APIExportEndpointSlice %s does not exist in %s; create it", p.sliceName, p.home.URL)
+	}
+	var slice apisv1alpha1.APIExportEndpointSlice
+	if err := found.Into(&slice); err != nil {
+		return fmt.Errorf("read the APIExportEndpointSlice %s: %w", p.sliceName, err)
+	}
+	exportErr := p.followExport(ctx, slice.Spec.APIExport)
+	return errors.Join(exportErr, p.followEndpoints(ctx, slice.Status.APIExportEndpoints))
+}
+
+func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.APIExportEndpoint) error {
+	var errs []error
+	endpoints := map[string]*endpoint{}
+	for _, item := range listed {
+		if known := cmp.Or(endpoints[item.URL], p.endpoints[item.URL]); known != nil {
+			endpoints[item.URL] = known
+		} else if server, err := p.server(item.URL, apiserver.Settings{Tenants: Workspaces{}}); err != nil {
+			errs = append(errs, err)
+		} else {
+			endpoints[item.URL] = openEndpoint(ctx, server)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for url, former := range p.endpoints {
+		if endpoints[url] == nil {
+			former.stop()
+		}
+	}
+	p.endpoints = endpoints
+	return errors.Join(errs...)
+}
+
+func (p *Provider) followExport(ctx context.Context, reference apisv1alpha1.ExportBindingReference) error {
+	url := p.home.URL
+	if reference.Path != "" {
+		url = workspaceInURL.ReplaceAllLiteralString(url, "/clusters/"+reference.Path)
+	}
+	if p.export == nil || p.export.server.URL != url || p.export.name != reference.Name {
+		server, err := p.server(url, apiserver.Settings{})
+		if err != nil {
+			return err
+		}
+		next, err := openExport(ctx, server, reference.Name, p.handler())
+		if err != nil {
+			return err
+		}
+		p.replaceExport(next)
+	}
+	return p.export.state()
+}
+
+// replaceExport closes the present export. With nil it leaves that in place, for those who still read it.
+func (p *Provider) replaceExport(next *export) {
+	if p.export != nil {
+		p.export.close()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.export = cmp.Or(next, p.export)
+}
+
+func (p *Provider) announce(ctx context.Context, err error) {
+	p.mu.Lock()
+	before := p.err
+	p.err = err
+	listeners := slices.Collect(maps.Keys(p.listeners))
+	p.mu.Unlock()
+
+	switch log := logr.FromContextOrDiscard(ctx); {
+	case err == nil && before != nil:
+		log.Info("Connected to kcp", "export", p.export.name)
+	case err != nil && err.Error() != fmt.Sprint(before) && !errors.Is(err, failure.ErrFilling):
+		log.Info("Waiting for kcp", "cause", err.Error())
+	}
+	for _, listener := range listeners {
+		(*listener)()
+	}
+}
+
+// Ready says why kcp is not usable now. It does not block.
+func (p *Provider) Ready() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
+func (p *Provider) awaitExport(ctx context.Context) (*export, error) {
+	select {
+	case <-p.answered:
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.export, unavailable(p.err)
+}
+
+// Endpoints implements [tenancy.Tenancy] with those that the slice last listed.
+func (p *Provider) Endpoints() (all []tenancy.Endpoint) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, url := range slices.Sorted(maps.Keys(p.endpoints)) {
+		all = append(all, p.endpoints[url])
+	}
+	return all
+}
+
+// Subscribe implements [tenancy.Tenancy]. Listeners are called from one goroutine.
+func (p *Provider) Subscribe(listener func()) (cancel func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listeners[&listener] = struct{}{}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.listeners, &listener)
+	}
+}

@@ -1,0 +1,104 @@
+package kcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/sdk/apis/core"
+	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
+	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+)
+
+var (
+	logicalClusters = object.TenantSide.Resource(corev1alpha1.SchemeGroupVersion.WithResource("logicalclusters"))
+	bindings        = object.TenantSide.Resource(apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"))
+)
+
+// OwnsKey tells the labels and annotations that kcp keeps on objects.
+func OwnsKey(key string) bool {
+	return key == logicalcluster.AnnotationKey || strings.HasPrefix(key, "claimed.internal.apis.kcp.io/")
+}
+
+// Workspaces routes requests to the workspaces behind an endpoint.
+type Workspaces struct{}
+
+// Prefix implements [apiserver.Router].
+func (Workspaces) Prefix(tenant string) string { return "clusters/" + cmp.Or(tenant, "*") }
+
+// TenantOf implements [apiserver.Router]. kcp sets the annotation on every read, so no tenant can forge it.
+func (Workspaces) TenantOf(obj *object.Object) string {
+	return obj.Annotation(logicalcluster.AnnotationKey)
+}
+
+// A workspace is a tenant.
+type workspace struct{ reader tenancy.Reader }
+
+func notGranted(resource schema.GroupResource) error {
+	return failure.Public("the workspace's APIBinding must accept the permission claim on " + resource.String())
+}
+
+func (w workspace) Path() (string, error) {
+	cluster, err := w.reader.Get(logicalClusters, "", corev1alpha1.LogicalClusterName)
+	if cluster == nil {
+		return "", cmp.Or(err, notGranted(logicalClusters.GroupResource()))
+	}
+	return cluster.Annotation(core.LogicalClusterPathAnnotationKey), nil
+}
+
+// Granted reads the tenant's APIBinding, since an endpoint hides what is not
+// granted just as if it did not exist. Where bindings are not served, it passes.
+func (w workspace) Granted(resource schema.GroupResource) error {
+	found, err := w.reader.Select(bindings, "", labels.Everything())
+	if errors.Is(err, failure.ErrFilling) {
+		return err
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	lists := func(binding *object.Object, path string) bool {
+		return slices.ContainsFunc(binding.Field(path).Array(), func(item gjson.Result) bool {
+			return item.Get("group").Str == resource.Group && item.Get("resource").Str == resource.Resource
+		})
+	}
+	err = notGranted(resource)
+	for _, binding := range found {
+		accepted := lists(binding, `spec.permissionClaims.#(state=="Accepted")#`)
+		if lists(binding, "status.boundResources") || accepted && lists(binding, "status.appliedPermissionClaims") {
+			return nil
+		}
+		if accepted { // kcp is about to apply it, so this is worth no warning yet.
+			err = fmt.Errorf("%w: %w", failure.ErrStale, notGranted(resource))
+		}
+	}
+	return err
+}
+
+// Tenants lists the workspaces that any endpoint shows.
+func (p *Provider) Tenants(ctx context.Context) (sets.Set[string], error) {
+	tenants := sets.New[string]()
+	for _, e := range p.Endpoints() {
+		found, _, err := e.Server().List(ctx, apiserver.Query{Resource: bindings.GroupVersionResource, MetadataOnly: true}, "")
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("%s: %w", e.Server().URL, err)
+		}
+		for _, binding := range found {
+			tenants.Insert(binding.Tenant)
+		}
+	}
+	return tenants, nil
+}

@@ -1,0 +1,91 @@
+// Package tenancy is all that the core knows of where tenants live. Its subpackages implement it.
+package tenancy
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+)
+
+// Tenancy is a system in which tenants keep their objects. Its errors carry the reason for a condition.
+type Tenancy interface {
+	// Endpoints returns the servers that hold tenants' objects, ordered by URL. None is normal.
+	Endpoints() []Endpoint
+	// Subscribe calls a listener, which must not block, when the endpoints or what is served may have changed.
+	Subscribe(listener func()) (cancel func())
+	// Offer makes a kind available to tenants. It sends nothing if it already is.
+	Offer(ctx context.Context, offer Offer, mode Mode) error
+	// Served says what tenants are offered for a resource. It blocks only while the agent starts.
+	Served(ctx context.Context, resource schema.GroupResource) (Served, error)
+}
+
+// Offer is what one definition wants tenants to have.
+type Offer struct {
+	// Store is kept under its revision, whether or not that is served. It is nil if others do that.
+	Store *plan.Publication
+	// Serve is the revision that tenants get. It is empty if others choose it.
+	Serve string
+	Needs []plan.Need
+	// Paths is set if [Tenant.Path] will be called.
+	Paths bool
+}
+
+// Mode says how far [Tenancy.Offer] goes.
+type Mode int
+
+const (
+	// Rehearse asks whether the offer would be taken, and changes nothing that tenants see.
+	Rehearse Mode = iota
+	// Swap replaces whichever revision is served for the resource.
+	Swap
+	// Repair is like Swap, but yields to a revision that another agent has put there.
+	Repair
+)
+
+// Served is what tenants are offered for one resource.
+type Served struct {
+	// Revision is empty if nothing is.
+	Revision string
+	// Load reads the revision's CRD, which is nil if it has been lost.
+	Load func(ctx context.Context) (*object.CRD, error)
+	// By identifies the tenancy itself, for the records on copies.
+	By string
+	// Fault is why new tenants cannot use it.
+	Fault error
+}
+
+// Other returns the CRD that tenants have if it is not that of a revision, and otherwise nil.
+func (s Served) Other(ctx context.Context, revision string) (*object.CRD, error) {
+	if s.Revision == "" || s.Revision == revision {
+		return nil, nil
+	}
+	return s.Load(ctx)
+}
+
+// Endpoint is one server with any number of tenants.
+type Endpoint interface {
+	Server() *apiserver.Server
+	// Tenant returns the tenant that a reader is confined to.
+	Tenant(reader Reader) Tenant
+	// MayOmitFields reports whether the watches on a resource may be delivering incomplete objects.
+	MayOmitFields(resource schema.GroupResource) bool
+}
+
+// Reader reads one tenant's objects from caches. A change to what was read wakes whoever asked.
+type Reader interface {
+	Get(resource object.Resource, namespace, name string) (*object.Object, error)
+	Select(resource object.Resource, namespace string, selector labels.Selector) ([]*object.Object, error)
+}
+
+// Tenant answers from memory. Its errors tell the tenant what to do.
+type Tenant interface {
+	// Path returns the tenant's readable name.
+	Path() (string, error)
+	// Granted fails unless the tenant lets the agent see a resource.
+	Granted(resource schema.GroupResource) error
+}
