@@ -64,7 +64,10 @@ type world struct {
 }
 
 func newWorld(t reporter) *world {
-	return &world{t: t, definitions: map[string]*corev1.ConfigMap{}, saved: map[types.UID]*corev1.ConfigMap{}, running: map[string]*child{}}
+	return &world{
+		t: t, definitions: map[string]*corev1.ConfigMap{}, saved: map[types.UID]*corev1.ConfigMap{},
+		running: map[string]*child{},
+	}
 }
 
 func (w *world) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
@@ -119,7 +122,8 @@ func (w *world) set(name, spec string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.serial++
-	next := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(fmt.Sprint(w.serial)), Generation: 1}, Data: map[string]string{"spec": spec}}
+	next := &corev1.ConfigMap{Data: map[string]string{"spec": spec}}
+	next.Name, next.UID, next.Generation = name, types.UID(fmt.Sprint(w.serial)), 1
 	before := w.definitions[name]
 	if before != nil {
 		next.UID, next.Generation = before.UID, before.Generation+1
@@ -171,7 +175,8 @@ func (w *world) after(duration time.Duration, want ...string) {
 func (w *world) validate(_ context.Context, definition *corev1.ConfigMap) (*child, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c := &child{world: w, definition: definition, words: strings.Fields(definition.Data["spec"]), crash: make(chan bool, 1)}
+	words := strings.Fields(definition.Data["spec"])
+	c := &child{world: w, definition: definition, words: words, crash: make(chan bool, 1)}
 	switch {
 	case c.is("invalid"):
 		return nil, supervisor.Permanent(errors.New("invalid"))

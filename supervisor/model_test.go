@@ -20,9 +20,11 @@ func TestModel(t *testing.T) {
 func checkModel(t *rapid.T) {
 	var (
 		names      = rapid.SampledFrom([]string{"a", "b", "c"})
-		behaviours = rapid.SampledFrom([]string{"", "", "invalid", "withdrawn", "panicky", "unprepared", "sluggish", "slow", "deaf", "stuck"})
-		pauses     = rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second, 7 * time.Second, time.Minute})
-		w          = newWorld(t).lead()
+		behaviours = rapid.SampledFrom([]string{
+			"", "", "invalid", "withdrawn", "panicky", "unprepared", "sluggish", "slow", "deaf", "stuck",
+		})
+		pauses = rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second, 7 * time.Second, time.Minute})
+		w      = newWorld(t).lead()
 		// candidates lists the valid specs that may be in force. An edit can be
 		// collapsed into a later one, until the supervisor has had time for it.
 		candidates = map[string][]string{}
@@ -90,5 +92,6 @@ func checkModel(t *rapid.T) {
 }
 
 func isValid(spec string) bool {
-	return !slices.ContainsFunc([]string{"invalid", "withdrawn", "panicky", "unprepared"}, func(word string) bool { return strings.Contains(spec, word) })
+	faults := []string{"invalid", "withdrawn", "panicky", "unprepared"}
+	return !slices.ContainsFunc(faults, func(word string) bool { return strings.Contains(spec, word) })
 }

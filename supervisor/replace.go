@@ -132,7 +132,8 @@ func (s *slot[D, C]) judge(ctx context.Context, definition D, validateErr, prepa
 	if err := cmp.Or(validateErr, prepareErr); err != nil && s.rejected != revision {
 		s.rejected = revision
 		event = Event{Type: Rejected, Err: err}
-		logr.FromContextOrDiscard(ctx).Info("The definition cannot run", "generation", definition.GetGeneration(), "cause", err.Error())
+		logr.FromContextOrDiscard(ctx).Info("The definition cannot run",
+			"generation", definition.GetGeneration(), "cause", err.Error())
 	}
 	s.report(event, func(status *Status[C]) {
 		status.UID, status.Generation = definition.GetUID(), definition.GetGeneration()

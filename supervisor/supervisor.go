@@ -112,7 +112,8 @@ func (s *Supervisor[D, C]) deliver(ctx context.Context, object any, exists bool)
 	}
 	definition, ok := object.(D)
 	if !ok {
-		logr.FromContextOrDiscard(ctx).Error(nil, "Ignoring a definition of the wrong type", "type", fmt.Sprintf("%T", object))
+		logr.FromContextOrDiscard(ctx).Error(nil, "Ignoring a definition of the wrong type",
+			"type", fmt.Sprintf("%T", object))
 		return
 	}
 	key := client.ObjectKeyFromObject(definition)

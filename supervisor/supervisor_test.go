@@ -81,7 +81,8 @@ func TestFailedPrepareIsRetriedWithBackoffBesideTheOldChild(t *testing.T) {
 		for _, delay := range []time.Duration{0, 250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
 			w.after(delay, "warm v2", "close v2")
 		}
-		if w.expectRunning("v1"); w.status().PrepareErr == nil {
+		w.expectRunning("v1")
+		if w.status().PrepareErr == nil {
 			t.Error("the failure is not reported")
 		}
 	})
@@ -179,7 +180,8 @@ func TestCrashedChildRestartsWithGrowingBackoff(t *testing.T) {
 		for i, delay := range []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
 			w.crash("a", i%2 == 0)
 			w.after(delay-time.Nanosecond, "return v1")
-			if w.expectState(supervisor.Restarting); w.status().RunErr == nil {
+			w.expectState(supervisor.Restarting)
+			if w.status().RunErr == nil {
 				t.Error("the crash is not reported")
 			}
 			time.Sleep(time.Nanosecond)
@@ -217,7 +219,8 @@ func TestShutdownDrainsInParallel(t *testing.T) {
 		w.set("c", "v1 slow")
 		synctest.Wait()
 		began := time.Now()
-		if w.stop(); time.Since(began) != 5*time.Second {
+		w.stop()
+		if time.Since(began) != 5*time.Second {
 			t.Errorf("three drains of 5 s took %s", time.Since(began))
 		}
 	})

@@ -31,7 +31,8 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 	compiled, faults := plan.Compile(def, source, a.reserved)
 	noKind := errors.Is(sourceErr, apiserver.ErrNoKind)
 	if noKind && kind.Kind != "" {
-		sourceErr = fmt.Errorf("spec.resource: the service cluster has no kind %s; install its CRD, or correct the name", kind)
+		sourceErr = fmt.Errorf(
+			"spec.resource: the service cluster has no kind %s; install its CRD, or correct the name", kind)
 	}
 	switch {
 	case len(faults) > 0:

@@ -83,7 +83,8 @@ func (f *agentFlags) register(set *pflag.FlagSet) {
 	period(&e.LeaseDuration, lease+"lease-duration", 15*time.Second, "how long standbys wait for a silent leader")
 	period(&e.RenewDeadline, lease+"renew-deadline", 7*time.Second, "how long a leader keeps writing without a renewal")
 	period(&e.RetryPeriod, lease+"retry-period", 500*time.Millisecond, "how often the lease is renewed, or tried")
-	period(&o.DrainTimeout, "drain-timeout", 20*time.Second, "how long a child may finish its work before that is cancelled")
+	period(&o.DrainTimeout, "drain-timeout", 20*time.Second,
+		"how long a child may finish its work before that is cancelled")
 
 	period(&o.ResyncPeriod, "resync-period", 10*time.Minute, "how often every object is checked, from memory")
 	set.IntVar(&o.Workers, "workers", 8, "objects in flight for each definition")

@@ -39,7 +39,8 @@ func TestFence(t *testing.T) {
 		fence := lease.NewFence(slowLock{delay: time.Second}, 5*time.Second)
 		expect := func(when, method string, want error) {
 			t.Helper()
-			_, err := fence.Wrap(wire{}).RoundTrip(httptest.NewRequest(method, "/api/v1/secrets", nil)) //nolint:bodyclose // There is no response.
+			request := httptest.NewRequest(method, "/api/v1/secrets", nil)
+			_, err := fence.Wrap(wire{}).RoundTrip(request) //nolint:bodyclose // There is no response.
 			if !errors.Is(err, want) {
 				t.Errorf("%s %s: got %v, want %v", method, when, err, want)
 			}

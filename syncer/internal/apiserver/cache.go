@@ -76,7 +76,8 @@ func (s *Server) Watch(query Query, handler Handler) (cache *Cache, release func
 		})
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if cache.users--; cache.users == 0 {
+		cache.users--
+		if cache.users == 0 {
 			cache.stop()
 			delete(s.caches, query)
 		}

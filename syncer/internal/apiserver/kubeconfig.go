@@ -63,7 +63,8 @@ func (t *reloadingTransport) load() error {
 	if err != nil {
 		return err
 	}
-	if t.host = cmp.Or(t.host, config.Host); t.host != config.Host {
+	t.host = cmp.Or(t.host, config.Host)
+	if t.host != config.Host {
 		return fmt.Errorf("it names the server %s now; restart the agent to use that", config.Host)
 	}
 	next, err := rest.TransportFor(config)

@@ -151,8 +151,8 @@ func (s *Server) parse(text []byte, err error) (*object.Object, error) {
 }
 
 // Get reads one object in full.
-func (s *Server) Get(ctx context.Context, resource schema.GroupVersionResource, key object.Key) (*object.Object, error) {
-	return s.parse(send(ctx, resource, s.collection(http.MethodGet, resource, key).Name(key.Name)))
+func (s *Server) Get(ctx context.Context, from schema.GroupVersionResource, key object.Key) (*object.Object, error) {
+	return s.parse(send(ctx, from, s.collection(http.MethodGet, from, key).Name(key.Name)))
 }
 
 // Create posts an object, typed or not, to the tenant and namespace of a key.

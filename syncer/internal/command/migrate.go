@@ -186,8 +186,8 @@ func (m *migration) obsolete(ctx context.Context, found estate, key object.Key) 
 	source, exists := found.sources[key]
 	copied, hasCopy := found.copyOf[key]
 	if !exists && !hasCopy { // The Secret does not name its agent, so any copy at all keeps it.
-		resource := found.plan.Service.GroupVersionResource
-		others, _, err := m.List(ctx, apiserver.Query{Resource: resource, Labels: record.Selector(key), MetadataOnly: true}, "")
+		query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, Labels: record.Selector(key)}
+		others, _, err := m.List(ctx, query, found.plan.Service.Kind)
 		return err == nil && len(others) == 0
 	}
 	if !exists || copied.Record.Source == nil {

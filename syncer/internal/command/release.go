@@ -96,7 +96,8 @@ func (a *agent) releases(ctx context.Context, name string) (jobs []job, _ error)
 	if err != nil {
 		return nil, err
 	}
-	for _, resource := range slices.DeleteFunc(reachable, func(r schema.GroupResource) bool { return r.Resource == "events" }) {
+	reachable = slices.DeleteFunc(reachable, func(r schema.GroupResource) bool { return r.Resource == "events" })
+	for _, resource := range reachable {
 		release := func(obj *object.Object) object.Change {
 			holds := record.HoldsOn(obj, record.Primary)
 			for _, holder := range retired {

@@ -219,8 +219,8 @@ func (c *compiler) validate(ctx context.Context, documents []manifest.Document) 
 		result.definition.CreationTimestamp = metav1.Unix(int64(i), 0) // As if they were applied in this order.
 		contender := plan.Contend(result.definition, &result.source.Spec.Names)
 		if rival, resource := contender.Rival(earlier); rival != "" {
-			const at = "spec.projection"
-			findings = append(findings, finding{document.At(at), severityError, at, rival + " also publishes " + resource.String()})
+			at, message := "spec.projection", fmt.Sprintf("%s also publishes %s", rival, resource)
+			findings = append(findings, finding{document.At(at), severityError, at, message})
 		}
 		earlier = append(earlier, contender)
 	}

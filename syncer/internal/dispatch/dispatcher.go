@@ -164,7 +164,8 @@ func (d *Dispatcher) followEndpoints(work, intake context.Context, running *sync
 func (d *Dispatcher) current() []*endpoint {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.SortedFunc(maps.Values(d.endpoints), func(a, b *endpoint) int { return strings.Compare(a.url(), b.url()) })
+	byURL := func(a, b *endpoint) int { return strings.Compare(a.url(), b.url()) }
+	return slices.SortedFunc(maps.Values(d.endpoints), byURL)
 }
 
 // settle makes an endpoint the home of the tenants of some sources. With exactly set, it is no other tenant's.

@@ -39,17 +39,22 @@ func TestMutations(t *testing.T) {
 		{`regex: {path: a, pattern: '(\d)', replacement: '$1$1'}`, `{"a":12}`, `{"a":"1122"}`, ""},
 		{`regex: {path: a.-1, replacement: $1}`, `{"a":[1]}`, `{"a":[1,"$1"]}`, ""},
 		{`regex: {path: 'x.y\.z', pattern: ^$, replacement: new}`, `{}`, `{"x":{"y.z":"new"}}`, ""},
-		{`template: {path: a, template: ' {{ .Value.Int | add1 }} {{ .RemoteObject.side }}{{ .LocalObject.none }} '}`, `{"a":1}`, `{"a":"2 other"}`, ""},
+		{`template: {path: a, template: ' {{ .Value.Int | add1 }} {{ .RemoteObject.side }}{{ .LocalObject.none }} '}`,
+			`{"a":1}`, `{"a":"2 other"}`, ""},
 		{`template: {path: a, template: '{{ .Value.String }}'}`, `{"a":"<no value>+"}`, `{"a":"\u003cno value\u003e+"}`, ""},
 		{`cel: {path: a, expression: value * 2.0}`, `{"a":21}`, `{"a":42}`, ""},
 		{`cel: {path: a, expression: value + 1}`, `{"a":41}`, `{"a":42}`, ""},
 		{`cel: {path: a, expression: value}`, `{"a":[9223372036854775807,0.5]}`, `{"a":[9223372036854775807,0.5]}`, ""},
-		{`cel: {path: a, expression: 'value == null ? {"k": [other.side, true]} : {}'}`, `{}`, `{"a":{"k":["other",true]}}`, ""},
+		{`cel: {path: a, expression: 'value == null ? {"k": [other.side, true]} : {}'}`,
+			`{}`, `{"a":{"k":["other",true]}}`, ""},
 		{`cel: {path: a, expression: '{1: 2}'}`, `{}`, "", "keys must be strings"},
 		{`cel: {path: a, expression: self.missing}`, `{}`, "", "steps[0].cel: no such key"},
-		{`cel: {path: a, expression: 'value.map(x, value.map(y, value.map(z, x)))'}`, `{"a":[` + strings.Repeat("0,", 200) + `0]}`, "", "cost limit"},
-		{`cel: {path: a, expression: 'value.map(x, self.s + self.s).size()'}`, `{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("0,", 5000) + `0]}`, "", "cost limit"},
-		{`regex: {path: a, pattern: ., replacement: ` + strings.Repeat("x", 1000) + `}`, `{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
+		{`cel: {path: a, expression: 'value.map(x, value.map(y, value.map(z, x)))'}`,
+			`{"a":[` + strings.Repeat("0,", 200) + `0]}`, "", "cost limit"},
+		{`cel: {path: a, expression: 'value.map(x, self.s + self.s).size()'}`,
+			`{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("0,", 5000) + `0]}`, "", "cost limit"},
+		{`regex: {path: a, pattern: ., replacement: ` + strings.Repeat("x", 1000) + `}`,
+			`{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
 		{`cel: {path: a, expression: unknown}`, `{}`, "", "steps[0].cel.expression"},
 		{`delete: {path: "a.#.b"}`, `{}`, "", "steps[0].delete.path"},
 	} {
@@ -70,7 +75,8 @@ func TestMutationChangesNothingOutsideItsPath(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before := map[string]any{}
 		for range rapid.IntRange(0, 8).Draw(t, "fields") {
-			object.Path(rapid.SliceOfN(keys, 0, 2).Draw(t, "parent")).MakeMap(before)[keys.Draw(t, "key")] = values.Draw(t, "value")
+			parent := object.Path(rapid.SliceOfN(keys, 0, 2).Draw(t, "parent"))
+			parent.MakeMap(before)[keys.Draw(t, "key")] = values.Draw(t, "value")
 		}
 		parent, key := rapid.SliceOfN(keys, 0, 2).Draw(t, "target's parent"), keys.Draw(t, "target")
 		object.Path(parent).MakeMap(before)
@@ -114,7 +120,8 @@ func render(text string, value any) (string, error) {
 func TestTemplates(t *testing.T) {
 	content := map[string]any{"b": "x", "a": int64(1), "c": nil}
 	for text, want := range map[string]string{
-		`{{ sha3short "default" }} {{ sha3short "default" 4 }} {{ sha3short "" 99 | len }} {{ shortHash "default" }}`: "2747cabbb481a433679f 2747 64 7505d64a54e061b7acd5",
+		`{{ sha3short "default" }} {{ sha3short "default" 4 }}`:                   "2747cabbb481a433679f 2747",
+		`{{ sha3short "" 99 | len }} {{ shortHash "default" }}`:                   "64 7505d64a54e061b7acd5",
 		`{{ .V.missing | default "fallback" }}`:                                   "fallback",
 		`{{ keys .V }}{{ values .V | len }}`:                                      "[a b c]3",
 		`{{ range $k, $v := .V }}{{ $k }}{{ end }}{{ with .V }}{{ .b }}{{ end }}`: "abcx",
@@ -133,7 +140,8 @@ func TestTemplates(t *testing.T) {
 }
 
 func TestTemplatesThatAreRefused(t *testing.T) {
-	for _, function := range strings.Fields("env expandenv getHostByName now ago randAlpha randInt randBytes uuidv4 shuffle genPrivateKey genCA bcrypt htpasswd encryptAES") {
+	for _, function := range strings.Fields(`env expandenv getHostByName now ago randAlpha randInt randBytes
+		uuidv4 shuffle genPrivateKey genCA bcrypt htpasswd encryptAES`) {
 		text := `{{ define "x" }}{{ if false }}{{ (` + function + `).Y }}{{ end }}{{ end }}`
 		if _, err := expr.CompileTemplate(text, expr.MissingFails); err == nil || !strings.Contains(err.Error(), function) {
 			t.Errorf("%s: got %v", function, err)

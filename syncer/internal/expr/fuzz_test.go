@@ -11,7 +11,9 @@ import (
 
 // Whatever a path is, a step either fails or leaves valid JSON of a bounded size.
 func FuzzPath(f *testing.F) {
-	for _, seed := range []string{"a.b", `a\.b`, "list.-1", "list.#.k", "list.99999999999", "a.:1", "*", "@this", `\`, "a..b", "list.#(k==1).k"} {
+	for _, seed := range []string{
+		"a.b", `a\.b`, "list.-1", "list.#.k", "list.99999999999", "a.:1", "*", "@this", `\`, "a..b", "list.#(k==1).k",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, path string) {
@@ -19,11 +21,13 @@ func FuzzPath(f *testing.F) {
 			{Delete: &v1alpha1.DeleteMutation{Path: path}},
 			{Regex: &v1alpha1.RegexMutation{Path: path, Replacement: `"`}},
 		} {
-			if after, err := mutate(step, `{"a":{"b":1},"a.b":2,"list":[{"k":1},{"k":2}]}`); err == nil && !json.Valid([]byte(after)) {
+			after, err := mutate(step, `{"a":{"b":1},"a.b":2,"list":[{"k":1},{"k":2}]}`)
+			if err == nil && !json.Valid([]byte(after)) {
 				t.Fatalf("%q leaves %.200s", path, after)
 			}
 		}
-		if keys := object.ParsePointer(object.Pointer(object.Pointer("", path), "~/")); !slices.Equal(keys, []string{path, "~/"}) {
+		keys := object.ParsePointer(object.Pointer(object.Pointer("", path), "~/"))
+		if !slices.Equal(keys, []string{path, "~/"}) {
 			t.Fatalf("%q comes back from a JSON Pointer as %q", path, keys)
 		}
 	})

@@ -36,7 +36,8 @@ func TestDeletionWritesNoField(t *testing.T) {
 
 func TestValidationRules(t *testing.T) {
 	for rule, want := range map[string]string{
-		"has(self.a) != has(self.b)": "true <nil>", "self.a > 1": "false <nil>", "self.b": "false no such key", "(": "false 1:2",
+		"has(self.a) != has(self.b)": "true <nil>", "self.a > 1": "false <nil>",
+		"self.b": "false no such key", "(": "false 1:2",
 	} {
 		if got := fmt.Sprint(expr.Holds(rule, map[string]any{"a": 1})); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s, want %s", rule, got, want)

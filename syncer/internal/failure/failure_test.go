@@ -102,7 +102,8 @@ func TestKindsOfFailure(t *testing.T) {
 func TestProviderReadsTheWholeCause(t *testing.T) {
 	secrets := object.ServiceSide.Resource(object.Secrets)
 	for want, err := range map[string]error{
-		`related "login": r: EOF`:                          &failure.Entry{Entry: "login", Err: &failure.Rule{Rule: "r", Err: io.EOF}},
+		`related "login": r: EOF`: &failure.Entry{Entry: "login", Err: &failure.Rule{Rule: "r", Err: io.EOF}},
+
 		"cannot watch secrets on the service side: EOF":    &failure.Outage{Resource: secrets, Err: io.EOF},
 		"the name db is taken by an object that is theirs": &failure.Taken{Key: object.Key{Name: "db"}, Why: "is theirs"},
 	} {

@@ -70,7 +70,8 @@ func (p Path) Get(content map[string]any) (value any, found bool) {
 	value = content
 	for _, key := range p {
 		parent, _ := value.(map[string]any)
-		if value, found = parent[key]; !found {
+		value, found = parent[key]
+		if !found {
 			return nil, false
 		}
 	}

@@ -49,7 +49,8 @@ func TestBreakingChanges(t *testing.T) {
 }
 
 func TestBreakingChangesOfTheKind(t *testing.T) {
-	before, _ := compile(t, strings.Replace(fourVersions, "storage: true", "storage: true, subresources: {status: {}}", 1), "")
+	withStatus := strings.Replace(fourVersions, "storage: true", "storage: true, subresources: {status: {}}", 1)
+	before, _ := compile(t, withStatus, "")
 	after, _ := compile(t, oneVersion, "projection: {scope: Cluster, kind: Gadget, plural: widgets}")
 	want := []string{
 		"the scope changes to Cluster", "the kind changes to Gadget", "v1 loses the status subresource",

@@ -118,7 +118,8 @@ func itemsOf(schema *props) *props {
 
 // describes reports whether a schema lets objects have a field.
 func describes(schema *props, keys object.Path) bool {
-	if schema = itemsOf(schema); len(keys) == 0 {
+	schema = itemsOf(schema)
+	if len(keys) == 0 {
 		return true
 	}
 	if property, found := schema.Properties[keys[0]]; found {

@@ -53,7 +53,8 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 		syncing = ptr.Deref(spec.Synchronization, v1alpha1.Synchronization{Enabled: true})
 		fields  = ptr.Deref(spec.Projection, v1alpha1.Projection{}).Fields
 	)
-	p := &Plan{Sync: syncing.Enabled, Retain: syncing.Deletion == v1alpha1.DeletionRetain, TenantPaths: spec.EnableWorkspacePaths}
+	p := &Plan{Sync: syncing.Enabled, Retain: syncing.Deletion == v1alpha1.DeletionRetain}
+	p.TenantPaths = spec.EnableWorkspacePaths
 	shared := Rules{Reserved: reserved, keys: compileKeyFilters(spec.Propagation, at.Child("propagation"), faults)}
 	if syncing.Drift == v1alpha1.DriftCorrect {
 		shared.Mode = record.Correct
@@ -67,7 +68,8 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 		p.project(def, source, primary.fields, at, faults)
 	}
 	p.Naming = compileNaming(ptr.Deref(spec.Naming, v1alpha1.Naming{}), at.Child("naming"), faults)
-	p.ResourceFilter = compileSelector(cmp.Or(filter.Resource, &metav1.LabelSelector{}), at.Child("filter", "resource"), faults)
+	objects := cmp.Or(filter.Resource, &metav1.LabelSelector{})
+	p.ResourceFilter = compileSelector(objects, at.Child("filter", "resource"), faults)
 	if filter.Namespace != nil {
 		p.NamespaceFilter = compileSelector(filter.Namespace, at.Child("filter", "namespace"), faults)
 	}

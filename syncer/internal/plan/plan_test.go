@@ -14,7 +14,8 @@ import (
 
 const oneVersion = "{name: v1, served: true, storage: true, schema: &s {openAPIV3Schema: {type: object}}}"
 
-const fourVersions = oneVersion + `, {name: v2, served: true, schema: *s}, {name: v1beta1, served: true, schema: *s}, {name: v3, served: false, schema: *s}`
+const fourVersions = oneVersion + `, {name: v2, served: true, schema: *s},
+	{name: v1beta1, served: true, schema: *s}, {name: v3, served: false, schema: *s}`
 
 func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
 	t.Helper()
@@ -53,16 +54,19 @@ func TestNaming(t *testing.T) {
 		t.Fatal(err)
 	}
 	source.Tenant = "1a2b3c4d5e6f7g8h"
-	for spec, want := range map[string]string{
-		"": "1a2b3c4d5e6f7g8h/2747cabbb481a433679f-0676a3c03efeff13bcdb",
-		"naming: {name: $remoteNamespaceHash-$remoteNameHash}":                                              "1a2b3c4d5e6f7g8h/7505d64a54e061b7acd5-493b56f50c6205e30617",
-		"naming: {name: $remoteNamespace-$remoteName, namespace: x-$remoteClusterName}":                     "x-1a2b3c4d5e6f7g8h/default-my-db",
-		`naming: {name: "{{ .Object.spec.id }}"}, mutation: {spec: [{regex: {path: spec.id, pattern: /}}]}`: "1a2b3c4d5e6f7g8h/ab",
-		`naming: {name: "{{ .Object.spec.id }}"}`:                                                           `spec.naming.name: it yields "a/b"`,
-		`naming: {name: "{{ .Object.spec.none }}"}`:                                                         "spec.naming.name: it prints a key",
-		`naming: {name: '{{ printf "%v" .Object.spec.none }}'}`:                                             "spec.naming.name: it prints a key",
-		`naming: {namespace: "{{ .ClusterPath }}"}`:                                                         "spec.naming.namespace: it yields an empty name",
+	for _, test := range []struct{ spec, want string }{
+		{"", "1a2b3c4d5e6f7g8h/2747cabbb481a433679f-0676a3c03efeff13bcdb"},
+		{"naming: {name: $remoteNamespaceHash-$remoteNameHash}",
+			"1a2b3c4d5e6f7g8h/7505d64a54e061b7acd5-493b56f50c6205e30617"},
+		{"naming: {name: $remoteNamespace-$remoteName, namespace: x-$remoteClusterName}", "x-1a2b3c4d5e6f7g8h/default-my-db"},
+		{`naming: {name: "{{ .Object.spec.id }}"}, mutation: {spec: [{regex: {path: spec.id, pattern: /}}]}`,
+			"1a2b3c4d5e6f7g8h/ab"},
+		{`naming: {name: "{{ .Object.spec.id }}"}`, `spec.naming.name: it yields "a/b"`},
+		{`naming: {name: "{{ .Object.spec.none }}"}`, "spec.naming.name: it prints a key"},
+		{`naming: {name: '{{ printf "%v" .Object.spec.none }}'}`, "spec.naming.name: it prints a key"},
+		{`naming: {namespace: "{{ .ClusterPath }}"}`, "spec.naming.namespace: it yields an empty name"},
 	} {
+		spec, want := test.spec, test.want
 		p, _ := compile(t, oneVersion, spec)
 		key, err := p.Place(source, plan.TenantNames{ClusterName: source.Tenant})
 		got := key.String()
@@ -115,7 +119,7 @@ func TestRisks(t *testing.T) {
 		shared + entry("service", `template: {template: "{{ .Object.metadata.name }}-login"}`):     "",
 		shared + entry("service", "template: {template: ca}"):                                      "",
 		"naming: {namespace: $remoteNamespace, name: $remoteClusterName, namespaceLabels: {a: b}}": "labels put on any",
-		"naming: {namespace: shared}":                                                              "two tenants can get the same name",
+		"naming: {namespace: shared}":                                                              "can get the same name",
 		shared + entry("service", "reference: {path: spec.secret}"):                                "read another tenant's",
 		shared + entry("kcp", "selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: x}}}"):   "take a name",
 		entry("service", "template: {template: ca}, namespace: {reference: {path: spec.ns}}"):      "chooses a namespace",
@@ -131,7 +135,8 @@ func TestRisks(t *testing.T) {
 }
 
 func TestHiddenFields(t *testing.T) {
-	const version = `{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, required: [storage], properties: {
+	const version = `{name: v1, served: true, storage: true,
+		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, required: [storage], properties: {
 		storage: {type: object, required: [class, zone], properties: {class: {type: string}, zone: {type: string}}},
 		pools: {type: object, additionalProperties: {type: object, properties: {privileged: {type: boolean}}}},
 		users: {type: array, items: {type: object, required: [role], properties: {role: {type: string}}}}}}}}}}`
@@ -160,7 +165,8 @@ func TestHiddenFields(t *testing.T) {
 
 func TestNewStorageVersionIsComparedWithTheOld(t *testing.T) {
 	version := func(name string, storage bool, field string) string {
-		return fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {%s: {type: string}}}}}", name, storage, field)
+		return fmt.Sprintf(`{name: %s, served: true, storage: %t,
+			schema: {openAPIV3Schema: {type: object, properties: {%s: {type: string}}}}}`, name, storage, field)
 	}
 	before, _ := compile(t, version("v1", true, "size"), "")
 	after, _ := compile(t, version("v1", false, "size")+","+version("v2", true, "capacity"), "")

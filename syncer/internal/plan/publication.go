@@ -26,7 +26,8 @@ func Publish(crd *object.CRD, definition string, sourceGeneration int64) *Public
 	spec := crd.Spec
 	spec.Conversion = nil
 	digest := object.SHA1(string(object.Encode(spec)) + "\n")
-	return &Publication{crd, fmt.Sprintf("v%.8s.%s.%s", digest, spec.Names.Plural, spec.Group), definition, sourceGeneration}
+	revision := fmt.Sprintf("v%.8s.%s.%s", digest, spec.Names.Plural, spec.Group)
+	return &Publication{crd, revision, definition, sourceGeneration}
 }
 
 // ResourceOf returns the resource of a [Publication.Revision].

@@ -31,7 +31,8 @@ func (p *Plan) Rights() []rbacv1.PolicyRule {
 	}
 	grant := func(resource schema.GroupVersionResource, suffix string, verbs []string) {
 		group, name := resource.Group, resource.Resource+suffix
-		i := slices.IndexFunc(rules, func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == group && r.Resources[0] == name })
+		covers := func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == group && r.Resources[0] == name }
+		i := slices.IndexFunc(rules, covers)
 		if i < 0 {
 			i, rules = len(rules), append(rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{name}})
 		}

@@ -44,7 +44,8 @@ func (c Contender) Clashes(other Contender) bool {
 }
 
 func (c Contender) wantsSame(other Contender) bool {
-	return c.Kind != "" && (c.Resource == other.Resource || c.Resource.Group == other.Resource.Group && c.Kind == other.Kind)
+	sameKind := c.Resource.Group == other.Resource.Group && c.Kind == other.Kind
+	return c.Kind != "" && (c.Resource == other.Resource || sameKind)
 }
 
 // Rival returns an older definition to which this one must yield, and the resource that it has.

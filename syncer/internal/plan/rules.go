@@ -68,7 +68,8 @@ func (r Rules) visible(obj *object.Object) string {
 	content := obj.Content()
 	r.fields.trim(content)
 	for name, filter := range r.keys {
-		maps.DeleteFunc(object.Path{"metadata", name}.Map(content), func(key string, _ any) bool { return !filter.passes(key) })
+		keys := object.Path{"metadata", name}.Map(content)
+		maps.DeleteFunc(keys, func(key string, _ any) bool { return !filter.passes(key) })
 	}
 	return string(object.Encode(content))
 }

@@ -46,7 +46,8 @@ func shown(value any, err error) string {
 }
 
 func TestPayload(t *testing.T) {
-	source := fromYAML(`{metadata: {name: db, labels: {a: x, helm.sh/chart: x}}, spec: {size: 1, users: [{id: 1, role: r}]}}`)
+	source := fromYAML(`{metadata: {name: db, labels: {a: x, helm.sh/chart: x}},
+		spec: {size: 1, users: [{id: 1, role: r}]}}`)
 	const labels, spec = "{metadata:{labels:{a:x}},", "spec:{size:1,users:[{id:1,role:r}]}}"
 	for rules, want := range map[string]string{
 		"":                                       labels + spec,
@@ -57,7 +58,8 @@ func TestPayload(t *testing.T) {
 		"projection: {fields: {include: [spec.users.id]}}":                         labels + "spec:{users:[{id:1}]}}",
 		"projection: {fields: {include: [spec], exclude: [spec.users]}}":           labels + "spec:{size:1}}",
 		"mutation: {spec: [{cel: {path: spec, expression: other.metadata.name}}]}": labels + "spec:copy}",
-		"mutation: {spec: [{cel: {path: spec, expression: self.none}}]}":           "spec.mutation.spec[0].cel: no such key: none",
+
+		"mutation: {spec: [{cel: {path: spec, expression: self.a}}]}": "spec.mutation.spec[0].cel: no such key: a",
 	} {
 		payload, _, err := mustCompile(t, rules).Rules.Payload(source, plan.Target{Key: object.Key{Name: "copy"}})
 		if got := shown(payload, err); got != want {
@@ -90,7 +92,8 @@ func TestGoldenRulesDigest(t *testing.T) {
 }
 
 func TestRuleThatFailsOnASecretIsNotQuoted(t *testing.T) {
-	p := mustCompile(t, related("object: {template: {template: x}}, mutation: {spec: [{cel: {path: a, expression: 'self[self.k]'}}]}"))
+	p := mustCompile(t, related(`object: {template: {template: x}},
+		mutation: {spec: [{cel: {path: a, expression: 'self[self.k]'}}]}`))
 	_, _, err := p.Related[0].Rules.Payload(fromYAML("{metadata: {}, k: hunter2}"), plan.Target{})
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
@@ -105,7 +108,10 @@ func TestLocators(t *testing.T) {
 	}
 	find := func(selector labels.Selector, _ bool) ([]*object.Object, error) {
 		secret := fromYAML("{metadata: {name: t-login, labels: {of: t-db}}, type: basic}")
-		return slices.DeleteFunc([]*object.Object{secret}, func(o *object.Object) bool { return !selector.Matches(o.Labels()) }), nil
+		if !selector.Matches(secret.Labels()) {
+			return nil, nil
+		}
+		return []*object.Object{secret}, nil
 	}
 	selector := func(value, rewrite string) string {
 		return fmt.Sprintf("selector: {matchLabels: {of: '%s'}, rewrite: {%s}}", value, rewrite)
@@ -205,7 +211,8 @@ func TestHiddenFieldLeavesNoTraceInTheCRD(t *testing.T) {
 		additionalPrinterColumns: [{name: A, jsonPath: .spec.hidden}, {name: B, jsonPath: .spec.shown}],
 		subresources: {scale: {specReplicasPath: .spec.hidden}},
 		schema: {openAPIV3Schema: {properties: {spec: {default: {hidden: 1, shown: 2}, anyOf: [{required: [hidden]}],
-			x-kubernetes-validations: [{rule: self.hidden > 0}, {rule: self.shown > 0}], properties: {hidden: {}, shown: {}}}}}}}`
+			x-kubernetes-validations: [{rule: self.hidden > 0}, {rule: self.shown > 0}],
+			properties: {hidden: {}, shown: {}}}}}}}`
 	p, _ := compile(t, version, "projection: {fields: {exclude: [spec.hidden]}}")
 	if got := shown(p.Publication.CRD, nil); strings.Contains(got, "hidden") || strings.Count(got, "shown") != 4 {
 		t.Errorf("the CRD is %s", got)

@@ -63,8 +63,9 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause, newExpl
 	case decide.Failing:
 		delete(l.paused, key)
 		after := trouble{
-			since: cmp.Or(before.since, metav1.Now().Rfc3339Copy()),
-			cause: failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit), explanation: strings.Join(explanations, "; "),
+			since:       cmp.Or(before.since, metav1.Now().Rfc3339Copy()),
+			cause:       failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit),
+			explanation: strings.Join(explanations, "; "),
 		}
 		l.failing[key] = after
 		return ifNew(before.cause, after.cause), ifNew(before.explanation, after.explanation)

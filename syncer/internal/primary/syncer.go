@@ -76,7 +76,8 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 
 // CopyDeleted takes the link of a copy that has gone while its source exists.
 func (s *Syncer) CopyDeleted(link record.Link) {
-	uses := slices.DeleteFunc(slices.Clone(link.Record.Uses), func(use record.Use) bool { return use.State == record.Leaving })
+	leaving := func(use record.Use) bool { return use.State == record.Leaving }
+	uses := slices.DeleteFunc(slices.Clone(link.Record.Uses), leaving)
 	if link.Standing == record.Recorded && len(uses) > 0 {
 		s.lostUses.Put(link.Source, uses)
 	}

@@ -10,7 +10,10 @@ import (
 
 // Tenants can edit the record on their related copies, so any text must be safe to decode and to merge by.
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{formatOne, "", "null", `{"v":1e99}`, `{"v":1,"self":"` + object.Digest("ns/copy") + `","fields":{"":"","a":":","/~":"-","/a//":""}}`} {
+	for _, seed := range []string{
+		formatOne, "", "null", `{"v":1e99}`,
+		`{"v":1,"self":"` + object.Digest("ns/copy") + `","fields":{"":"","a":":","/~":"-","/a//":""}}`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -61,7 +61,8 @@ func TestMarksAreOnOnlyIfEveryOneIs(t *testing.T) {
 	if !marks.AreOn(marked) || !selector.Matches(marked.Labels()) {
 		t.Errorf("the marks are not found on %s", marked.JSON)
 	}
-	for _, obj := range []*object.Object{named("c"), named("c", marks.Apply, record.Annotate(record.RetainedAnnotation, "t").Apply)} {
+	retained := named("c", marks.Apply, record.Annotate(record.RetainedAnnotation, "t").Apply)
+	for _, obj := range []*object.Object{named("c"), retained} {
 		if marks.AreOn(obj) {
 			t.Errorf("the marks are found on %s", obj.JSON)
 		}

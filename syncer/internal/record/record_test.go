@@ -28,7 +28,8 @@ func TestGoldenLabels(t *testing.T) {
 // formatOne has every field of the record's first format. Released copies carry such text, so it must never be edited.
 const formatOne = `{"v":1,"self":"ULkRE0LFCXI","owner":{"agent":"kY_DBGGXKAo","export":"DBjzjNczPr8","uid":"u"},` +
 	`"source":{"resource":"widgets.example.com","cluster":"c","namespace":"n","name":"w"},"since":2,` +
-	`"uses":[{"entry":"e","origin":"service","original":{"group":"g","version":"v1","resource":"r","namespace":"a","name":"b"},` +
+	`"uses":[{"entry":"e","origin":"service",` +
+	`"original":{"group":"g","version":"v1","resource":"r","namespace":"a","name":"b"},` +
 	`"copy":{"version":"v1","resource":"secrets","name":"d"},"cleanup":"Orphan","state":"Dormant"}],` +
 	`"origin":"o","users":[{"resource":"r.g","entry":"e","rules":"x"}],"seen":"s","fields":{"/spec/size":"a4ayc_80_OE"}}`
 

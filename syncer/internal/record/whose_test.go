@@ -63,7 +63,8 @@ var (
 type index []*object.Object
 
 func (i index) Find(term string) []*object.Object {
-	return slices.DeleteFunc(slices.Clone(i), func(o *object.Object) bool { return !slices.Contains(record.Terms(o), term) })
+	lacksTerm := func(o *object.Object) bool { return !slices.Contains(record.Terms(o), term) }
+	return slices.DeleteFunc(slices.Clone(i), lacksTerm)
 }
 
 // Status counts the candidates that are orphaned, and the commands list the objects that are. The two must agree.
@@ -124,7 +125,8 @@ func TestCopyOf(t *testing.T) {
 		"another agent's":        {index{named("placed", record.MarksFor(sourceKey, "other", "").Apply)}, "<nil>"},
 		"a later release's":      {index{copyBy(keeper, "placed", future)}, record.ErrFutureFormat.Error()},
 	} {
-		copied, rec, err := keeper.CopyOf(source, test.among, func() (object.Key, error) { return object.Key{Name: "placed"}, nil })
+		place := func() (object.Key, error) { return object.Key{Name: "placed"}, nil }
+		copied, rec, err := keeper.CopyOf(source, test.among, place)
 		got := fmt.Sprint(err)
 		if copied != nil {
 			got = fmt.Sprint(copied.Name, " with ", rec.Fields)

@@ -60,18 +60,22 @@ func TestRevise(t *testing.T) {
 		repair bool
 		since  int64
 	}{
-		"a foreign field":          {edit: "spec.tuned", payload: same},
-		"drift is kept":            {edit: "spec.size", payload: same},
-		"drift is corrected":       {mode: record.Correct, edit: "spec.size", payload: same, writes: "record size", repair: true, since: 6},
-		"the source is edited":     {edit: "spec.size", payload: larger, writes: "record size", since: 6},
-		"a label is no generation": {edit: "spec.tuned", payload: "{spec: {size: 1}, metadata: {labels: {a: b}}}", writes: "record labels", since: 1},
-		"a mark is repaired":       {edit: "metadata.annotations.mark", payload: same, writes: "mark", repair: true, since: 1},
-		"adoption only records":    {adopt: true, edit: "spec.size", payload: larger, writes: "record", since: 1},
+		"a foreign field": {edit: "spec.tuned", payload: same},
+		"drift is kept":   {edit: "spec.size", payload: same},
+		"drift is corrected": {mode: record.Correct, edit: "spec.size", payload: same,
+			writes: "record size", repair: true, since: 6},
+		"the source is edited": {edit: "spec.size", payload: larger, writes: "record size", since: 6},
+		"a label is no generation": {edit: "spec.tuned", payload: "{spec: {size: 1}, metadata: {labels: {a: b}}}",
+			writes: "record labels", since: 1},
+		"a mark is repaired": {edit: "metadata.annotations.mark", payload: same,
+			writes: "mark", repair: true, since: 1},
+		"adoption only records": {adopt: true, edit: "spec.size", payload: larger, writes: "record", since: 1},
 	} {
 		goal, current := created(test.mode, test.edit, "edited")
 		goal.Adopt = test.adopt
 		write, err := goal.Revise(current, decoded(test.payload))
-		if err != nil || describe(write.Change) != test.writes || write.Repair != test.repair || write.Record.Since != test.since {
+		if err != nil || describe(write.Change) != test.writes || write.Repair != test.repair ||
+			write.Record.Since != test.since {
 			t.Errorf("%s: got %+v, %v", name, write, err)
 		}
 	}
@@ -81,10 +85,14 @@ func TestAmendWritesOnlyWhatDiffersAndNothingToAPausedCopy(t *testing.T) {
 	for _, test := range []struct {
 		paused, seen, writes string
 		err                  error
-	}{{"false", "", "", nil}, {"false", "new", "record", nil}, {"true", "", "", nil}, {"true", "new", "", record.ErrPaused}} {
+	}{
+		{"false", "", "", nil}, {"false", "new", "record", nil},
+		{"true", "", "", nil}, {"true", "new", "", record.ErrPaused},
+	} {
 		goal, current := created(record.Keep, `metadata.annotations.syncagent\.kcp\.io/paused`, test.paused)
 		goal.Record.Seen = test.seen
-		if change, err := merge.Amend(current, goal.Marks, goal.Record); describe(change) != test.writes || !errors.Is(err, test.err) {
+		change, err := merge.Amend(current, goal.Marks, goal.Record)
+		if describe(change) != test.writes || !errors.Is(err, test.err) {
 			t.Errorf("%+v: got %v, %v", test, change, err)
 		}
 	}
@@ -93,7 +101,8 @@ func TestAmendWritesOnlyWhatDiffersAndNothingToAPausedCopy(t *testing.T) {
 func TestUnedited(t *testing.T) {
 	secret := stored(decoded(`metadata: {managedFields: [{manager: syncvisor, fieldsV1: {"f:data": {"f:ours": {}}}}]}`))
 	for pointer, want := range map[string]bool{
-		"/data/ours": true, "/type": true, "/metadata/labels/a": true, "/data/theirs": false, "/data": false, "/spec/ours": false,
+		"/data/ours": true, "/type": true, "/metadata/labels/a": true,
+		"/data/theirs": false, "/data": false, "/spec/ours": false,
 	} {
 		if merge.Unedited(secret, record.Fields{pointer: ""}) != want {
 			t.Errorf("%s: want %t", pointer, want)
@@ -103,7 +112,8 @@ func TestUnedited(t *testing.T) {
 
 func TestRewindPrefersTheSourceOnlyWhereItIsUnchanged(t *testing.T) {
 	sent, _ := record.Describe(decoded("{drifted: 1, edited: 1, lost: 1, empty: {}}"), record.Keep)
-	got := merge.Rewind(decoded("{drifted: 9, edited: 1, empty: {a: 1}, foreign: 1}"), decoded("{drifted: 1, edited: 2, new: 1}"), sent)
+	current := decoded("{drifted: 9, edited: 1, empty: {a: 1}, foreign: 1}")
+	got := merge.Rewind(current, decoded("{drifted: 1, edited: 2, new: 1}"), sent)
 	if diff := cmp.Diff(decoded("{drifted: 1, edited: 1, empty: {}}"), got); diff != "" {
 		t.Error(diff)
 	}

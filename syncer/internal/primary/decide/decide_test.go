@@ -144,7 +144,8 @@ func walk(f *facts, failing failures) string {
 			break
 		}
 		f.Taken[step.Action] = failing[step.Action]
-		if slices.Contains([]decide.Action{decide.Create, decide.Adopt, decide.Update}, step.Action) && failing[step.Action] == nil {
+		writes := step.Action == decide.Create || step.Action == decide.Adopt || step.Action == decide.Update
+		if writes && failing[step.Action] == nil {
 			f.Copy, f.Record = cmp.Or(f.Copy, settled().Copy), settled().Record
 		}
 	}
@@ -223,15 +224,16 @@ func TestPassOverADeletedSource(t *testing.T) {
 	lostUses := func(f *facts) { f.Record.Uses = make([]record.Use, 1) }
 	wrongClock := func(f *facts) { f.Source = edited(f.Source, deletedAt(now.Add(time.Hour))) }
 	passes{
-		"with a copy":           {settled(deleted), nil, dismantled + "delete"},
-		"outside the filter":    {settled(deleted, filtered), nil, dismantled + "delete"},
-		"retained":              {settled(deleted, retaining), nil, dismantled + "retain, release"},
-		"copy is going":         {settled(deleted, copyGoing), nil, dismantled + "carry status"},
-		"too late to retain":    {settled(deleted, retaining, copyGoing), nil, dismantled + "carry status"},
-		"copy has gone":         {settled(deleted, noCopy), nil, "locate, search, release"},
-		"uses outlive the copy": {settled(deleted, noCopy, lostUses), nil, "locate, search, confirm, release related, release"},
-		"paused":                {settled(deleted, paused), nil, "locate"},
-		"finalizer taken off":   {settled(forced), nil, ""},
+		"with a copy":        {settled(deleted), nil, dismantled + "delete"},
+		"outside the filter": {settled(deleted, filtered), nil, dismantled + "delete"},
+		"retained":           {settled(deleted, retaining), nil, dismantled + "retain, release"},
+		"copy is going":      {settled(deleted, copyGoing), nil, dismantled + "carry status"},
+		"too late to retain": {settled(deleted, retaining, copyGoing), nil, dismantled + "carry status"},
+		"copy has gone":      {settled(deleted, noCopy), nil, "locate, search, release"},
+		"uses outlive the copy": {settled(deleted, noCopy, lostUses), nil,
+			"locate, search, confirm, release related, release"},
+		"paused":              {settled(deleted, paused), nil, "locate"},
+		"finalizer taken off": {settled(forced), nil, ""},
 		"during a takeover": {settled(deleted, func(f *facts) { f.TakingOver = true }), nil,
 			"locate, " + decide.ErrTakingOver.Error()},
 

@@ -220,7 +220,8 @@ func (w *world) overdue() bool { return w.now.Sub(w.agent.pass.Memory.RemovedAt)
 
 func (w *world) locate() (err error) {
 	p := w.agent.pass
-	p.Copy, p.Record, err = keeper.CopyOf(p.Source, w.agent.copies, func() (object.Key, error) { return w.place(p.key), nil })
+	place := func() (object.Key, error) { return w.place(p.key), nil }
+	p.Copy, p.Record, err = keeper.CopyOf(p.Source, w.agent.copies, place)
 	return err
 }
 

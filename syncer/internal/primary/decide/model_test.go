@@ -65,7 +65,8 @@ var modelSources = []object.Key{sourceKey, {Tenant: "b", Namespace: "default", N
 
 // place puts both tenants' copies under one name in one of its three rules.
 func (w *world) place(source object.Key) object.Key {
-	return []object.Key{{Namespace: source.Tenant, Name: "db"}, {Namespace: source.Tenant, Name: "renamed"}, copyKey}[w.naming]
+	rules := []object.Key{{Namespace: source.Tenant, Name: "db"}, {Namespace: source.Tenant, Name: "renamed"}, copyKey}
+	return rules[w.naming]
 }
 
 func (w *world) note(format string, arguments ...any) {
@@ -84,7 +85,8 @@ func (w *world) chance(percent int) bool { return w.random.IntN(100) < percent }
 func (w *world) put(on *server, obj *object.Object, edits ...edit) *object.Object {
 	w.serial++
 	version := fmt.Sprint(w.serial)
-	obj = edited(obj, append(edits, set("metadata.resourceVersion", version), identified(cmp.Or(string(obj.UID), version)))...)
+	edits = append(edits, set("metadata.resourceVersion", version), identified(cmp.Or(string(obj.UID), version)))
+	obj = edited(obj, edits...)
 	next := maps.Clone(on.live())
 	next[obj.Key] = obj
 	if obj.Terminating() && len(obj.Finalizers()) == 0 {
@@ -95,7 +97,8 @@ func (w *world) put(on *server, obj *object.Object, edits ...edit) *object.Objec
 }
 
 func (w *world) copiesOf(source object.Key) []*object.Object {
-	return slices.DeleteFunc(w.service.live().sorted(), func(obj *object.Object) bool { return w.madeFor[obj.UID] != source })
+	other := func(obj *object.Object) bool { return w.madeFor[obj.UID] != source }
+	return slices.DeleteFunc(w.service.live().sorted(), other)
 }
 
 const theirFinalizer = "example.com/theirs"

@@ -23,7 +23,8 @@ type primaries []uses
 func (all primaries) Find(term string) (found []*object.Object) {
 	for i, list := range all {
 		encoded, _ := record.Record{Source: &source, Uses: list}.Encode(object.Key{})
-		copied := withMetadata(map[string]any{"uid": fmt.Sprint(i), "annotations": map[string]any{record.Annotation: encoded}})
+		annotations := map[string]any{record.Annotation: encoded}
+		copied := withMetadata(map[string]any{"uid": fmt.Sprint(i), "annotations": annotations})
 		if slices.Contains(record.Terms(copied), term) {
 			found = append(found, copied)
 		}

@@ -27,7 +27,9 @@ var (
 )
 
 const (
-	orphan, onDeletion, matchOrigin = v1alpha1.CleanupOrphan, v1alpha1.CleanupOnPrimaryDeletion, v1alpha1.CleanupMatchOrigin
+	orphan      = v1alpha1.CleanupOrphan
+	onDeletion  = v1alpha1.CleanupOnPrimaryDeletion
+	matchOrigin = v1alpha1.CleanupMatchOrigin
 	// supplied stands in for the policy of what tenants supply, which has none.
 	supplied = v1alpha1.CleanupPolicy("")
 )
@@ -42,7 +44,10 @@ func planWith(policy v1alpha1.CleanupPolicy, identifiers ...string) *plan.Plan {
 	)
 	var entries []string
 	for _, id := range identifiers {
-		locator := map[bool]string{false: "template: {template: x}", true: "selector: {rewrite: {regex: {}}}"}[id == "selects"]
+		locator := "template: {template: x}"
+		if id == "selects" {
+			locator = "selector: {rewrite: {regex: {}}}"
+		}
 		entries = append(entries, fmt.Sprintf("{identifier: %s, origin: %s, kind: Secret, cleanupPolicy: %q, object: {%s}}",
 			id, newUse(policy, id, "").Origin, policy, locator))
 	}
@@ -131,8 +136,9 @@ func TestSurvey(t *testing.T) {
 		"a selector sees nothing": {survey{entry: "selects", recorded: "selects", seen: onlyCopy}, "selects/old:Active"},
 		"it stops matching":       {survey{entry: "selects", recorded: "selects", seen: both}, "selects/old:Leaving"},
 
-		"the entry is removed":     {survey{entry: "f"}, leaving},
-		"the entry is renamed":     {survey{policy: onDeletion, entry: "f", locates: "old", seen: both}, "f/old:Active " + leaving},
+		"the entry is removed": {survey{entry: "f"}, leaving},
+		"the entry is renamed": {survey{policy: onDeletion, entry: "f", locates: "old", seen: both},
+			"f/old:Active " + leaving},
 		"it may have been renamed": {survey{entry: "f", failed: true}, active},
 	} {
 		entry, old := cmp.Or(test.entry, "e"), newUse(test.policy, cmp.Or(test.recorded, "e"), "old")
@@ -141,7 +147,8 @@ func TestSurvey(t *testing.T) {
 		if !test.isNew {
 			primary.Uses = uses{in(test.state, old)}
 		}
-		found := fate.Findings{Failed: map[string]bool{entry: test.failed}, Seen: map[record.Use]fate.Sighting{old: test.seen}}
+		found := fate.Findings{Failed: map[string]bool{entry: test.failed}}
+		found.Seen = map[record.Use]fate.Sighting{old: test.seen}
 		if test.locates != "" {
 			found.Located = uses{newUse(test.policy, entry, test.locates)}
 			found.Seen[found.Located[0]] = test.seen

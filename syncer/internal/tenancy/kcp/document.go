@@ -85,7 +85,8 @@ func (d document) offer(schemaName string) {
 			"storage": map[string]any{"crd": map[string]any{}},
 		})
 	}
-	slices.SortStableFunc(entries, func(a, b any) int { return cmp.Compare(resourceOf(a).String(), resourceOf(b).String()) })
+	byResource := func(a, b any) int { return cmp.Compare(resourceOf(a).String(), resourceOf(b).String()) }
+	slices.SortStableFunc(entries, byResource)
 	spec.MakeMap(d)[d.entriesField()] = entries
 }
 

@@ -31,15 +31,15 @@ type export struct {
 
 // openExport uses v1alpha2 where kcp has it, because a write through v1alpha1
 // drops some of the fields that only v1alpha2 knows.
-func openExport(ctx context.Context, server *apiserver.Server, name string, handler apiserver.Handler) (*export, error) {
+func openExport(ctx context.Context, server *apiserver.Server, name string, tell apiserver.Handler) (*export, error) {
 	resource := apisv1alpha2.SchemeGroupVersion.WithResource("apiexports")
 	if _, err := server.Discover(ctx, resource); apierrors.IsNotFound(err) {
 		resource.Version = apisv1alpha1.SchemeGroupVersion.Version
 	} else if err != nil {
 		return nil, fmt.Errorf("reach the workspace of the APIExport %s: %w", name, err)
 	}
-	exports, releaseExports := server.Watch(apiserver.Query{Resource: resource, Name: name}, handler)
-	stored, releaseSchemas := server.Watch(apiserver.Query{Resource: schemas, MetadataOnly: true}, handler)
+	exports, releaseExports := server.Watch(apiserver.Query{Resource: resource, Name: name}, tell)
+	stored, releaseSchemas := server.Watch(apiserver.Query{Resource: schemas, MetadataOnly: true}, tell)
 	return &export{name, server, exports, stored, func() { releaseExports(); releaseSchemas() }}, nil
 }
 

@@ -92,7 +92,8 @@ func (w workspace) Granted(resource schema.GroupResource) error {
 func (p *Provider) Tenants(ctx context.Context) (sets.Set[string], error) {
 	tenants := sets.New[string]()
 	for _, e := range p.Endpoints() {
-		found, _, err := e.Server().List(ctx, apiserver.Query{Resource: bindings.GroupVersionResource, MetadataOnly: true}, "")
+		query := apiserver.Query{Resource: bindings.GroupVersionResource, MetadataOnly: true}
+		found, _, err := e.Server().List(ctx, query, "")
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("%s: %w", e.Server().URL, err)
 		}
