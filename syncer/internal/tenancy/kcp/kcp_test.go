@@ -1,0 +1,115 @@
+package kcp
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+func fromYAML(text string) (content map[string]any) {
+	utilruntime.Must(yaml.Unmarshal([]byte(text), &content))
+	return content
+}
+
+func TestExportKeepsWhatOthersPutThere(t *testing.T) {
+	const v1alpha1, v1alpha2 = "apiVersion: apis.kcp.io/v1alpha1\n", "apiVersion: apis.kcp.io/v1alpha2\n"
+	needs := []plan.Need{
+		{GroupResource: schema.GroupResource{Resource: "secrets"}},
+		{GroupResource: schema.GroupResource{Group: "g", Resource: "cats"}},
+	}
+	for _, test := range []struct{ before, after string }{
+		{
+			v1alpha1 + "spec: {latestResourceSchemas: [v1.dogs.g, v1.cats.g]}",
+			v1alpha1 + `spec: {latestResourceSchemas: [v2.cats.g, v1.dogs.g],
+  permissionClaims: [{group: "", resource: secrets, all: true}]}`,
+		},
+		{
+			v1alpha2 + "spec: {unknown: x, permissionClaims: [{resource: secrets, verbs: [get]}]}",
+			v1alpha2 + `spec: {unknown: x, permissionClaims: [{resource: secrets, verbs: [get]}],
+  resources: [{group: g, name: cats, schema: v2.cats.g, storage: {crd: {}}}]}`,
+		},
+	} {
+		export := document(fromYAML(test.before))
+		for range 2 {
+			export.offer("v2.cats.g")
+			export.claim(needs)
+			if !object.Equal(export, fromYAML(test.after)) {
+				t.Errorf("%s\nbecomes %s", test.before, object.Encode(export))
+			}
+		}
+	}
+}
+
+func TestAgentsDoNotFightOverTheExportsSignature(t *testing.T) {
+	export := document{}
+	for _, step := range []struct {
+		agent    string
+		changing bool
+		want     string
+	}{{"a", false, "a"}, {"b", false, "a"}, {"b", true, "b"}} {
+		export.sign(step.agent, step.changing)
+		if got := object.Annotations.Map(export)[record.AgentKey]; got != step.want {
+			t.Errorf("%+v: it is signed by %s", step, got)
+		}
+	}
+}
+
+// binding is a reader whose tenant has one APIBinding.
+type binding string
+
+func (binding) Get(object.Resource, string, string) (*object.Object, error) { return nil, nil }
+
+func (b binding) Select(object.Resource, string, labels.Selector) ([]*object.Object, error) {
+	obj, err := object.Parse(string(object.Encode(fromYAML("{metadata: {}, " + string(b) + "}"))))
+	return []*object.Object{obj}, err
+}
+
+func TestGranted(t *testing.T) {
+	const (
+		accepted = "spec: {permissionClaims: [{resource: secrets, state: Accepted}]}, "
+		rejected = "spec: {permissionClaims: [{resource: secrets, state: Rejected}]}, "
+		applied  = "status: {appliedPermissionClaims: [{resource: secrets}]}"
+	)
+	for reader, want := range map[binding]struct{ granted, soon bool }{
+		accepted + applied: {granted: true},
+		accepted:           {soon: true},
+		rejected + applied: {},
+
+		"status: {boundResources: [{resource: secrets}]}":           {granted: true},
+		"status: {boundResources: [{group: g, resource: secrets}]}": {},
+	} {
+		err := workspace{reader}.Granted(object.Secrets.GroupResource())
+		if (err == nil) != want.granted || failure.IsStale(err) != want.soon {
+			t.Errorf("%s: got %v", reader, err)
+		}
+	}
+}
+
+func TestWatchesAreSuspectAroundAChangeOfSchemas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cats, e := schema.GroupResource{Resource: "cats"}, endpoint{changed: map[schema.GroupResource]time.Time{}}
+		for _, step := range []struct {
+			schemas                  string
+			relist, suspect, forGood bool
+		}{{"old", false, false, false}, {"old new", true, true, true}, {"new", true, true, false}} {
+			outdated := e.note(map[schema.GroupResource]sets.Set[string]{cats: sets.New(strings.Fields(step.schemas)...)})
+			suspect := e.MayOmitFields(cats)
+			time.Sleep(suspectPeriod)
+			if (len(outdated) > 0) != step.relist || suspect != step.suspect || e.MayOmitFields(cats) != step.forGood {
+				t.Errorf("%+v: %v are outdated, and suspect is %t", step, outdated, suspect)
+			}
+		}
+	})
+}
