@@ -31,8 +31,9 @@ demo: tools ## Watch the whole job on real servers; KEEP=1 stays up
 
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 
+# The models have one goroutine, so they play only a few histories under -race, and all of them for the coverage.
 test-unit: ## Run the tests that need no server, and check their coverage
-	go test -race $$(go list ./... | grep -v /e2e)
+	go test -race -short $$(go list ./... | grep -v /e2e)
 	@go test -cover $(PURE) | awk '{print} !/^ok/ || $$5+0 < 90 {low=1} END {if (low) print "A pure package is under 90%."; exit low}'
 
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some

@@ -88,7 +88,7 @@ func (c *child) Warm(ctx context.Context) error {
 				AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
 				ForeignKinds: !a.enabled(PartSchemas) || !a.enabled(PartExport),
 			},
-			Plan: c.plan, Keeper: record.NewKeeper(a.Namespace, a.Name, served.By, c.resource()),
+			Plan: c.plan, Keeper: record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()),
 			Inherit: takeover.Reader{Service: a.service, Namespace: a.Namespace, Plan: c.plan}.For,
 			Meter:   meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},

@@ -16,7 +16,7 @@ import (
 // reviewSchemaChange compares the child's schema with the one that tenants have.
 // If the change can break them it adds a warning, and may keep the child on the old schema.
 func (c *child) reviewSchemaChange(ctx context.Context, served tenancy.Served) error {
-	theirs, err := served.Other(ctx, c.revision)
+	theirs, err := served.Displaced(ctx, c.revision)
 	if err != nil {
 		return supervisor.Transient(err)
 	}

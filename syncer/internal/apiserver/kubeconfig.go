@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"sync"
@@ -23,11 +22,15 @@ const reloadInterval = 2 * time.Second
 var ErrNoKubeconfig = errors.New("there is no current context with a server")
 
 // LoadKubeconfig reads a file, or with no path finds one as kubectl does. The context is optional.
-func LoadKubeconfig(path, context string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+// If nothing names a server and orPod is set, it takes the pod's own account.
+func LoadKubeconfig(path, context string, orPod bool) (*rest.Config, error) {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: context}
 	rules.ExplicitPath = path
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	if loaded, err := loader.RawConfig(); err == nil && !orPod {
+		loader = clientcmd.NewNonInteractiveClientConfig(loaded, "", overrides, rules)
+	}
+	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, ErrNoKubeconfig
 	}
@@ -59,13 +62,13 @@ func (t *reloadingTransport) load() error {
 		return err
 	}
 	t.content = content
-	config, err := LoadKubeconfig(t.path, "")
+	config, err := LoadKubeconfig(t.path, "", false) // The pod's token must not go to another server.
 	if err != nil {
 		return err
 	}
 	t.host = cmp.Or(t.host, config.Host)
 	if t.host != config.Host {
-		return fmt.Errorf("it names the server %s now; restart the agent to use that", config.Host)
+		klog.Background().Error(nil, "The kubeconfig names another server now; restart to use it", "server", config.Host)
 	}
 	next, err := rest.TransportFor(config)
 	if err != nil {

@@ -26,7 +26,7 @@ var (
 
 // ServiceConfig takes the values of --kubeconfig and --context.
 func ServiceConfig(path, context string) (*rest.Config, error) {
-	config, err := apiserver.LoadKubeconfig(path, context)
+	config, err := apiserver.LoadKubeconfig(path, context, true)
 	if errors.Is(err, apiserver.ErrNoKubeconfig) {
 		return nil, errNoCluster
 	}

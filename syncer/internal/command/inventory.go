@@ -41,13 +41,14 @@ type located struct {
 func (i inventory) exists(source object.Key) bool { return i.sources[source].Object != nil }
 
 // inventory fails if there are copies, and some of their sources could be out of sight.
-func (a *agent) inventory(ctx context.Context, def *definition, metadataOnly bool) (found inventory, err error) {
+// With orphansOnly it reads only metadata, and no sources if there are no copies.
+func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool) (found inventory, err error) {
 	found.plan, err = a.plan(ctx, def)
 	if err != nil {
 		return found, err
 	}
 	served, err := a.tenancy.Served(ctx, found.plan.Tenant.GroupResource())
-	theirs, loadErr := served.Other(ctx, found.plan.Publication.Revision)
+	theirs, loadErr := served.Displaced(ctx, found.plan.Publication.Revision)
 	if err := cmp.Or(err, loadErr); err != nil {
 		return found, err
 	}
@@ -55,24 +56,24 @@ func (a *agent) inventory(ctx context.Context, def *definition, metadataOnly boo
 		found.plan = found.plan.Serving(theirs)
 	}
 	found.current = served.Revision == found.plan.Publication.Revision
-	found.keeper = record.NewKeeper(a.namespace, a.name, served.By, found.plan.Tenant.GroupResource())
+	found.keeper = record.NewKeeper(a.namespace, a.name, served.TenancyID, found.plan.Tenant.GroupResource())
 
 	// A source exists before its copy, so in this order a new pair cannot look like an orphan.
-	tenant, service := found.plan.Tenant, found.plan.Service
-	candidates, _, err := a.List(ctx, apiserver.Query{Resource: service.GroupVersionResource}, service.Kind)
-	if err != nil {
-		return found, err
-	}
+	query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, MetadataOnly: orphansOnly}
+	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
 	for _, candidate := range candidates {
 		if link, ours := found.keeper.Ours(candidate); ours {
 			found.copies = append(found.copies, linkedCopy{candidate, link})
 		}
 	}
-	found.sources = map[object.Key]located{}
-	complete := len(a.tenancy.Endpoints()) > 0
-	for _, endpoint := range a.tenancy.Endpoints() {
-		query := apiserver.Query{Resource: tenant.GroupVersionResource, MetadataOnly: metadataOnly}
-		sources, _, err := endpoint.Server().List(ctx, query, tenant.Kind)
+	if err != nil || orphansOnly && len(found.copies) == 0 {
+		return found, err
+	}
+	query.Resource, found.sources = found.plan.Tenant.GroupVersionResource, map[object.Key]located{}
+	endpoints := a.tenancy.Endpoints()
+	complete := len(endpoints) > 0
+	for _, endpoint := range endpoints {
+		sources, _, err := endpoint.Server().List(ctx, query, found.plan.Tenant.Kind)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return found, fmt.Errorf("%s: cannot tell which sources exist: %s: %w", def.Name, endpoint.Server().URL, err)
 		}

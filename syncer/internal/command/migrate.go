@@ -25,8 +25,8 @@ type migration struct {
 	prune, rollback bool
 }
 
-// An estate is a definition's inventory, with its copies and state Secrets by source.
-type estate struct {
+// holdings are a definition's inventory, with its copies and state Secrets by source.
+type holdings struct {
 	inventory
 
 	copyOf map[object.Key]linkedCopy
@@ -94,7 +94,7 @@ func (m *migration) run(command *cobra.Command) error {
 		problems  []error
 	)
 	for _, def := range all {
-		found, err := m.estate(ctx, def, secrets)
+		found, err := m.holdings(ctx, def, secrets)
 		switch {
 		case err != nil:
 			forecasts = append(forecasts, forecast{Definition: def.Name, Problem: err.Error()})
@@ -118,12 +118,12 @@ func (m *migration) run(command *cobra.Command) error {
 	return errors.Join(append(problems, err)...)
 }
 
-func (m *migration) estate(ctx context.Context, def *definition, secrets []*object.Object) (estate, error) {
+func (m *migration) holdings(ctx context.Context, def *definition, secrets []*object.Object) (holdings, error) {
 	all, err := m.inventory(ctx, def, false)
 	if err != nil {
-		return estate{}, err
+		return holdings{}, err
 	}
-	found := estate{all, map[object.Key]linkedCopy{}, map[object.Key]stateSecret{}}
+	found := holdings{all, map[object.Key]linkedCopy{}, map[object.Key]stateSecret{}}
 	for _, copied := range found.copies {
 		found.copyOf[copied.Source] = copied
 	}
@@ -136,7 +136,7 @@ func (m *migration) estate(ctx context.Context, def *definition, secrets []*obje
 	return found, nil
 }
 
-func (e estate) forecast(name string) forecast {
+func (e holdings) forecast(name string) forecast {
 	result := forecast{Definition: name, NewSchema: !e.current, Sources: len(e.sources), StateSecrets: len(e.states)}
 	for source, copied := range e.copyOf {
 		switch _, orphaned := e.keeper.Orphaned(copied.Object, e.exists); {
@@ -171,7 +171,7 @@ func forecastTable(w io.Writer, forecasts []forecast) {
 }
 
 // stateDeletions picks the state Secrets that have been taken over whole, or whose source and copy are both gone.
-func (m *migration) stateDeletions(command *cobra.Command, found estate) (jobs []job) {
+func (m *migration) stateDeletions(command *cobra.Command, found holdings) (jobs []job) {
 	ctx, report := command.Context(), progress(command, len(found.states))
 	for i, source := range slices.SortedFunc(maps.Keys(found.states), object.Key.Compare) {
 		if m.obsolete(ctx, found, source) {
@@ -182,7 +182,7 @@ func (m *migration) stateDeletions(command *cobra.Command, found estate) (jobs [
 	return jobs
 }
 
-func (m *migration) obsolete(ctx context.Context, found estate, key object.Key) bool {
+func (m *migration) obsolete(ctx context.Context, found holdings, key object.Key) bool {
 	source, exists := found.sources[key]
 	copied, hasCopy := found.copyOf[key]
 	if !exists && !hasCopy { // The Secret does not name its agent, so any copy at all keeps it.
@@ -197,10 +197,8 @@ func (m *migration) obsolete(ctx context.Context, found estate, key object.Key) 
 	delete(pending, takeover.EntryKey(key))
 	for _, use := range copied.Record.Uses {
 		related, err := m.fetch(ctx, source, use, use.Origin.Opposite())
-		if err == nil {
-			_, err = record.Read(related)
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
+		takenOver := err == nil && found.keeper.WhoseRelated(related, key.Tenant, use).Record.Origin != ""
+		if !takenOver && !apierrors.IsNotFound(err) {
 			return false
 		}
 		delete(pending, takeover.EntryKey(use.Original.Key(use.Origin, key.Tenant)))

@@ -107,6 +107,8 @@ func (h *orphanHunt) spares(o orphan) string {
 	switch {
 	case record.Paused(o.object):
 		return "it is paused"
+	case o.object.Label(record.TenantLabel) == "":
+		return "someone has removed its label " + record.TenantLabel
 	case o.ambiguous:
 		return "it has no record, and may belong to another definition of its kind"
 	case o.RetainedAt != "" && h.olderThan == nil:

@@ -9,8 +9,10 @@ import (
 )
 
 func TestWhichOrphansAreSpared(t *testing.T) {
-	living := &object.Object{}
-	paused, _ := object.Parse(`{"metadata":{"annotations":{"` + record.PausedAnnotation + `":"true"}}}`)
+	unlabelled, _ := object.Parse(`{"metadata":{}}`)
+	living, _ := object.Parse(`{"metadata":{"labels":{"` + record.TenantLabel + `":"a"}}}`)
+	paused, _ := object.Parse(`{"metadata":{"labels":{"` + record.TenantLabel + `":"a"},
+		"annotations":{"` + record.PausedAnnotation + `":"true"}}}`)
 	everything := orphanHunt{olderThan: new(time.Hour), unbound: true}
 	for name, test := range map[string]struct {
 		hunt   orphanHunt
@@ -21,6 +23,7 @@ func TestWhichOrphansAreSpared(t *testing.T) {
 		"retained":            {orphanHunt{}, orphan{object: living, Bound: true, RetainedAt: "then"}, true},
 		"out of sight":        {orphanHunt{}, orphan{object: living}, true},
 		"both, but asked for": {everything, orphan{object: living, RetainedAt: "then"}, false},
+		"unlabelled":          {everything, orphan{object: unlabelled, Bound: true}, true},
 		"paused":              {everything, orphan{object: paused, Bound: true}, true},
 		"of two definitions":  {everything, orphan{object: living, Bound: true, ambiguous: true}, true},
 	} {

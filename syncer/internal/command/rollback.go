@@ -17,7 +17,7 @@ import (
 )
 
 // stateWrites covers the sources that have been taken over. The state of the others is still api-syncagent's own.
-func (m *migration) stateWrites(ctx context.Context, found estate) (jobs []job) {
+func (m *migration) stateWrites(ctx context.Context, found holdings) (jobs []job) {
 	// Without its record, the next takeover reads the state Secret, which will be the newer of the two by then.
 	dropRecord := func(copied *object.Object) object.Change {
 		return copied.EditMetadata(record.Annotate(record.Annotation, "").Apply)
@@ -36,7 +36,7 @@ func (m *migration) stateWrites(ctx context.Context, found estate) (jobs []job) 
 	return jobs
 }
 
-func (m *migration) writeState(ctx context.Context, found estate, source located, copied linkedCopy) error {
+func (m *migration) writeState(ctx context.Context, found holdings, source located, copied linkedCopy) error {
 	state := takeover.State{}
 	maps.Copy(state, found.states[source.Key].state)
 	for _, use := range copied.Record.Uses {
@@ -46,9 +46,10 @@ func (m *migration) writeState(ctx context.Context, found estate, source located
 		}
 		original, originalErr := m.fetch(ctx, source, use, use.Origin)
 		related, relatedErr := m.fetch(ctx, source, use, use.Origin.Opposite())
-		if err := cmp.Or(originalErr, relatedErr); err == nil {
+		switch err := cmp.Or(originalErr, relatedErr); {
+		case err == nil && found.keeper.WhoseRelated(related, source.Tenant, use).IsCopy():
 			noteSent(state, found.plan.Related[i].Rules, original, related)
-		} else if !apierrors.IsNotFound(err) {
+		case err != nil && !apierrors.IsNotFound(err):
 			return err
 		}
 	}

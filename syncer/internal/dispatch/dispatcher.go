@@ -168,21 +168,32 @@ func (d *Dispatcher) current() []*endpoint {
 	return slices.SortedFunc(maps.Values(d.endpoints), byURL)
 }
 
-// settle makes an endpoint the home of the tenants of some sources. With exactly set, it is no other tenant's.
-// The sources are read under the lock, so that one which arrives meanwhile is not lost.
-func (d *Dispatcher) settle(e *endpoint, exactly bool, sources func() []*object.Object) {
+// setTenants makes an endpoint the home of exactly the tenants of some sources.
+// It reads them under the lock, so that a source which arrives meanwhile is not lost.
+func (d *Dispatcher) setTenants(e *endpoint, sources func() []*object.Object) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if exactly {
-		for tenant, homes := range d.homes {
-			d.homes[tenant] = slices.DeleteFunc(homes, func(home *endpoint) bool { return home == e })
-		}
-		maps.DeleteFunc(d.homes, func(_ string, homes []*endpoint) bool { return len(homes) == 0 })
+	for tenant, homes := range d.homes {
+		d.homes[tenant] = slices.DeleteFunc(homes, func(home *endpoint) bool { return home == e })
 	}
 	for _, source := range sources() {
-		if d.endpoints[e.site.Endpoint] == e && !slices.Contains(d.homes[source.Tenant], e) {
-			d.homes[source.Tenant] = append(d.homes[source.Tenant], e)
-		}
+		d.addHome(source.Tenant, e)
+	}
+	maps.DeleteFunc(d.homes, func(_ string, homes []*endpoint) bool { return len(homes) == 0 })
+}
+
+func (d *Dispatcher) sourceArrived(e *endpoint, tenant string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.addHome(tenant, e)
+	// A new source can only lower the number of orphans.
+	d.orphans.stale = d.orphans.stale || d.orphans.orphans+d.orphans.retained > 0
+}
+
+// addHome needs the lock.
+func (d *Dispatcher) addHome(tenant string, e *endpoint) {
+	if d.endpoints[e.site.Endpoint] == e && !slices.Contains(d.homes[tenant], e) {
+		d.homes[tenant] = append(d.homes[tenant], e)
 	}
 }
 

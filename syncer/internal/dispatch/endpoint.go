@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/keymutex"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
@@ -38,7 +39,7 @@ type endpoint struct {
 
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
 	e := &endpoint{dispatcher: d, sweep: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
-	e.site.Endpoint = listed
+	e.site.Endpoint, e.site.Originals = listed, keymutex.NewHashed(256)
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
 	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.sweep.Raise)
@@ -63,7 +64,7 @@ func (e *endpoint) run(intake context.Context) {
 		e.abandon()
 		e.views.Close()
 		e.release()
-		d.settle(e, true, func() []*object.Object { return nil })
+		d.setTenants(e, func() []*object.Object { return nil })
 	}()
 
 	for !e.begin(intake) {
@@ -100,7 +101,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 	if filled, _ := site.Sources.State(); !filled {
 		return false
 	}
-	d.settle(e, true, site.Sources.All)
+	d.setTenants(e, site.Sources.All)
 	var sourceErr, copyErr error
 	site.SourceHorizon, sourceErr = site.Sources.Horizon(ctx)
 	site.CopyHorizon, copyErr = d.copies.Horizon(ctx)
@@ -117,7 +118,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 }
 
 func (e *endpoint) checkAll() {
-	e.dispatcher.settle(e, true, e.site.Sources.All)
+	e.dispatcher.setTenants(e, e.site.Sources.All)
 	for _, source := range e.site.Sources.All() {
 		e.dispatcher.queue.check(task{at: e, key: source.Key})
 	}
@@ -133,10 +134,9 @@ func (e *endpoint) checkAll() {
 func (e *endpoint) sourceChanged(before, after *object.Object) {
 	d := e.dispatcher
 	if before == nil {
-		d.settle(e, false, func() []*object.Object { return []*object.Object{after} })
-	}
-	if before == nil || after == nil {
-		d.sourceCameOrWent(after == nil)
+		d.sourceArrived(e, after.Tenant)
+	} else if after == nil {
+		d.recountOrphans()
 	}
 	d.queue.wake(task{at: e, key: cmp.Or(after, before).Key})
 }

@@ -71,13 +71,10 @@ type orphanCount struct {
 	stale             bool
 }
 
-func (d *Dispatcher) recountOrphans() { d.sourceCameOrWent(true) }
-
-// sourceCameOrWent spares most recounts, since a new source can only lower the number of orphans.
-func (d *Dispatcher) sourceCameOrWent(went bool) {
+func (d *Dispatcher) recountOrphans() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.orphans.stale = d.orphans.stale || went || d.orphans.orphans+d.orphans.retained > 0
+	d.orphans.stale = true
 }
 
 // countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.

@@ -24,8 +24,10 @@ type task struct {
 	original *schema.GroupVersionResource
 }
 
-// routineLane cannot be a tenant's name.
-const routineLane = "*"
+// routineLane holds the routine checks. Each tenant has a lane of its own.
+const routineLane = "routine"
+
+func (t task) lane() string { return "tenant " + t.key.Tenant }
 
 var retryBackoff = apiserver.Backoff(20*time.Millisecond, 30*time.Second)
 
@@ -35,8 +37,8 @@ var retryBackoff = apiserver.Backoff(20*time.Millisecond, 30*time.Second)
 // endpoint tenants take turns, and routine checks together count as one more
 // tenant, so neither a flood nor the sweep after a restart keeps an edit waiting.
 //
-// An endpoint with nothing in flight may start a task even if the pool is full,
-// so that one which hangs holds up no other. Workers exist only while there is work.
+// An endpoint may take its even share of the workers, and at least one, even if the pool is full.
+// So one that hangs with every worker holds up no other. Workers exist only while there is work.
 type queue struct {
 	workers int
 	perform func(task, primary.Turn) decide.Outcome
@@ -44,7 +46,8 @@ type queue struct {
 	mu      sync.Mutex // guards the fields below, and every share
 	entries map[task]*entry
 	waiting []*share // those that are open and have lanes, the one that was served longest ago first
-	busy    int
+	// busy counts the tasks in flight, and active the endpoints that have any.
+	busy, active int
 }
 
 // A share is one endpoint's part of a queue.
@@ -69,7 +72,7 @@ type entry struct {
 }
 
 // wake queues a task because something has changed.
-func (q *queue) wake(t task) { q.add(t, t.key.Tenant, time.Now()) }
+func (q *queue) wake(t task) { q.add(t, t.lane(), time.Now()) }
 
 // check queues a task as a routine check.
 func (q *queue) check(t task) { q.add(t, routineLane, time.Time{}) }
@@ -96,7 +99,7 @@ func (q *queue) add(t task, lane string, woken time.Time) {
 	e.lane = lane
 	if !e.running {
 		q.push(t, e)
-		q.hire()
+		q.startWorkers()
 	}
 }
 
@@ -112,8 +115,8 @@ func (q *queue) push(t task, e *entry) {
 	}
 }
 
-// hire starts a worker for each task that may start.
-func (q *queue) hire() {
+// startWorkers gives a worker to each task that may start.
+func (q *queue) startWorkers() {
 	for t, turn, found := q.start(); found; t, turn, found = q.start() {
 		go func(t task, turn primary.Turn) {
 			for more := true; more; {
@@ -129,7 +132,9 @@ func (q *queue) start() (t task, turn primary.Turn, found bool) {
 		return t, turn, false
 	}
 	s := slices.MinFunc(q.waiting, func(a, b *share) int { return a.busy - b.busy })
-	if q.busy >= q.workers && s.busy > 0 {
+	if s.busy == 0 {
+		q.active++
+	} else if q.busy >= q.workers && s.busy >= q.workers/q.active {
 		return t, turn, false
 	}
 	for s.lanes[s.turns[0]].Len() == 0 {
@@ -159,6 +164,9 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	s, e, delay := &t.at.share, q.entries[t], outcome.Wait
 	q.busy, s.busy, e.running = q.busy-1, s.busy-1, false
 	s.inFlight.Done()
+	if s.busy == 0 {
+		q.active--
+	}
 	if outcome.Retry {
 		e.retries++
 		delay = min(e.backoff.Step(), cmp.Or(delay, math.MaxInt64))
@@ -174,10 +182,10 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	case e.lane != "":
 		q.push(t, e)
 	default:
-		e.timer = time.AfterFunc(delay, func() { q.add(t, t.key.Tenant, time.Time{}) })
+		e.timer = time.AfterFunc(delay, func() { q.add(t, t.lane(), time.Time{}) })
 	}
 	next, turn, found = q.start()
-	q.hire()
+	q.startWorkers()
 	return next, turn, found
 }
 
@@ -188,7 +196,7 @@ func (q *queue) open(s *share) {
 	s.open = true
 	if s.length > 0 {
 		q.waiting = append(q.waiting, s)
-		q.hire()
+		q.startWorkers()
 	}
 }
 

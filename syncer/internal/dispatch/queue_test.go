@@ -70,15 +70,15 @@ func TestTenantsAndRoutineChecksTakeTurns(t *testing.T) {
 
 func TestEndpointsShareOnePoolAndOneThatHangsHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, hanging, other := newBench(2), idleEndpoint(), idleEndpoint()
+		b, hanging, other := newBench(4), idleEndpoint(), idleEndpoint()
 		b.open(&hanging.share)
 		b.open(&other.share)
-		each(b.wake, hanging, "a1 a2 a3")
-		b.expect(t, "a1 a2")
-		each(b.wake, other, "b1 b2")
-		b.expect(t, "b1")
+		each(b.wake, hanging, "a1 a2 a3 a4 a5")
+		b.expect(t, "a1 a2 a3 a4")
+		each(b.wake, other, "b1 b2 b3")
+		b.expect(t, "b1 b2")
 		close(b.outcome)
-		b.expect(t, "a3 b2")
+		b.expect(t, "a5 b3")
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 // A Ledger holds the outcome of the last pass over each source of an endpoint.
 type Ledger struct {
 	mu      sync.Mutex
-	paused  map[object.Key]bool // has the sources that are synced or paused
+	healthy map[object.Key]decide.State // synced or paused
 	failing map[object.Key]trouble
 	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
 	unvisited sets.Set[object.Key]
@@ -34,7 +34,7 @@ type trouble struct {
 func (l *Ledger) Open(sources []*object.Object) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.paused, l.failing, l.unvisited = map[object.Key]bool{}, map[object.Key]trouble{}, sets.New[object.Key]()
+	l.healthy, l.failing, l.unvisited = map[object.Key]decide.State{}, map[object.Key]trouble{}, sets.New[object.Key]()
 	for _, source := range sources {
 		l.unvisited.Insert(source.Key)
 	}
@@ -56,12 +56,12 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause, newExpl
 	case decide.Undecided:
 	case decide.Synced, decide.Paused:
 		delete(l.failing, key)
-		l.paused[key] = outcome.State == decide.Paused
+		l.healthy[key] = outcome.State
 	case decide.Ignored:
 		delete(l.failing, key)
-		delete(l.paused, key)
+		delete(l.healthy, key)
 	case decide.Failing:
-		delete(l.paused, key)
+		delete(l.healthy, key)
 		after := trouble{
 			since:       cmp.Or(before.since, metav1.Now().Rfc3339Copy()),
 			cause:       failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit),
@@ -90,9 +90,8 @@ func (l *Ledger) swept() bool {
 func (l *Ledger) knows(key object.Key) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, settled := l.paused[key]
 	_, failing := l.failing[key]
-	return settled || failing
+	return failing || l.healthy[key] != ""
 }
 
 // AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
@@ -106,8 +105,8 @@ func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
 			Cluster: key.Tenant, Namespace: key.Namespace, Name: key.Name, Since: t.since, Message: t.cause,
 		})
 	}
-	for _, paused := range l.paused {
-		if paused {
+	for _, state := range l.healthy {
+		if state == decide.Paused {
 			health.Counts.Paused++
 		} else {
 			health.Counts.Synced++

@@ -69,6 +69,9 @@ func (p *pass) gather(key object.Key) (err error) {
 		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
 		Began: site.Began, Known: site.Ledger.knows(key), Memory: s.memory.Get(key), Taken: map[decide.Action]error{},
 	}
+	if p.facts.OfFormerScope() {
+		return nil
+	}
 	p.facts.Selected, err = p.selected(source)
 	switch {
 	case source.Terminating(): // A filter that cannot be checked does not hold up a deletion.

@@ -69,7 +69,7 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 	}
 	s.Related = &related.Syncer{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
-		MayBePrimary: s.MayBePrimary, Originals: keymutex.NewHashed(256),
+		MayBePrimary: s.MayBePrimary,
 	}
 	return s
 }
@@ -88,6 +88,8 @@ type Site struct {
 	Endpoint tenancy.Endpoint
 	Sources  *apiserver.Cache
 	Ledger   Ledger
+	// Originals is as in [related.Scope]. Each endpoint has its own, so one that hangs locks out no other.
+	Originals keymutex.KeyMutex
 	// Began and the horizons are set just before the first pass.
 	Began                      time.Time
 	SourceHorizon, CopyHorizon apiserver.Horizon
@@ -95,7 +97,9 @@ type Site struct {
 
 // Scope returns one of the site's tenants, as seen through a view.
 func (s *Site) Scope(tenant string, v *view.View) related.Scope {
-	return related.Scope{Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon}
+	return related.Scope{
+		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: s.Originals,
+	}
 }
 
 // A Turn is one source's occasion for a pass.

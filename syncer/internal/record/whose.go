@@ -45,8 +45,8 @@ const (
 	Foreign Standing = "foreign"
 	// Future objects have a record that only a later release can read.
 	Future Standing = "future"
-	// Namesake copies would be ours, but that they were made for another installation's tenant of the same name.
-	Namesake Standing = "namesake"
+	// OtherInstallation marks a copy that was made for a tenant of the same name in another tenancy.
+	OtherInstallation Standing = "another installation's"
 	// Marked objects have our labels and no record: copies from before a takeover, or what an operator made of a copy.
 	Marked Standing = "marked"
 	// Sibling is our related copy, but of another original than the one that was asked about.
@@ -65,7 +65,7 @@ type Link struct {
 }
 
 // IsCopy reports whether the object was made as the copy that was asked about, by whichever installation.
-func (l Link) IsCopy() bool { return l.Standing == Recorded || l.Standing == Namesake }
+func (l Link) IsCopy() bool { return l.Standing == Recorded || l.Standing == OtherInstallation }
 
 // Whose judges an object as the copy of a primary. The link's record lacks its Fields.
 func (k Keeper) Whose(obj *object.Object) Link { return k.judge(obj, readHead) }
@@ -77,7 +77,7 @@ func (k Keeper) judge(obj *object.Object, read func(*object.Object) (Record, err
 		case rec.Source == nil || rec.Source.Resource != k.Resource:
 			return Link{Standing: Foreign, Record: rec}
 		case !rec.Owner.matches(k.Owner):
-			return Link{Namesake, rec.Source.Key(), rec}
+			return Link{OtherInstallation, rec.Source.Key(), rec}
 		default:
 			return Link{Recorded, rec.Source.Key(), rec}
 		}
@@ -105,7 +105,7 @@ func (k Keeper) WhoseRelated(obj *object.Object, tenant string, use Use) Link {
 	case sameOrigin && ours:
 		link.Standing = Recorded
 	case sameOrigin:
-		link.Standing = Namesake
+		link.Standing = OtherInstallation
 	case ours && link.Record.Origin != "":
 		link.Standing = Sibling
 	default:

@@ -80,7 +80,7 @@ func TestWhose(t *testing.T) {
 		"being deleted":      {copyBy(keeper, "c", going), record.Recorded, false},
 		"after a restore":    {copyBy(record.NewKeeper("system", "agent", "new", widgets), "c"), record.Recorded, true},
 		"after a move":       {copyBy(record.NewKeeper("old", "old", "export", widgets), "c"), record.Recorded, true},
-		"another's":          {copyBy(stranger, "c"), record.Namesake, false},
+		"another's":          {copyBy(stranger, "c"), record.OtherInstallation, false},
 		"another resource's": {copyBy(gadgets, "c"), record.Foreign, false},
 		"a related copy":     {named("c", recording("c", record.Record{Owner: keeper.Owner})), record.Foreign, false},
 		"borrowed record":    {copyBy(keeper, "c", metadata("name", "child"), byAgent), record.Foreign, false},
@@ -147,16 +147,16 @@ func TestWhoseRelated(t *testing.T) {
 		return named("c", recording("c", record.Record{Owner: k.Owner, Origin: supplied.OriginDigest(tenant)}))
 	}
 	for want, objects := range map[record.Standing][]*object.Object{
-		record.Recorded: {related(keeper, "a")},
-		record.Namesake: {related(stranger, "a")},
-		record.Sibling:  {related(keeper, "b")},
-		record.Foreign:  {related(stranger, "b"), copyBy(keeper, "c"), copyBy(keeper, "c", stripped)},
-		record.Future:   {named("c", future)},
-		record.Unlinked: {named("c")},
+		record.Recorded:          {related(keeper, "a")},
+		record.OtherInstallation: {related(stranger, "a")},
+		record.Sibling:           {related(keeper, "b")},
+		record.Foreign:           {related(stranger, "b"), copyBy(keeper, "c"), copyBy(keeper, "c", stripped)},
+		record.Future:            {named("c", future)},
+		record.Unlinked:          {named("c")},
 	} {
 		for i, obj := range objects {
 			link := keeper.WhoseRelated(obj, "a", supplied)
-			if link.Standing != want || link.IsCopy() != (want == record.Recorded || want == record.Namesake) {
+			if link.Standing != want || link.IsCopy() != (want == record.Recorded || want == record.OtherInstallation) {
 				t.Errorf("%s %d is %s", want, i, link.Standing)
 			}
 		}

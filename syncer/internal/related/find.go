@@ -42,7 +42,7 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 	return found
 }
 
-// see takes a use that has an entry.
+// see reads a use's objects from the caches.
 func (p *Pass) see(use record.Use) (seen fate.Sighting) {
 	seen.Original, _, seen.OriginalErr = p.cached(use, use.Origin)
 	if fate.Withdrawn(use, seen.Original) {
@@ -53,7 +53,7 @@ func (p *Pass) see(use record.Use) (seen fate.Sighting) {
 	if copied != nil && p.syncer.Keeper.WhoseRelated(copied, p.scope.Name, use).IsCopy() {
 		seen.Copy, seen.CopyKind = copied, into.Type().GroupVersionKind()
 	}
-	if p.facts().EntryOf(use).Namespaces.Selects() {
+	if entry := p.facts().EntryOf(use); entry != nil && entry.Namespaces.Selects() {
 		namespace, _ := p.scope.View.Get(use.Origin.Resource(object.Namespaces), "", use.Original.Namespace)
 		seen.NamespaceHidden = namespace == nil
 	}
@@ -139,13 +139,13 @@ func (p *Pass) occupant(
 	}
 	at = fate.Occupant{Object: found, Link: p.syncer.Keeper.WhoseRelated(found, p.scope.Name, use)}
 	// Another agent has made it, and only the original's UID can show that we share it.
-	if at.Standing == record.Namesake && original == nil {
+	if at.Standing == record.OtherInstallation && original == nil {
 		original, err = p.live(ctx, use, use.Origin)
 	}
 	switch {
 	case at.Standing == record.Future:
 		return at, record.ErrFutureFormat
-	case at.Standing == record.Namesake && original != nil:
+	case at.Standing == record.OtherInstallation && original != nil:
 		at.Link = p.syncer.Keeper.For(original).WhoseRelated(found, p.scope.Name, use)
 	}
 	return at, err

@@ -12,7 +12,8 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
-// holdsOn takes a finalizer that nobody has signed for a primary's, wherever it could be one.
+// holdsOn reads an original's holds. A finalizer with no list of holders, as api-syncagent
+// leaves it, counts as ours only if no agent could be syncing the object as a primary.
 func (s *Syncer) holdsOn(ref record.Ref, original *object.Object) record.Holds {
 	unsigned := original.Annotation(record.HoldersAnnotation) == ""
 	if unsigned && s.MayBePrimary(ref.GroupVersionResource().GroupResource()) {
@@ -56,20 +57,17 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) error {
 	if err := p.catchUp(ctx); err != nil {
 		return err
 	}
-	done := map[string]bool{}
+	var uses []record.Use
 	for _, user := range p.syncer.users(p.scope.Name, ref) {
-		for _, use := range p.syncer.Keeper.Whose(user).Record.Uses {
-			if !use.Supplied() || use.Original.ID() != ref.ID() || done[use.Copy.ID()] {
-				continue
-			}
-			done[use.Copy.ID()] = true
-			at, err := p.liveOccupant(ctx, use)
-			if err == nil {
-				err = p.take(ctx, use, at, fate.Step{Delete: at.Ours()})
-			}
-			if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
-				return err
-			}
+		uses = append(uses, p.syncer.Keeper.Whose(user).Record.Uses...)
+	}
+	for _, use := range fate.CopiesOf(ref, uses) {
+		at, err := p.liveOccupant(ctx, use)
+		if err == nil {
+			err = p.take(ctx, use, at, fate.Step{Delete: at.Ours()})
+		}
+		if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
+			return err
 		}
 	}
 	return p.unhold(ctx, supplied)

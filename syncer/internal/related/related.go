@@ -30,9 +30,6 @@ type Syncer struct {
 	Copies *apiserver.Cache
 	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
 	MayBePrimary func(resource schema.GroupResource) bool
-	// Originals is locked per original, so that one primary cannot decide that
-	// it was the last user while another is finding the copy in order.
-	Originals keymutex.KeyMutex
 }
 
 // Scope is one tenant as one pass sees it.
@@ -42,6 +39,9 @@ type Scope struct {
 	View   *view.View
 	// Horizon says whether the cache of the primaries' copies is current.
 	Horizon apiserver.Horizon
+	// Originals is locked per original, so that one primary cannot decide that
+	// it was the last user while another is finding the copy in order.
+	Originals keymutex.KeyMutex
 }
 
 // Primary is a source with its copy, which may be nil if the source is deleted.
@@ -130,7 +130,7 @@ func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
 func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
 	seen := map[record.Use]fate.Sighting{}
 	for _, use := range p.Primary.Record.Uses {
-		if fate.Announced(use) && p.facts().EntryOf(use) != nil {
+		if p.facts().Announced(use) {
 			seen[use] = p.see(use)
 		}
 	}
@@ -143,8 +143,8 @@ func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
 
 func (p *Pass) lock(original record.Ref) (unlock func()) {
 	key := p.scope.Name + "|" + original.ID()
-	p.syncer.Originals.LockKey(key)
-	return func() { _ = p.syncer.Originals.UnlockKey(key) }
+	p.scope.Originals.LockKey(key)
+	return func() { _ = p.scope.Originals.UnlockKey(key) }
 }
 
 // catchUp makes sure that the index has every user that an earlier leader recorded for the tenant.

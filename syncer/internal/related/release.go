@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
@@ -86,21 +85,26 @@ func (p *Pass) dropLeaving(ctx context.Context, failing []record.Use) error {
 // release gives up the hold on a use's original and, if the use is leaving, its part in the copy.
 func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool) error {
 	defer p.lock(use.Original)()
-	if !primaryDeleted {
+	if !primaryDeleted && p.facts().NeedsProof(use) {
 		if err := p.confirmAbsence(ctx, use); err != nil {
 			return err
 		}
 	}
+	access, grantErr := fate.Granted, p.granted(use.On(object.TenantSide).GroupVersionResource())
+	if outOfReach(grantErr) {
+		access = fate.Denied
+	} else if grantErr != nil {
+		access = fate.Undetermined
+	}
 	var copyErr error
-	grantErr := p.granted(use.On(object.TenantSide).GroupVersionResource())
-	reachable := grantErr == nil || outOfReach(grantErr) && use.Supplied()
-	if use.State == record.Leaving && reachable && !p.facts().Shared(use) {
+	leave, unhold := p.facts().Release(use, access)
+	if leave {
 		copyErr = p.leave(ctx, use, primaryDeleted)
 	}
 	switch {
 	case copyErr != nil && !outOfReach(copyErr):
 		return copyErr
-	case grantErr == nil && use.Supplied() && !p.facts().StillHeld(use.Original):
+	case unhold:
 		return cmp.Or(p.unhold(ctx, use), copyErr)
 	}
 	return cmp.Or(grantErr, copyErr)
@@ -108,9 +112,6 @@ func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool)
 
 // confirmAbsence keeps a miss in the cache from deleting the copy of an original that exists.
 func (p *Pass) confirmAbsence(ctx context.Context, use record.Use) error {
-	if use.Cleanup != v1alpha1.CleanupMatchOrigin || p.facts().EntryOf(use) == nil {
-		return nil
-	}
 	if cached, _, err := p.cached(use, use.Origin); cached != nil || err != nil {
 		return err
 	}

@@ -53,14 +53,14 @@ type Served struct {
 	Revision string
 	// Load reads the revision's CRD, which is nil if it has been lost.
 	Load func(ctx context.Context) (*object.CRD, error)
-	// By identifies the tenancy itself, for the records on copies.
-	By string
+	// TenancyID tells this tenancy from another in the records on copies.
+	TenancyID string
 	// Fault is why new tenants cannot use it.
 	Fault error
 }
 
-// Other returns the CRD that tenants have if it is not that of a revision, and otherwise nil.
-func (s Served) Other(ctx context.Context, revision string) (*object.CRD, error) {
+// Displaced returns the CRD that tenants would lose to a revision. It is nil if they have that revision, or none.
+func (s Served) Displaced(ctx context.Context, revision string) (*object.CRD, error) {
 	if s.Revision == "" || s.Revision == revision {
 		return nil, nil
 	}

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -108,24 +106,18 @@ type Facts struct {
 type Memory struct {
 	// Unanswered is when a creation was last sent whose outcome is unknown.
 	Unanswered time.Time
-	// Removed is the object that we last deleted or released, and RemovedAt is when.
+	// Removed is the [VersionOf] the object that we last deleted or released, and RemovedAt is when.
 	// The cache keeps that version until its watch reports the removal.
-	Removed   Version
+	Removed   string
 	RemovedAt time.Time
 }
 
-// Version identifies one state of one object.
-type Version struct {
-	UID     types.UID
-	Version string
-}
-
-// VersionOf returns the zero value for nil.
-func VersionOf(obj *object.Object) Version {
+// VersionOf identifies one state of one object. It returns "" for nil.
+func VersionOf(obj *object.Object) string {
 	if obj == nil {
-		return Version{}
+		return ""
 	}
-	return Version{obj.UID, obj.Version}
+	return string(obj.UID) + "@" + obj.Version
 }
 
 func (f *Facts) took(actions ...Action) bool {
@@ -140,9 +132,7 @@ func Next(f *Facts) Step {
 	switch {
 	case f.Source == nil: // Absence is not deletion, so a copy stays.
 		return Step{Action: Done}
-	case (f.Source.Namespace != "") != f.Namespaced: // It was stored under the kind's former scope.
-		return Step{Action: Done}
-	case f.halted():
+	case f.OfFormerScope(), f.halted():
 		return Step{Action: Done}
 	case f.Source.Terminating():
 		return f.finalize()
@@ -152,6 +142,9 @@ func Next(f *Facts) Step {
 		return f.sync()
 	}
 }
+
+// OfFormerScope reports whether the source was stored before the kind changed its scope. It is then left alone.
+func (f *Facts) OfFormerScope() bool { return (f.Source.Namespace != "") != f.Namespaced }
 
 // halted reports whether a failure ends the pass. A refused write must not keep status and credentials from flowing.
 func (f *Facts) halted() bool {

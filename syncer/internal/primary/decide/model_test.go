@@ -259,8 +259,11 @@ func (w *world) rest() {
 }
 
 func TestModel(t *testing.T) {
-	reached := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
+	reached, count := map[string]int{}, *histories
+	if testing.Short() {
+		count /= 20
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		w := &world{
 			t: t, random: rand.New(rand.NewPCG(seed, 0)), reached: reached, now: now,
 			tenants: server{[]store{{}}}, service: server{[]store{{}}},
@@ -275,7 +278,7 @@ func TestModel(t *testing.T) {
 		"hold", "create", "update", "adopt", "carry status", "retain", "delete", "release",
 		"lost reply", "late creation", "conflict", "crash within a pass",
 	} {
-		if reached[event] < int(*histories/100) {
+		if reached[event] < int(count/100) {
 			t.Errorf("%q happened only %d times", event, reached[event])
 		}
 	}

@@ -37,7 +37,7 @@ func (f *Facts) admit() Step {
 		return Step{Action: Done, Err: &failure.Taken{Key: f.Place, Why: why}}
 	}
 	switch {
-	// An earlier finalizer, or a lagging cache, may hide a copy that other rules have named.
+	// A copy may exist under a name from earlier rules, and the cache may not show it yet.
 	case (f.HeldBefore || !f.CopiesCurrent) && !f.took(Search):
 		return Step{Action: Search}
 	case f.Occupant != nil:
@@ -53,7 +53,7 @@ func (f *Facts) refusal() string {
 		return ""
 	}
 	switch link := f.Keeper.Whose(f.Occupant); {
-	case link.Standing == record.Namesake && link.Source == f.Source.Key:
+	case link.Standing == record.OtherInstallation && link.Source == f.Source.Key:
 		return "is the copy of a namesake in another kcp"
 	case link.Record.Source != nil:
 		return fmt.Sprintf("is the copy of the %s %s", link.Record.Source.Resource, link.Record.Source.Key())

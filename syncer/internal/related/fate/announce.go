@@ -19,10 +19,13 @@ type announcement struct {
 }
 
 // Announced reports whether a use's copy is one that the tenant is told of.
-func Announced(use record.Use) bool { return !use.Supplied() && use.State == record.Active }
+func (p Primary) Announced(use record.Use) bool {
+	its := func(entry *plan.Entry) bool { return entry.ID == use.Entry && entry.Origin == use.Origin }
+	return !use.Supplied() && use.State == record.Active && slices.ContainsFunc(p.Plan.Related, its)
+}
 
 // Announce returns the marks that list on a source the copies that its tenant has been given.
-// seen covers the uses that are [Announced].
+// seen covers the uses that are [Primary.Announced].
 func (p Primary) Announce(source *object.Object, wanted []record.Use, seen map[record.Use]Sighting) record.Marks {
 	present, next, counts := source.Annotations(), map[string]string{}, map[string]int{}
 	for key := range present {
@@ -51,7 +54,7 @@ func (p Primary) announcements(
 	entry *plan.Entry, wanted []record.Use, seen map[record.Use]Sighting,
 ) (values []string, known bool) {
 	uses := slices.DeleteFunc(slices.Clone(p.Uses), func(use record.Use) bool {
-		return use.Entry != entry.ID || use.Origin != entry.Origin || !Announced(use)
+		return use.Entry != entry.ID || !p.Announced(use)
 	})
 	order := func(use record.Use) string {
 		return fmt.Sprint(!Includes(wanted, use), use.Original.Namespace+"/"+use.Original.Name) // "false" sorts first.

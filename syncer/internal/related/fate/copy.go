@@ -80,11 +80,42 @@ func Releases(use record.Use, failing []record.Use) bool {
 	return use.State == record.Leaving && !some(failing, use, sameCopy)
 }
 
-// Shared reports whether another primary has the same use, so that the copy stays as it is.
-func (p Primary) Shared(use record.Use) bool { return p.othersHave(p.Source.UseTerm(use)) }
+// Access is what a tenant lets the agent do with its side of a use.
+type Access int
 
-// StillHeld reports whether any use of any primary needs the finalizer on an original.
-func (p Primary) StillHeld(original record.Ref) bool {
+// The kinds of access.
+const (
+	Granted Access = iota
+	Denied
+	// Undetermined passes by itself, so nothing is given up for it.
+	Undetermined
+)
+
+// Release says whether releasing a use means to [Primary.Leave] its copy, and to take the hold off its original.
+// A copy stays as it is while another primary has the same use.
+func (p Primary) Release(use record.Use, access Access) (leave, unhold bool) {
+	reachable := access == Granted || access == Denied && use.Supplied()
+	leave = use.State == record.Leaving && reachable && !p.othersHave(p.Source.UseTerm(use))
+	return leave, access == Granted && use.Supplied() && !p.stillHeld(use.Original)
+}
+
+// NeedsProof reports whether a use may be leaving only because a cache lacks its original.
+func (p Primary) NeedsProof(use record.Use) bool {
+	return use.Cleanup == v1alpha1.CleanupMatchOrigin && p.EntryOf(use) != nil
+}
+
+// CopiesOf picks one use for each copy of an original that a tenant has supplied.
+func CopiesOf(original record.Ref, uses []record.Use) (distinct []record.Use) {
+	for _, use := range uses {
+		if use.Supplied() && use.Original.ID() == original.ID() && !some(distinct, use, sameCopy) {
+			distinct = append(distinct, use)
+		}
+	}
+	return distinct
+}
+
+// stillHeld reports whether any use of any primary needs the finalizer on an original.
+func (p Primary) stillHeld(original record.Ref) bool {
 	return p.othersHave(p.Source.HoldTerm(original)) || slices.ContainsFunc(p.Uses, func(use record.Use) bool {
 		return use.State == record.Active && use.Supplied() && use.Original.ID() == original.ID()
 	})

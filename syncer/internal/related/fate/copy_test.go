@@ -78,7 +78,7 @@ func TestJoin(t *testing.T) {
 		"repointed": {occupant(record.Sibling, former, us), repointed, "[widgets/e] new"},
 
 		"the provider's":         {fate.Occupant{Object: present}, alone, "is not a related copy"},
-		"another installation's": {occupant(record.Namesake, use, us), alone, refused},
+		"another installation's": {occupant(record.OtherInstallation, use, us), alone, refused},
 		"another original's":     {occupant(record.Sibling, former, us), alone, refused},
 		"still followed":         {occupant(record.Sibling, former, us), append(repointed, uses{former}), refused},
 		"repointed, but shared":  {occupant(record.Sibling, former, us, "gadgets/e"), repointed, refused},
@@ -127,7 +127,7 @@ func TestLeavingDeletesOnlyWhatIsOursAlone(t *testing.T) {
 		"keep for [gadgets/e]": {occupant(record.Recorded, use, "widgets/e", "gadgets/e")},
 		"ignore": {
 			{}, {Object: present}, terminating, occupant(record.Recorded, use, "gadgets/e"),
-			occupant(record.Namesake, use, "widgets/e"), occupant(record.Sibling, use, "widgets/e"),
+			occupant(record.OtherInstallation, use, "widgets/e"), occupant(record.Sibling, use, "widgets/e"),
 		},
 	} {
 		for i, at := range occupants {
@@ -138,23 +138,50 @@ func TestLeavingDeletesOnlyWhatIsOursAlone(t *testing.T) {
 	}
 }
 
-func TestWhoElseNeedsTheCopyAndTheHold(t *testing.T) {
+func TestRelease(t *testing.T) {
 	use := newUse(supplied, "e", "o")
-	leaving := in(record.Leaving, use)
+	leaving, dormant := in(record.Leaving, use), in(record.Dormant, use)
+	given := in(record.Leaving, newUse(orphan, "e", "o"))
 	for name, test := range map[string]struct {
-		all          []uses
-		shared, held bool
+		all           []uses // The first use of the first primary is released.
+		access        fate.Access
+		leave, unhold bool
 	}{
-		"nobody":           {[]uses{{leaving}}, false, false},
-		"another primary":  {[]uses{{leaving}, {use}}, true, true},
-		"a retained one":   {[]uses{{leaving}, {in(record.Dormant, use)}}, true, false},
-		"one that leaves":  {[]uses{{leaving}, {leaving}}, false, false},
-		"our other entry":  {[]uses{{leaving, newUse(supplied, "f", "o")}}, false, true},
-		"another original": {[]uses{{leaving}, {newUse(supplied, "e", "p")}}, false, false},
+		"the last user":    {[]uses{{leaving}}, fate.Granted, true, true},
+		"retained":         {[]uses{{dormant}}, fate.Granted, false, true},
+		"another primary":  {[]uses{{leaving}, {use}}, fate.Granted, false, false},
+		"a retained one":   {[]uses{{leaving}, {dormant}}, fate.Granted, false, true},
+		"one that leaves":  {[]uses{{leaving}, {leaving}}, fate.Granted, true, true},
+		"our other entry":  {[]uses{{leaving, newUse(supplied, "f", "o")}}, fate.Granted, true, false},
+		"another original": {[]uses{{leaving}, {newUse(supplied, "e", "p")}}, fate.Granted, true, true},
+		"supplied, denied": {[]uses{{leaving}}, fate.Denied, true, false},
+		"in doubt":         {[]uses{{leaving}}, fate.Undetermined, false, false},
+		"given":            {[]uses{{given}}, fate.Granted, true, false},
+		"given, denied":    {[]uses{{given}}, fate.Denied, false, false},
 	} {
-		if p := first(supplied, test.all...); p.Shared(leaving) != test.shared || p.StillHeld(use.Original) != test.held {
-			t.Errorf("%s: shared is %t, and held %t", name, p.Shared(leaving), p.StillHeld(use.Original))
+		leave, unhold := first(supplied, test.all...).Release(test.all[0][0], test.access)
+		if leave != test.leave || unhold != test.unhold {
+			t.Errorf("%s: leave is %t, and unhold %t", name, leave, unhold)
 		}
+	}
+}
+
+func TestOnlyACopyThatGoesWithItsOriginalNeedsProof(t *testing.T) {
+	for use, want := range map[record.Use]bool{
+		newUse(matchOrigin, "e", "o"): true, newUse(matchOrigin, "gone", "o"): false, newUse(orphan, "e", "o"): false,
+	} {
+		if first(matchOrigin, nil).NeedsProof(use) != want {
+			t.Errorf("%v: want %t", use, want)
+		}
+	}
+}
+
+func TestEachCopyOfAWithdrawnOriginalIsVisitedOnce(t *testing.T) {
+	use, second := newUse(supplied, "e", "o"), newUse(supplied, "second", "o")
+	second.Copy.Name = "second"
+	all := uses{use, newUse(supplied, "f", "o"), second, newUse(supplied, "e", "other"), newUse(orphan, "g", "o")}
+	if got := describe(fate.CopiesOf(use.Original, all)); got != "e/o:Active second/o:Active" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -48,7 +48,7 @@ type Sighting struct {
 
 // Findings are what a look at every entry has found.
 type Findings struct {
-	// Located holds what the entries yield now, but for those that have Failed.
+	// Located holds the uses that the locators yield now. Failed has the entries that could not be evaluated.
 	Located []record.Use
 	Failed  map[string]bool
 	// Seen covers the located uses, and those of [Primary.Current] that have an entry.

@@ -37,6 +37,7 @@ type order struct {
 	names string
 	uses  uses
 	copy  *object.Object
+	terms []string
 	// next takes one step of the pass in flight.
 	next func() (struct{}, bool)
 	stop func()
@@ -50,7 +51,7 @@ func (s *shop) require(holds bool, problem string) {
 
 func (s *shop) Find(term string) (found []*object.Object) {
 	for _, o := range s.orders {
-		if o.copy != nil && slices.Contains(record.Terms(o.copy), term) {
+		if slices.Contains(o.terms, term) {
 			found = append(found, o.copy)
 		}
 	}
@@ -71,6 +72,7 @@ func (s *shop) save(o *order, list uses) {
 	if !slices.Equal(o.uses, list) {
 		s.log, s.writes = append(s.log, fmt.Sprintf("  %s records %s", o.key, describe(list))), s.writes+1
 		o.uses, o.copy = list, recorded(o.key.String(), record.Record{Source: new(keeper.Source(o.key)), Uses: list})
+		o.terms = record.Terms(o.copy)
 	}
 }
 
@@ -132,11 +134,11 @@ func (s *shop) pass(o *order, yield func(struct{}) bool) {
 		if !yield(struct{}{}) {
 			return
 		}
-		if step := s.facts(o).Leave(use, s.occupant(o, use), false); releases(use) && !s.facts(o).Shared(use) &&
-			step != (fate.Step{}) {
+		leave, unhold := s.facts(o).Release(use, fate.Granted)
+		if step := s.facts(o).Leave(use, s.occupant(o, use), false); leave && step != (fate.Step{}) {
 			s.write(o, use.Copy.Name, step.Record)
 		}
-		if releases(use) && !s.facts(o).StillHeld(use.Original) {
+		if releases(use) && unhold {
 			s.require(!s.inUse(o.key.Tenant, use.Original.Name), "an original is let go while it is in use")
 			delete(s.held, o.key.Tenant+"/"+use.Original.Name)
 		}
@@ -193,9 +195,12 @@ func (s *shop) rest() {
 }
 
 func TestModel(t *testing.T) {
-	compiled, deleted := planWith(supplied, "e"), 0
-	for seed := range uint64(1000) {
-		random := rand.New(rand.NewPCG(seed, 0))
+	compiled, count, deleted := planWith(supplied, "e"), 1000, 0
+	if testing.Short() {
+		count /= 20
+	}
+	for seed := range count {
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := &shop{
 			t: t, plan: compiled, log: []string{fmt.Sprint("seed ", seed)},
 			copies: map[string]*object.Object{}, madeFor: map[string]string{}, held: map[string]bool{},
@@ -220,7 +225,7 @@ func TestModel(t *testing.T) {
 		s.rest()
 		deleted += s.deleted
 	}
-	if deleted < 100 {
+	if deleted < count/10 {
 		t.Errorf("only %d copies were deleted", deleted)
 	}
 }

@@ -82,7 +82,7 @@ func (p *Provider) Served(ctx context.Context, resource schema.GroupResource) (t
 		return tenancy.Served{}, err
 	}
 	name := content.schemaFor(resource)
-	served := tenancy.Served{Revision: name, By: text(content["metadata"], "uid")}
+	served := tenancy.Served{Revision: name, TenancyID: text(content["metadata"], "uid")}
 	served.Load = func(ctx context.Context) (*object.CRD, error) {
 		stored, err := e.server.Get(ctx, schemas, object.Key{Name: name})
 		switch {
@@ -104,7 +104,7 @@ func (p *Provider) Served(ctx context.Context, resource schema.GroupResource) (t
 }
 
 // Resources returns every resource that the agent can reach in workspaces,
-// and those that were ever first published for a definition.
+// and those that have a schema which was created for a definition.
 func (p *Provider) Resources(ctx context.Context, definition string) (reachable, its []schema.GroupResource, _ error) {
 	e, content, err := p.read(ctx)
 	if err != nil {

@@ -56,16 +56,7 @@ func (p *Provider) Offer(ctx context.Context, offer tenancy.Offer, mode tenancy.
 }
 
 func (p *Provider) write(ctx context.Context, e *export, offer tenancy.Offer, mode tenancy.Mode) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case p.turn <- struct{}{}:
-	}
-	next, err := p.edit(e, offer, mode)
-	if err == nil {
-		_, err = e.exports.Patch(ctx, next.base, next.change)
-	}
-	<-p.turn
+	next, err := p.patch(ctx, e, offer, mode)
 	if err != nil || mode == tenancy.Rehearse {
 		return err
 	}
@@ -86,6 +77,19 @@ func (p *Provider) write(ctx context.Context, e *export, offer tenancy.Offer, mo
 		post(false, "AddingPermissionClaims", "Claimed "+strings.Join(next.claimed, ", ")+".")
 	}
 	return nil
+}
+
+// patch blocks while another of our definitions writes the export.
+func (p *Provider) patch(ctx context.Context, e *export, offer tenancy.Offer, mode tenancy.Mode) (edit, error) {
+	if err := p.writing.Acquire(ctx, 1); err != nil {
+		return edit{}, err
+	}
+	defer p.writing.Release(1)
+	next, err := p.edit(e, offer, mode)
+	if err == nil {
+		_, err = e.exports.Patch(ctx, next.base, next.change)
+	}
+	return next, err
 }
 
 // An edit is a planned write to the export.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-logr/logr"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -43,9 +44,9 @@ type Provider struct {
 	dryRun   *apiserver.DryRun
 	changed  apiserver.Signal
 	answered chan struct{} // closed once kcp has been found usable or not, or has had its time
-	// turn is held while the export is written. It only spares our own
+	// writing is held while the export is written. It only spares our own
 	// definitions their conflicts; the condition on the write keeps it safe.
-	turn chan struct{}
+	writing *semaphore.Weighted
 
 	// mu guards the fields below. Only the goroutine in Start writes the first three.
 	mu        sync.Mutex
@@ -67,7 +68,7 @@ func New(config *rest.Config, sliceName, agent string, dryRun *apiserver.DryRun)
 	}
 	p := &Provider{
 		agent: agent, sliceName: sliceName, config: config, client: client, dryRun: dryRun,
-		changed: apiserver.NewSignal(), answered: make(chan struct{}), turn: make(chan struct{}, 1),
+		changed: apiserver.NewSignal(), answered: make(chan struct{}), writing: semaphore.NewWeighted(1),
 		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
 	}
 	p.home, err = p.server(config.Host, apiserver.Settings{})
@@ -171,7 +172,8 @@ func (p *Provider) followExport(ctx context.Context, reference apisv1alpha1.Expo
 	return p.export.state()
 }
 
-// replaceExport closes the present export. With nil it leaves that in place, for those who still read it.
+// replaceExport stops the watches on the present export. If next is nil, as at
+// shutdown, children that are still draining go on reading its last state.
 func (p *Provider) replaceExport(next *export) {
 	if p.export != nil {
 		p.export.close()
