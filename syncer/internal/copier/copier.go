@@ -138,8 +138,9 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 	case write.Change.Empty():
 		c.verify(order, current)
 		return current, false, nil
-	case write.Repair && c.repairs.Get(current.UID).Fight(time.Now()) != nil:
-		return current, false, nil
+	}
+	if fight := c.repairs.Get(current.UID).Fight(time.Now()); write.Repair && fight != nil {
+		return current, false, fight
 	}
 	if err := order.Confirm(); err != nil {
 		return nil, false, err

@@ -2,7 +2,7 @@ package object
 
 import (
 	"bytes"
-	"crypto/sha1"
+	"crypto/sha1" //nolint:gosec // See SHA1.
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"

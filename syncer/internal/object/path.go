@@ -10,7 +10,10 @@ import (
 type Path []string
 
 // The maps of an object's metadata.
-var Labels, Annotations = Path{"metadata", "labels"}, Path{"metadata", "annotations"}
+var (
+	Labels      = Path{"metadata", "labels"}
+	Annotations = Path{"metadata", "annotations"}
+)
 
 var (
 	pointerEscaper   = strings.NewReplacer("~", "~0", "/", "~1")

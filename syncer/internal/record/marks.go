@@ -22,7 +22,7 @@ const (
 )
 
 const (
-	// PausedAnnotation, set to "true" on a copy, stops every write to it.
+	// PausedAnnotation stops every write to a copy while it is "true".
 	PausedAnnotation = Prefix + "paused"
 	// RetainedAnnotation holds the time at which a copy's source was deleted, and the copy kept.
 	RetainedAnnotation = Prefix + "retained-at"
