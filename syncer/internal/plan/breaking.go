@@ -81,7 +81,7 @@ func compare(path string, before, after *props) (changes []string) {
 func isOpen(schema props) bool { return ptr.Deref(schema.XPreserveUnknownFields, false) }
 
 // narrowings lists the ways in which one field may take fewer values than it did.
-// Patterns and CEL rules are compared as text, so any new one counts.
+// Patterns, formats, CEL rules and nested schemas are compared as text, so any new one counts.
 func narrowings(was, is props) (found []string) {
 	note := func(narrower bool, format string, arguments ...any) {
 		if narrower {
@@ -104,6 +104,11 @@ func narrowings(was, is props) (found []string) {
 	note(is.MultipleOf != nil && (was.MultipleOf == nil || math.Mod(*was.MultipleOf, *is.MultipleOf) != 0),
 		"must be a multiple of %v", ptr.Deref(is.MultipleOf, 0))
 	note(is.Pattern != "" && is.Pattern != was.Pattern, "must match %s", is.Pattern)
+	widest := is.Format == "" || is.Format == "int64" || is.Format == "double"
+	note(!widest && is.Format != was.Format, "must have the format %s", is.Format)
+	nested := func(p props) props { return props{AllOf: p.AllOf, AnyOf: p.AnyOf, OneOf: p.OneOf, Not: p.Not} }
+	unchanged := object.Equal(nested(is), nested(was)) || object.Equal(nested(is), props{})
+	note(!unchanged && !is.XIntOrString, "has a new allOf, anyOf, oneOf or not")
 	for _, rule := range is.XValidations {
 		same := func(old apiextensionsv1.ValidationRule) bool {
 			return slices.Equal(strings.Fields(old.Rule), strings.Fields(rule.Rule))
