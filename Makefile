@@ -12,7 +12,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERS
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
 
-.PHONY: help build image tools demo test test-unit test-e2e bench soak e2e-kind lint lint-chart generate verify
+.PHONY: help build image tools demo test test-unit test-e2e test-crds bench soak e2e-kind lint lint-chart generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -39,6 +39,9 @@ test-unit: ## Run the tests that need no server, and check their coverage
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
 	go test -race -count=1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./e2e/...
 
+test-crds: tools ## Take an order of each operator's CRD in a directory through its life; FROM=dir
+	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run TestOperatorsCRDs ./e2e -crds '$(abspath $(FROM))'
+
 bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp picks parts
 	go run ./e2e/bench -only '$(ONLY)'
 
@@ -49,7 +52,7 @@ e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind
 
 lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionlint
-	go vet -tags kind ./...
+	go vet -tags kind,crds ./...
 	bin/golangci-lint run
 	bin/actionlint
 

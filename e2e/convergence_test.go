@@ -92,21 +92,29 @@ func TestSettledObjectsCostNoRequest(t *testing.T) {
 	expectNone(t, "requests for the Secret", s.requests("", "secrets/"))
 }
 
-// mutate installs a webhook that applies a JSON Patch to every write of a widget.
-func (s *shop) mutate(patch string) {
+// webhook installs a Mutating or Validating webhook for some operations on widgets. It allows them all, after calling answer.
+func (s *shop) webhook(in *testbed.Client, kind, operations string, answer func(*admissionv1.AdmissionResponse)) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if json.NewDecoder(r.Body).Decode(&review) == nil {
-			review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: []byte(patch), PatchType: new(admissionv1.PatchTypeJSONPatch)}
+			review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+			answer(review.Response)
 			_ = json.NewEncoder(w).Encode(review)
 		}
 	}))
 	s.t.Cleanup(server.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	s.Service.Create(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %s}, webhooks: [{name: w.%s,
-		admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s},
-		rules: [{apiGroups: [%[2]s], apiVersions: [v1], resources: [widgets], operations: [CREATE, UPDATE]}]}]}`,
-		s.Name, s.Group, server.URL, base64.StdEncoding.EncodeToString(authority))
+	in.Create(`{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: %s}, webhooks: [{name: w.%s,
+		admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 30, clientConfig: {url: %q, caBundle: %s},
+		rules: [{apiGroups: [%[3]s], apiVersions: [v1], resources: [widgets], operations: [%[6]s]}]}]}`,
+		kind, s.Name, s.Group, server.URL, base64.StdEncoding.EncodeToString(authority), operations)
+}
+
+// mutate installs a webhook that applies a JSON Patch to every write of a widget.
+func (s *shop) mutate(patch string) {
+	s.webhook(s.Service, "Mutating", "CREATE, UPDATE", func(response *admissionv1.AdmissionResponse) {
+		response.Patch, response.PatchType = []byte(patch), new(admissionv1.PatchTypeJSONPatch)
+	})
 }
 
 func TestWritesSettleDespiteDefaultsPruningAndWebhooks(t *testing.T) {

@@ -26,10 +26,12 @@ func (s *slot[D, C]) converge(ctx context.Context, definition D) time.Duration {
 
 	err := cmp.Or(validateErr, prepareErr)
 	again := err != nil && !isPermanent(err)
+	var fallbackErr error
 	if err != nil && !isTransient(err) && ctx.Err() == nil {
-		fallbackErr := s.fallBack(ctx, definition)
+		fallbackErr = s.fallBack(ctx, definition)
 		again = again || fallbackErr != nil && !isPermanent(fallbackErr)
 	}
+	s.noteFallback(ctx, fallbackErr)
 
 	if !again {
 		s.retry.reset()
@@ -71,6 +73,15 @@ func (s *slot[D, C]) fallBack(ctx context.Context, definition D) error {
 		return err
 	}
 	return s.install(ctx, previous, child)
+}
+
+func (s *slot[D, C]) noteFallback(ctx context.Context, err error) {
+	if isTransient(err) {
+		err = nil
+	}
+	if status, _ := s.Status(s.key); ctx.Err() == nil && cmp.Or(err, status.FallbackErr) != nil {
+		s.report(Event{Type: Changed}, func(status *Status[C]) { status.FallbackErr = err })
+	}
 }
 
 func (s *slot[D, C]) validate(ctx context.Context, definition D) (child C, err error) {

@@ -31,6 +31,8 @@ type Status[C Child] struct {
 	ValidateErr error
 	// PrepareErr is why that revision, though valid, could not be warmed or prepared.
 	PrepareErr error
+	// FallbackErr is why the last valid revision then failed too. A child that runs could not be started again.
+	FallbackErr error
 
 	State State
 	// Since is when State last changed.

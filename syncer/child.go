@@ -40,16 +40,21 @@ type child struct {
 	revision string
 	// held says why that is still the old one.
 	held       error
-	warnings   []string
 	dispatcher *dispatch.Dispatcher
+	// former is what tenants had when the child was warmed.
+	former formerSchema
+	// moved is set if the child takes another kind or resource than its predecessor.
+	moved *move
 
-	mu         sync.Mutex // guards the two below
+	mu         sync.Mutex // guards the fields below, once Run has been called
+	warnings   []string
+	served     tenancy.Served
 	offered    bool
 	publishErr error
 }
 
 func newChild(a *agent, def *definition, compiled *plan.Plan, sourceUID types.UID) *child {
-	c := &child{agent: a, definition: def, plan: compiled, sourceUID: sourceUID, warnings: slices.Clone(compiled.Warnings)}
+	c := &child{agent: a, definition: def, plan: compiled, sourceUID: sourceUID}
 	c.syncs, c.revision = compiled.Sync && a.enabled(PartSync), compiled.Publication.Revision
 	if !a.enabled(PartSchemas) {
 		c.revision = def.Status.ResourceSchemaName
@@ -67,21 +72,25 @@ func (c *child) Fingerprint() string { return c.fingerprint }
 
 // Warm implements supervisor.Child.
 func (c *child) Warm(ctx context.Context) error {
-	a := c.agent
-	reviews := c.publishes() && a.enabled(PartSchemas)
-	if !reviews && !c.syncs {
+	if !c.agent.enabled(PartSchemas) && !c.syncs {
 		return nil
 	}
-	served, err := a.tenancy.Served(ctx, c.resource())
+	served, err := c.agent.tenancy.Served(ctx, c.resource())
 	if err != nil {
 		return supervisor.Transient(err)
 	}
-	if reviews {
-		err = c.reviewSchemaChange(ctx, served)
-	}
-	if err != nil || !c.syncs {
+	c.served = served
+	if err := c.followSchema(ctx); err != nil {
 		return err
 	}
+	return c.warmWatches(ctx)
+}
+
+func (c *child) warmWatches(ctx context.Context) error {
+	if !c.syncs {
+		return nil
+	}
+	a, served := c.agent, c.served
 	c.dispatcher = dispatch.New(dispatch.Config{
 		Config: primary.Config{
 			Settings: primary.Settings{
@@ -105,7 +114,11 @@ func (c *child) isServed(served tenancy.Served) bool {
 
 // Prepare implements supervisor.Child.
 func (c *child) Prepare(ctx context.Context) error {
-	if err := c.offer(ctx, tenancy.Rehearse); err != nil {
+	err := c.offer(ctx, tenancy.Rehearse)
+	if conditions.ReasonOf(err, "") == v1alpha1.ReasonSchemaRejected {
+		err = c.outliveRejection(ctx, err)
+	}
+	if err != nil {
 		return err
 	}
 	return c.agent.statuses.saveLastValid(ctx, c.definition)
@@ -114,7 +127,7 @@ func (c *child) Prepare(ctx context.Context) error {
 func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
 	provided := func(need plan.Need) bool { return c.agent.directory.provides(need.GroupResource) }
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
-	if c.agent.enabled(PartSchemas) {
+	if c.agent.enabled(PartSchemas) && conditions.ReasonOf(c.held, "") != v1alpha1.ReasonSchemaRejected {
 		offer.Store = c.plan.Publication
 	}
 	if c.publishes() {
@@ -130,6 +143,7 @@ func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 		return nil
 	}
 	defer unlock()
+	c.checkMoveAgain(ctx)
 
 	publishing, stopPublishing := context.WithCancel(ctx)
 	served, stopped := make(chan struct{}), make(chan struct{})
@@ -172,16 +186,17 @@ func (c *child) keepPublished(ctx context.Context, begin func()) {
 		if err == nil {
 			mode, backoff = tenancy.Repair, offerBackoff
 		}
-		c.noteOffer(err, cmp.Or(servedErr, served.Fault, c.held))
+		c.noteOffer(served, err, cmp.Or(servedErr, served.Fault, c.held))
 		if !apiserver.Sleep(ctx, backoff.Step()) || err == nil && !changed.Wait(ctx) {
 			return
 		}
 	}
 }
 
-// noteOffer takes an offer's error, and what is wrong even if it has none.
-func (c *child) noteOffer(err, fault error) {
+// noteOffer takes what is served after an offer, the offer's error, and what is wrong even if it has none.
+func (c *child) noteOffer(served tenancy.Served, err, fault error) {
 	c.mu.Lock()
+	c.served = served
 	c.offered, c.publishErr = c.offered || err == nil, err
 	if err == nil && c.publishes() {
 		c.publishErr = fault
@@ -197,15 +212,18 @@ func (c *child) Close() {
 	}
 }
 
+func (c *child) hasNoCopy() bool { return c.syncs && !c.dispatcher.HasCopies() }
+
 // report may be called at any time after Run has been.
 func (c *child) report() *conditions.Child {
-	state := &conditions.Child{Publishes: c.publishes(), Syncs: c.syncs, Warnings: c.warnings}
+	state := &conditions.Child{Publishes: c.publishes(), Syncs: c.syncs}
 	if c.syncs {
 		state.Sync = c.dispatcher.Health()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	state.PublishErr = c.publishErr
+	state.PublishErr, state.Identity = c.publishErr, c.served.Identity
+	state.Warnings = slices.Concat(c.plan.Warnings, c.warnings, c.served.Warnings)
 	if c.offered {
 		state.Schema = c.revision
 	}

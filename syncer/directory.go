@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -113,6 +114,10 @@ func (d *directory) notify(recheck func(name string)) error {
 	_, definitionErr := d.definitionEvents.AddEventHandler(onChange(recheckRivals, func(before, after *definition) bool {
 		if before.Status.ResourceSchemaName != after.Status.ResourceSchemaName {
 			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
+			return true
+		}
+		if before.Generation == after.Generation && !equality.Semantic.DeepEqual(before.Spec, after.Spec) {
+			recheck(after.Name) // After a restore of etcd, a generation can come twice.
 			return true
 		}
 		return before.Generation != after.Generation || plan.Verdict(before) != plan.Verdict(after)

@@ -38,9 +38,9 @@ var (
 type metrics struct {
 	agent *agent
 
-	replacements, writes, failures *prometheus.CounterVec
-	latency                        *prometheus.HistogramVec
-	drains                         prometheus.Histogram
+	replacements, writes, failures, recreations *prometheus.CounterVec
+	latency                                     *prometheus.HistogramVec
+	drains                                      prometheus.Histogram
 }
 
 func newMetrics(a *agent) (*metrics, error) {
@@ -54,14 +54,16 @@ func newMetrics(a *agent) (*metrics, error) {
 		agent: a,
 		replacements: counter("syncvisor_replacements_total",
 			"Attempts to put a child in place, and crashes, by outcome.", "outcome"),
-		writes:   counter("syncvisor_writes_total", "Write requests that were made to sync objects.", "side", "verb"),
-		failures: counter("syncvisor_sync_errors_total", "Passes over an object that failed."),
+		writes:      counter("syncvisor_writes_total", "Write requests that were made to sync objects.", "side", "verb"),
+		failures:    counter("syncvisor_sync_errors_total", "Passes over an object that failed."),
+		recreations: counter("syncvisor_copies_recreated_total", "Copies that were made in place of one that had vanished."),
 		latency: prometheus.NewHistogramVec(timing("syncvisor_sync_latency_seconds",
 			"Time from seeing a change to having written its consequences."), []string{definitionLabel}),
 		drains: prometheus.NewHistogram(timing("syncvisor_drain_duration_seconds", "Time that a child took to stop.")),
 	}
 	var errs []error
-	for _, collector := range []prometheus.Collector{m, m.replacements, m.writes, m.failures, m.latency, m.drains} {
+	collectors := []prometheus.Collector{m, m.replacements, m.writes, m.failures, m.recreations, m.latency, m.drains}
+	for _, collector := range collectors {
 		errs = append(errs, runtimemetrics.Registry.Register(collector))
 	}
 	return m, errors.Join(errs...)
@@ -75,7 +77,7 @@ func (m *metrics) observe(name string, event supervisor.Event) {
 		m.drains.Observe(event.Duration.Seconds())
 	case supervisor.Forgotten:
 		its := prometheus.Labels{definitionLabel: name}
-		for _, counter := range []*prometheus.CounterVec{m.replacements, m.writes, m.failures} {
+		for _, counter := range []*prometheus.CounterVec{m.replacements, m.writes, m.failures, m.recreations} {
 			counter.DeletePartialMatch(its)
 		}
 		m.latency.DeletePartialMatch(its)
@@ -100,6 +102,8 @@ func (m meter) Synced(latency time.Duration) {
 }
 
 func (m meter) Failed() { m.metrics.failures.WithLabelValues(m.name).Inc() }
+
+func (m meter) Recreated() { m.metrics.recreations.WithLabelValues(m.name).Inc() }
 
 // Describe implements prometheus.Collector.
 func (*metrics) Describe(descriptions chan<- *prometheus.Desc) {
@@ -141,6 +145,7 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 		set(objectsGauge, float64(health.Counts.Orphans), key.Name, "orphaned")
 		set(objectsGauge, float64(health.Counts.Retained), key.Name, "retained")
 		set(objectsGauge, float64(health.Counts.Paused), key.Name, "paused")
+		set(objectsGauge, float64(health.Counts.Missing), key.Name, "missing")
 		var oldest time.Duration
 		if len(health.Failures) > 0 {
 			oldest = time.Since(health.Failures[0].Since.Time)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -87,7 +88,7 @@ func (o Options) forManager() (manager.Options, error) {
 	options := manager.Options{
 		Scheme:      scheme,
 		BaseContext: func() context.Context { return runtimelog.IntoContext(context.Background(), runtimelog.Log) },
-		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+		Cache: cache.Options{NewInformer: newInformer, ByObject: map[client.Object]cache.ByObject{
 			&v1alpha1.PublishedResource{}: {Label: o.Selector, Transform: cache.TransformStripManagedFields()},
 			&object.CRD{}:                 {Transform: outlineCRD},
 		}},
@@ -113,6 +114,12 @@ func (o Options) forManager() (manager.Options, error) {
 	options.LeaseDuration, options.RenewDeadline = &timing.LeaseDuration, &timing.RenewDeadline
 	options.RetryPeriod = &timing.RetryPeriod
 	return options, nil
+}
+
+func newInformer(
+	source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
+	return toolscache.NewSharedIndexInformer(apiserver.Unbroken(source), example, resync, indexers)
 }
 
 // everywhere is a runnable that standbys run too.

@@ -98,10 +98,11 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	}
 	facts := conditions.Facts{
 		Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
-		State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
+		FallbackErr: state.FallbackErr, State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
 	}
 	if state.Child != nil {
 		facts.Child = state.Child.report()
+		facts.Child.Empty = facts.Child.Identity != def.Status.ExportIdentity && state.Child.hasNoCopy()
 		if facts.Child.Sync.Starting {
 			again.RequeueAfter = startingInterval
 		}

@@ -53,6 +53,9 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 			rival, resource)))
 	}
 	c := newChild(a, def, compiled, source.UID)
+	if err := c.refuseMove(ctx, source); err != nil {
+		return nil, err
+	}
 	if c.syncs {
 		resource := compiled.Service.GroupResource()
 		missing, err := a.service.MissingVerbs(ctx, resource, plan.Verbs.Copies)
@@ -84,6 +87,9 @@ func describeFaults(faults field.ErrorList) string {
 	messages := make([]string, len(faults))
 	for i, fault := range faults {
 		messages[i] = fault.Field + ": " + fault.Detail
+		if fault.Type == plan.Doubt {
+			messages[i] += " (only a warning)"
+		}
 	}
 	return strings.Join(messages, "; ")
 }

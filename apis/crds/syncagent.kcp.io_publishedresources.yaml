@@ -179,8 +179,8 @@ spec:
                   spec:
                     description: Spec steps rewrite an object before it is copied.
                     items:
-                      description: MutationStep is one change. Of several fields,
-                        the first in this order applies.
+                      description: MutationStep is one change. Of delete, regex, template
+                        and cel, the first that is set applies.
                       properties:
                         cel:
                           description: CELMutation sets a field to the value of a
@@ -238,14 +238,18 @@ spec:
                           - path
                           - template
                           type: object
+                        when:
+                          description: When is a CEL condition on value, self and
+                            other. The step is skipped unless it is true.
+                          type: string
                       type: object
                     type: array
                   status:
                     description: Status steps rewrite a status before it is carried
                       over. Their paths start with "status".
                     items:
-                      description: MutationStep is one change. Of several fields,
-                        the first in this order applies.
+                      description: MutationStep is one change. Of delete, regex, template
+                        and cel, the first that is set applies.
                       properties:
                         cel:
                           description: CELMutation sets a field to the value of a
@@ -303,6 +307,10 @@ spec:
                           - path
                           - template
                           type: object
+                        when:
+                          description: When is a CEL condition on value, self and
+                            other. The step is skipped unless it is true.
+                          type: string
                       type: object
                     type: array
                 type: object
@@ -457,8 +465,8 @@ spec:
                         spec:
                           description: Spec steps rewrite an object before it is copied.
                           items:
-                            description: MutationStep is one change. Of several fields,
-                              the first in this order applies.
+                            description: MutationStep is one change. Of delete, regex,
+                              template and cel, the first that is set applies.
                             properties:
                               cel:
                                 description: CELMutation sets a field to the value
@@ -518,14 +526,18 @@ spec:
                                 - path
                                 - template
                                 type: object
+                              when:
+                                description: When is a CEL condition on value, self
+                                  and other. The step is skipped unless it is true.
+                                type: string
                             type: object
                           type: array
                         status:
                           description: Status steps rewrite a status before it is
                             carried over. Their paths start with "status".
                           items:
-                            description: MutationStep is one change. Of several fields,
-                              the first in this order applies.
+                            description: MutationStep is one change. Of delete, regex,
+                              template and cel, the first that is set applies.
                             properties:
                               cel:
                                 description: CELMutation sets a field to the value
@@ -585,6 +597,10 @@ spec:
                                 - path
                                 - template
                                 type: object
+                              when:
+                                description: When is a CEL condition on value, self
+                                  and other. The step is skipped unless it is true.
+                                type: string
                             type: object
                           type: array
                       type: object
@@ -943,6 +959,7 @@ spec:
                 enum:
                 - Always
                 - HoldBreaking
+                - HoldNewFields
                 type: string
               synchronization:
                 description: Synchronization tunes or stops the copying. Absent means
@@ -966,6 +983,22 @@ spec:
                     description: Enabled set to false publishes the API and copies
                       nothing.
                     type: boolean
+                  listKeys:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: |-
+                      ListKeys names, by the dotted path of a list, the fields that tell its items apart.
+                      It is for lists to which the CRD gives no keys.
+                    type: object
+                  missingCopy:
+                    description: MissingCopy decides what follows when a copy vanishes
+                      and its source stays. The default is Recreate.
+                    enum:
+                    - Recreate
+                    - Hold
+                    type: string
                 required:
                 - enabled
                 type: object
@@ -1039,6 +1072,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              exportIdentity:
+                description: |-
+                  ExportIdentity is the identity hash of the APIExport for which the copies were made.
+                  Clear it to accept another.
+                type: string
               failures:
                 description: Failures are the ten objects that have been failing longest.
                 items:
@@ -1188,8 +1226,8 @@ spec:
                             description: Spec steps rewrite an object before it is
                               copied.
                             items:
-                              description: MutationStep is one change. Of several
-                                fields, the first in this order applies.
+                              description: MutationStep is one change. Of delete,
+                                regex, template and cel, the first that is set applies.
                               properties:
                                 cel:
                                   description: CELMutation sets a field to the value
@@ -1249,14 +1287,18 @@ spec:
                                   - path
                                   - template
                                   type: object
+                                when:
+                                  description: When is a CEL condition on value, self
+                                    and other. The step is skipped unless it is true.
+                                  type: string
                               type: object
                             type: array
                           status:
                             description: Status steps rewrite a status before it is
                               carried over. Their paths start with "status".
                             items:
-                              description: MutationStep is one change. Of several
-                                fields, the first in this order applies.
+                              description: MutationStep is one change. Of delete,
+                                regex, template and cel, the first that is set applies.
                               properties:
                                 cel:
                                   description: CELMutation sets a field to the value
@@ -1316,6 +1358,10 @@ spec:
                                   - path
                                   - template
                                   type: object
+                                when:
+                                  description: When is a CEL condition on value, self
+                                    and other. The step is skipped unless it is true.
+                                  type: string
                               type: object
                             type: array
                         type: object
@@ -1477,8 +1523,9 @@ spec:
                                   description: Spec steps rewrite an object before
                                     it is copied.
                                   items:
-                                    description: MutationStep is one change. Of several
-                                      fields, the first in this order applies.
+                                    description: MutationStep is one change. Of delete,
+                                      regex, template and cel, the first that is set
+                                      applies.
                                     properties:
                                       cel:
                                         description: CELMutation sets a field to the
@@ -1540,14 +1587,20 @@ spec:
                                         - path
                                         - template
                                         type: object
+                                      when:
+                                        description: When is a CEL condition on value,
+                                          self and other. The step is skipped unless
+                                          it is true.
+                                        type: string
                                     type: object
                                   type: array
                                 status:
                                   description: Status steps rewrite a status before
                                     it is carried over. Their paths start with "status".
                                   items:
-                                    description: MutationStep is one change. Of several
-                                      fields, the first in this order applies.
+                                    description: MutationStep is one change. Of delete,
+                                      regex, template and cel, the first that is set
+                                      applies.
                                     properties:
                                       cel:
                                         description: CELMutation sets a field to the
@@ -1609,6 +1662,11 @@ spec:
                                         - path
                                         - template
                                         type: object
+                                      when:
+                                        description: When is a CEL condition on value,
+                                          self and other. The step is skipped unless
+                                          it is true.
+                                        type: string
                                     type: object
                                   type: array
                               type: object
@@ -1976,6 +2034,7 @@ spec:
                         enum:
                         - Always
                         - HoldBreaking
+                        - HoldNewFields
                         type: string
                       synchronization:
                         description: Synchronization tunes or stops the copying. Absent
@@ -1999,6 +2058,22 @@ spec:
                             description: Enabled set to false publishes the API and
                               copies nothing.
                             type: boolean
+                          listKeys:
+                            additionalProperties:
+                              items:
+                                type: string
+                              type: array
+                            description: |-
+                              ListKeys names, by the dotted path of a list, the fields that tell its items apart.
+                              It is for lists to which the CRD gives no keys.
+                            type: object
+                          missingCopy:
+                            description: MissingCopy decides what follows when a copy
+                              vanishes and its source stays. The default is Recreate.
+                            enum:
+                            - Recreate
+                            - Hold
+                            type: string
                         required:
                         - enabled
                         type: object
@@ -2014,6 +2089,11 @@ spec:
                 properties:
                   failing:
                     description: Failing sources are being retried.
+                    format: int32
+                    type: integer
+                  missing:
+                    description: Missing copies have vanished, and missingCopy keeps
+                      them from being made again.
                     format: int32
                     type: integer
                   orphans:

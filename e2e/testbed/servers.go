@@ -32,6 +32,8 @@ type Service struct {
 	*Process
 
 	Admin *rest.Config
+
+	etcd *Process
 }
 
 // Bed is the servers, and the agent's binary.
@@ -135,14 +137,14 @@ func StartService(t T) *Service {
 	t.Helper()
 	dir, assets := TempDir(t), cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path("bin"))
 	etcdURL, port, token := "http://127.0.0.1:"+freePort(), freePort(), rand.Text()
-	startProcess(t, filepath.Join(dir, "etcd.log"), serverEnvironment, serverBinary(t, filepath.Join(assets, "etcd")),
+	etcd := startProcess(t, filepath.Join(dir, "etcd.log"), serverEnvironment, serverBinary(t, filepath.Join(assets, "etcd")),
 		"--data-dir", filepath.Join(dir, "etcd"), "--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
 		"--listen-peer-urls", "http://127.0.0.1:"+freePort())
 
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	Must(t, err)
 	keyFile := writeFile(t, dir, "accounts.key", string(key))
-	service := &Service{Admin: &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1}}
+	service := &Service{etcd: etcd, Admin: &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1}}
 	service.Admin.CAFile = filepath.Join(dir, "apiserver.crt")
 	service.Process = startProcess(t, filepath.Join(dir, "apiserver.log"), serverEnvironment, serverBinary(t, filepath.Join(assets, "kube-apiserver")),
 		"--etcd-servers", etcdURL, "--cert-dir", dir, "--bind-address", "127.0.0.1", "--secure-port", port,

@@ -10,6 +10,10 @@ spec:
     versions: [v1]
   projection:
     group: pki.example.com
+  propagation:
+    annotations:
+      # A tenant cannot have a Certificate deleted and its requests left behind.
+      deny: [syncagent.kcp.io/deletion-propagation-policy]
   naming:
     # A namespace for each of a tenant's namespaces, so that two Certificates with one secretName stay apart.
     namespace: "ws-{{ .ClusterName }}-{{ sha3short .Object.metadata.namespace }}"

@@ -16,10 +16,15 @@ spec:
     enabled: true
     # A tenant's slip does not destroy the data. Ordering the same name again gets it back.
     deletion: Retain
+    # A database that has vanished is not replaced by an empty one until someone asks for that.
+    missingCopy: Hold
   propagation:
     annotations:
-      # The operator obeys these.
-      deny: [db.example.com/]
+      deny:
+        # The operator obeys these.
+        - db.example.com/
+        # A tenant cannot have a database deleted and its volumes left behind.
+        - syncagent.kcp.io/deletion-propagation-policy
   naming:
     # One namespace for each tenant. Both names start with a letter, as many operators require.
     namespace: "tenant-{{ .ClusterName }}"

@@ -8,8 +8,11 @@ type Mutation struct {
 	Status []MutationStep `json:"status,omitempty"`
 }
 
-// MutationStep is one change. Of several fields, the first in this order applies.
+// MutationStep is one change. Of delete, regex, template and cel, the first that is set applies.
 type MutationStep struct {
+	// When is a CEL condition on value, self and other. The step is skipped unless it is true.
+	When string `json:"when,omitempty"`
+
 	Delete   *DeleteMutation   `json:"delete,omitempty"`
 	Regex    *RegexMutation    `json:"regex,omitempty"`
 	Template *TemplateMutation `json:"template,omitempty"`

@@ -64,7 +64,7 @@ type PublishedResourceSpec struct {
 
 // SchemaUpdatePolicy decides when a changed schema reaches tenants.
 //
-// +kubebuilder:validation:Enum=Always;HoldBreaking
+// +kubebuilder:validation:Enum=Always;HoldBreaking;HoldNewFields
 type SchemaUpdatePolicy string
 
 const (
@@ -72,6 +72,8 @@ const (
 	SchemaUpdatesAlways SchemaUpdatePolicy = "Always"
 	// SchemaUpdatesHoldBreaking keeps the old schema while the new one could break tenants and is not approved.
 	SchemaUpdatesHoldBreaking SchemaUpdatePolicy = "HoldBreaking"
+	// SchemaUpdatesHoldNewFields holds what HoldBreaking does, and also a schema that gives tenants new fields.
+	SchemaUpdatesHoldNewFields SchemaUpdatePolicy = "HoldNewFields"
 )
 
 // Propagation filters metadata. The ownership keys of Argo CD, Flux, Helm and Velero pass only if allowed by name.
@@ -159,7 +161,24 @@ type Synchronization struct {
 	Drift DriftPolicy `json:"drift,omitempty"`
 	// Deletion decides the fate of a copy whose source is deleted. The default is Delete.
 	Deletion DeletionPolicy `json:"deletion,omitempty"`
+	// MissingCopy decides what follows when a copy vanishes and its source stays. The default is Recreate.
+	MissingCopy MissingCopyPolicy `json:"missingCopy,omitempty"`
+	// ListKeys names, by the dotted path of a list, the fields that tell its items apart.
+	// It is for lists to which the CRD gives no keys.
+	ListKeys map[string][]string `json:"listKeys,omitempty"`
 }
+
+// MissingCopyPolicy decides what follows when a copy vanishes and its source stays.
+//
+// +kubebuilder:validation:Enum=Recreate;Hold
+type MissingCopyPolicy string
+
+const (
+	// MissingCopyRecreate makes a new copy, and warns the tenant.
+	MissingCopyRecreate MissingCopyPolicy = "Recreate"
+	// MissingCopyHold makes none until the source is annotated to ask for one.
+	MissingCopyHold MissingCopyPolicy = "Hold"
+)
 
 // DeletionPolicy decides the fate of a copy whose source is deleted.
 //

@@ -10,6 +10,9 @@ type PublishedResourceStatus struct {
 	RunningGeneration int64 `json:"runningGeneration,omitempty"`
 	// ResourceSchemaName is the APIResourceSchema that was last published.
 	ResourceSchemaName string `json:"resourceSchemaName,omitempty"`
+	// ExportIdentity is the identity hash of the APIExport for which the copies were made.
+	// Clear it to accept another.
+	ExportIdentity string `json:"exportIdentity,omitempty"`
 	// Conditions are Valid, Published, Syncing and Ready, and Stalled while only an edit can help.
 	// +listType=map
 	// +listMapKey=type
@@ -36,6 +39,8 @@ type ObjectCounts struct {
 	Retained int32 `json:"retained,omitempty"`
 	// Paused copies are not being written.
 	Paused int32 `json:"paused,omitempty"`
+	// Missing copies have vanished, and missingCopy keeps them from being made again.
+	Missing int32 `json:"missing,omitempty"`
 }
 
 // ObjectFailure says why one source does not sync.
@@ -75,6 +80,7 @@ const (
 	ReasonKindNotFound     = "KindNotFound"
 	ReasonMissingRights    = "MissingRights"
 	ReasonResourceConflict = "ResourceConflict"
+	ReasonCopiesExist      = "CopiesExist"
 	ReasonCheckFailed      = "CheckFailed"
 
 	ReasonPublished      = "Published"
@@ -84,6 +90,8 @@ const (
 	ReasonExportRejected = "ExportRejected"
 	ReasonExportConflict = "ExportConflict"
 	ReasonKCPUnavailable = "KCPUnavailable"
+
+	ReasonExportIdentityChanged = "ExportIdentityChanged"
 
 	ReasonSyncing             = "Syncing"
 	ReasonNoTenants           = "NoTenants"

@@ -48,6 +48,8 @@ type Cache struct {
 type Handler struct {
 	// Object gets nil for the side of a change that does not exist.
 	Object func(before, after *object.Object)
+	// Deleted comes before Object if the watch itself has reported a deletion. It gets the object's last state.
+	Deleted func(last *object.Object)
 	// State is called when the cache has filled, failed or recovered.
 	State func()
 }

@@ -45,6 +45,7 @@ func (s *Server) deriveSchema(ctx context.Context, kind schema.GroupVersionKind)
 //
 // Defaults are dropped, since the service cluster applies the real ones. So are
 // list types: built-in kinds allow duplicates that a CRD's list map would refuse.
+// A list's keys stay for merging, and are not published.
 func (c components) structural(in props, enclosing []string) props {
 	anything := props{Description: in.Description, XPreserveUnknownFields: new(true)}
 	reference := in.Ref
@@ -74,6 +75,7 @@ func (c components) structural(in props, enclosing []string) props {
 		return props{Description: in.Description, XIntOrString: true, AnyOf: either}
 	case in.Type == "array" && in.Items != nil && in.Items.Schema != nil:
 		out.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(c.structural(*in.Items.Schema, enclosing))}
+		out.XListMapKeys = in.XListMapKeys
 	case len(in.Properties) > 0:
 		out.Properties = make(map[string]props, len(in.Properties))
 		for name, property := range in.Properties {

@@ -29,7 +29,7 @@ var watchBackoff = Backoff(100*time.Millisecond, 2*time.Second)
 
 // run feeds the cache from client-go's reflector until ctx ends.
 func (c *Cache) run(ctx context.Context) {
-	requests := &toolscache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch}
+	requests := Unbroken(&toolscache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch})
 	reflector := toolscache.NewReflectorWithOptions(plainLists{requests}, nil, feed{c}, toolscache.ReflectorOptions{
 		Name: c.query.Resource.GroupResource().String(), Backoff: new(watchBackoff),
 	})
@@ -40,7 +40,7 @@ func (c *Cache) run(ctx context.Context) {
 		c.mu.Lock()
 		c.relist = end
 		c.mu.Unlock()
-		if err := reflector.ListAndWatchWithContext(round); err != nil {
+		if err := reflector.ListAndWatchWithContext(round); err != nil && !apierrors.IsResourceExpired(err) {
 			c.fail(round, cmp.Or(errors.Unwrap(err), err)) // The reflector's own words add nothing.
 		}
 		end()

@@ -102,6 +102,7 @@ func (s *Server) collection(verb string, resource schema.GroupVersionResource, k
 type (
 	writeCounterKey struct{}
 	secretKey       struct{}
+	strictKey       struct{}
 )
 
 // CountingWrites returns a context whose writes are reported to count.
@@ -112,6 +113,16 @@ func CountingWrites(ctx context.Context, count func(side object.Side, verb strin
 // CarryingSecrets returns a context for requests that hold a Secret's values in an object of another kind.
 func CarryingSecrets(ctx context.Context) context.Context {
 	return context.WithValue(ctx, secretKey{}, true)
+}
+
+// Strictly returns a context whose writes are refused, rather than pruned, if they have a field that is unknown.
+func Strictly(ctx context.Context) context.Context { return context.WithValue(ctx, strictKey{}, true) }
+
+func validated(ctx context.Context, request *rest.Request) *rest.Request {
+	if ctx.Value(strictKey{}) != nil {
+		return request.Param("fieldValidation", metav1.FieldValidationStrict)
+	}
+	return request
 }
 
 func (s *Server) countWrite(ctx context.Context, verb string) {
@@ -163,7 +174,8 @@ func (s *Server) Create(
 		return dry.create(ctx, resource, key, content)
 	}
 	s.countWrite(ctx, "create")
-	return s.parse(send(ctx, resource, s.collection(http.MethodPost, resource, key).Body(object.Encode(content))))
+	request := s.collection(http.MethodPost, resource, key).Body(object.Encode(content))
+	return s.parse(send(ctx, resource, validated(ctx, request)))
 }
 
 // Patch changes exactly the version of the object that is given, and fails with a conflict against any other.
@@ -188,7 +200,7 @@ func (s *Server) Patch(
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
 	s.countWrite(ctx, "patch")
-	patched, err := s.parse(send(ctx, resource, request))
+	patched, err := s.parse(send(ctx, resource, validated(ctx, request)))
 	if apierrors.IsInvalid(err) {
 		// The server applies a patch before it compares versions, so a path that has gone hides the conflict.
 		if live, getErr := s.Get(ctx, resource, obj.Key); getErr == nil && live.Version != obj.Version {

@@ -11,7 +11,11 @@ import (
 // rule: an object never goes back to an older version, whether it came from
 // the watch or from the answer to a request.
 
-type transition struct{ before, after *object.Object }
+type transition struct {
+	before, after *object.Object
+	// deleted is what the watch has said of a deletion.
+	deleted *object.Object
+}
 
 // newer is false for the few aggregated APIs whose versions have no order.
 func newer(a, b string) bool {
@@ -26,6 +30,9 @@ func (c *Cache) change(edit func() []transition) {
 	c.mu.Unlock()
 	for _, t := range transitions {
 		for _, handler := range handlers {
+			if handler.Deleted != nil && t.deleted != nil {
+				handler.Deleted(t.deleted)
+			}
 			if handler.Object != nil {
 				handler.Object(t.before, t.after)
 			}
@@ -39,7 +46,7 @@ func (c *Cache) put(obj *object.Object) []transition {
 		return nil
 	}
 	c.objects.Update(obj.String(), obj)
-	return []transition{{stored, obj}}
+	return []transition{{before: stored, after: obj}}
 }
 
 // observe stores an object that the watch delivered.
@@ -60,7 +67,7 @@ func (c *Cache) observeDeletion(obj *object.Object) {
 		}
 		delete(c.ahead, obj.Key)
 		c.objects.Delete(obj.String())
-		return []transition{{stored, nil}}
+		return []transition{{before: stored, deleted: obj}}
 	})
 }
 
@@ -72,9 +79,9 @@ func (c *Cache) remember(obj *object.Object) {
 	}
 	c.change(func() []transition {
 		stored := c.Get(obj.Key)
-		if stored != nil && stored.Version == obj.Version && len(stored.JSON) < len(obj.JSON) {
-			c.objects.Update(obj.String(), obj) // The watch delivered this version with fields left out.
-			return []transition{{stored, obj}}
+		if stored != nil && stored.Version == obj.Version && !sameContent(stored, obj) {
+			c.objects.Update(obj.String(), obj) // The watch delivered this version by another schema.
+			return []transition{{before: stored, after: obj}}
 		}
 		if !newer(obj.Version, c.seen) {
 			return nil
@@ -82,6 +89,11 @@ func (c *Cache) remember(obj *object.Object) {
 		c.ahead.Insert(obj.Key)
 		return c.put(obj)
 	})
+}
+
+// sameContent compares two readings of one version of an object, as far as both go.
+func sameContent(a, b *object.Object) bool {
+	return a.Partial || b.Partial || a.JSON == b.JSON || object.Equal(a.Content(), b.Content())
 }
 
 // beginList forgets which objects are ahead, since the coming list covers every finished write.
@@ -102,13 +114,13 @@ func (c *Cache) replace(listed []*object.Object, version string) {
 			present.Insert(obj.Key)
 			if stored := c.Get(obj.Key); stored == nil || stored.JSON != obj.JSON && !overtook(stored) {
 				c.objects.Update(obj.String(), obj)
-				transitions = append(transitions, transition{stored, obj})
+				transitions = append(transitions, transition{before: stored, after: obj})
 			}
 		}
 		for _, stored := range c.All() {
 			if !present.Has(stored.Key) && !overtook(stored) {
 				c.objects.Delete(stored.String())
-				transitions = append(transitions, transition{stored, nil})
+				transitions = append(transitions, transition{before: stored})
 			}
 		}
 		c.seen, first = version, !c.filled

@@ -2,7 +2,9 @@ package apiserver
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,13 +58,26 @@ func (c *Cache) Fetch(ctx context.Context, key object.Key) (*object.Object, erro
 	return live, nil
 }
 
-// Confirm fails with [failure.ErrStale] unless a cached object is still the newest version on its server.
+// Confirm fails with [failure.ErrStale] unless a cached object is whole, and the newest version on its server.
 func (c *Cache) Confirm(ctx context.Context, obj *object.Object) error {
 	live, err := c.Fetch(ctx, obj.Key)
-	if apierrors.IsNotFound(err) || err == nil && live.Version != obj.Version {
+	if apierrors.IsNotFound(err) || err == nil && (live.Version != obj.Version || !sameContent(live, obj)) {
 		return failure.ErrStale
 	}
 	return err
+}
+
+// Managers reads who has written which fields of that version of a cached object.
+func (c *Cache) Managers(ctx context.Context, obj *object.Object) ([]metav1.ManagedFieldsEntry, error) {
+	var live metav1.PartialObjectMetadata
+	text, err := send(ctx, c.query.Resource, c.Server.collection(http.MethodGet, c.query.Resource, obj.Key).Name(obj.Name))
+	if err == nil {
+		err = json.Unmarshal(text, &live)
+	}
+	if err == nil && live.ResourceVersion != obj.Version {
+		err = failure.ErrStale
+	}
+	return live.ManagedFields, err
 }
 
 // WithBody returns that version of a cached object in full, which for a Secret takes a request.

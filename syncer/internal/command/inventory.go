@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +19,11 @@ type inventory struct {
 	// plan is for the revision that tenants have. Unless current is set, that is an earlier one, or none.
 	plan    *plan.Plan
 	current bool
-	keeper  record.Keeper
-	copies  []linkedCopy
-	sources map[object.Key]located
+	// identity is that of the export now.
+	identity string
+	keeper   record.Keeper
+	copies   []linkedCopy
+	sources  map[object.Key]located
 }
 
 // A linkedCopy is one of the agent's copies. Its record has no Source until it has been taken over.
@@ -48,14 +49,17 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 		return found, err
 	}
 	served, err := a.tenancy.Served(ctx, found.plan.Tenant.GroupResource())
-	theirs, loadErr := served.Displaced(ctx, found.plan.Publication.Revision)
-	if err := cmp.Or(err, loadErr); err != nil {
+	if err != nil {
+		return found, err
+	}
+	_, theirs, err := served.Last(ctx, def, found.plan.Tenant.GroupResource())
+	if err != nil {
 		return found, err
 	}
 	if theirs != nil {
-		found.plan = found.plan.Serving(theirs)
+		found.plan = found.plan.Succeeding(theirs).Serving(theirs)
 	}
-	found.current = served.Revision == found.plan.Publication.Revision
+	found.current, found.identity = served.Revision == found.plan.Publication.Revision, served.Identity
 	found.keeper = record.NewKeeper(a.namespace, a.name, served.TenancyID, found.plan.Tenant.GroupResource())
 
 	// A source exists before its copy, so in this order a new pair cannot look like an orphan.

@@ -3,7 +3,6 @@ package command
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -31,6 +31,8 @@ type orphan struct {
 	typ    object.Type
 	// ambiguous is set for a copy without a record, if two definitions publish its kind.
 	ambiguous bool
+	// retains is set if its definition retains copies, and formerExport if it was made for another APIExport.
+	retains, formerExport bool
 }
 
 type orphanHunt struct {
@@ -113,6 +115,10 @@ func (h *orphanHunt) spares(o orphan) string {
 		return "it has no record, and may belong to another definition of its kind"
 	case o.RetainedAt != "" && h.olderThan == nil:
 		return "it is retained; use --older-than"
+	case o.retains && h.olderThan == nil: // A restore may have taken its mark.
+		return "its definition retains copies; it has no time of deletion, so only --older-than 0s selects it"
+	case o.formerExport && !h.unbound:
+		return "the APIExport has been made anew, which can hide its source; if that is really gone, add --include-unbound"
 	case !o.Bound && !h.unbound:
 		return "no endpoint shows its workspace; if that is really gone, add --include-unbound"
 	}
@@ -124,7 +130,7 @@ func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orp
 	for _, o := range found {
 		command.PrintErrln(o.typ.GroupResource(), o.Copy)
 	}
-	command.PrintErrf("Delete these %d copies, and the data that they stand for? Type yes: ", len(found))
+	command.PrintErrf("Delete the copies above (%d), and the data that they stand for? Type yes: ", len(found))
 	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
 	if !strings.EqualFold(strings.TrimSpace(answer), "yes") {
 		return nil, errors.New("nothing was deleted")
@@ -148,22 +154,38 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 		sharesKind := slices.ContainsFunc(everyone, func(other *definition) bool {
 			return other.Name != def.Name && plan.KindOf(&other.Spec) == plan.KindOf(&def.Spec)
 		})
-		more, err := h.orphansOf(ctx, def, sharesKind)
-		if err != nil && len(names) > 0 {
+		more, err := h.orphansOf(command, def, sharesKind)
+		if err != nil && (len(names) > 0 || errors.As(err, new(identityChanged))) {
 			return nil, err
 		} else if err != nil {
 			command.PrintErrln("Skipping", err)
 		}
 		found = append(found, more...)
 	}
-	return slices.DeleteFunc(found, func(o orphan) bool {
-		retainedAt, err := time.Parse(time.RFC3339, o.RetainedAt)
-		return h.olderThan != nil && (err != nil || time.Since(retainedAt) < *h.olderThan)
-	}), nil
+	return slices.DeleteFunc(found, func(o orphan) bool { return h.olderThan != nil && !o.retainedFor(*h.olderThan) }), nil
 }
 
-func (h *orphanHunt) orphansOf(ctx context.Context, def *definition, sharesKind bool) (found []orphan, _ error) {
+// retainedFor takes a copy that should have a time of deletion, and has none, to be of no age.
+func (o orphan) retainedFor(age time.Duration) bool {
+	since, err := time.Parse(time.RFC3339, o.RetainedAt)
+	if err != nil {
+		return o.retains && age == 0
+	}
+	return time.Since(since) >= age
+}
+
+type identityChanged struct{ error }
+
+func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKind bool) (found []orphan, _ error) {
+	ctx := command.Context()
 	all, err := h.inventory(ctx, def, true)
+	if known := def.Status.ExportIdentity; known != "" && all.identity != "" && known != all.identity {
+		change := def.Name + ": " + conditions.IdentityChange(known, all.identity)
+		if h.remove {
+			return nil, identityChanged{errors.New(change)}
+		}
+		command.PrintErrln(change)
+	}
 	if err != nil || len(all.copies) == 0 {
 		return nil, err
 	}
@@ -177,6 +199,8 @@ func (h *orphanHunt) orphansOf(ctx context.Context, def *definition, sharesKind 
 				Definition: def.Name, Copy: copied.String(), Source: link.Source.String(),
 				Bound: tenants.Has(link.Source.Tenant), RetainedAt: copied.Annotation(record.RetainedAnnotation),
 				object: copied.Object, typ: all.plan.Service, ambiguous: sharesKind && link.Standing != record.Recorded,
+				retains:      all.plan.Retain,
+				formerExport: link.Standing == record.Recorded && link.Record.Owner.Export != all.keeper.Owner.Export,
 			})
 		}
 	}

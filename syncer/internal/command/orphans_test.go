@@ -22,6 +22,8 @@ func TestWhichOrphansAreSpared(t *testing.T) {
 		"plain":               {orphanHunt{}, orphan{object: living, Bound: true}, false},
 		"retained":            {orphanHunt{}, orphan{object: living, Bound: true, RetainedAt: "then"}, true},
 		"out of sight":        {orphanHunt{}, orphan{object: living}, true},
+		"restored unmarked":   {orphanHunt{}, orphan{object: living, Bound: true, retains: true}, true},
+		"of a former export":  {orphanHunt{}, orphan{object: living, Bound: true, formerExport: true}, true},
 		"both, but asked for": {everything, orphan{object: living, RetainedAt: "then"}, false},
 		"unlabelled":          {everything, orphan{object: unlabelled, Bound: true}, true},
 		"paused":              {everything, orphan{object: paused, Bound: true}, true},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -80,12 +81,12 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 		}
 	}
 	if result.plan == nil {
-		return nil, fmt.Errorf("faults found: %d", len(result.faults))
+		return nil, fmt.Errorf("faults found: %d", countErrors(findingsOf(documents[0], result)))
 	}
 
 	published := result.plan.Publication
 	if r.unprojected {
-		whole := &object.CRD{TypeMeta: published.CRD.TypeMeta, Spec: result.source.Spec}
+		whole := &object.CRD{TypeMeta: published.CRD.TypeMeta, Spec: plan.Publishable(result.source)}
 		whole.Name = result.source.Name
 		published = plan.Publish(whole, "", result.source.Generation)
 	}
@@ -146,6 +147,9 @@ func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any,
 	labels, err := p.NamespaceLabels(source, tenant, nil)
 	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
 		return nil, err
+	}
+	if lost := p.Fit(payload, source); len(lost) > 0 {
+		command.PrintErrf("The kind has no such fields, so they are left out: %s.\n", strings.Join(lost, ", "))
 	}
 	if len(labels) > 0 && key.Namespace != "" {
 		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, labels)

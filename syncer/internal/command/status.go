@@ -97,7 +97,7 @@ func leaders(ctx context.Context, server *apiserver.Server, namespace string) ([
 
 func (o overview) text(w io.Writer) {
 	row(w, "NAME", "KIND", "VALID", "PUBLISHED", "SYNCING", "READY", "REASON", "GENERATION", "RUNNING",
-		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED")
+		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED", "MISSING")
 	for _, def := range o.Definitions {
 		condition := func(kind string) *metav1.Condition {
 			return cmp.Or(meta.FindStatusCondition(def.Conditions, kind), &metav1.Condition{Status: "-", Reason: "-"})
@@ -105,7 +105,7 @@ func (o overview) text(w io.Writer) {
 		ready, counts := condition(v1alpha1.ConditionReady), ptr.Deref(def.Objects, v1alpha1.ObjectCounts{})
 		row(w, def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
 			condition(v1alpha1.ConditionSyncing).Status, ready.Status, ready.Reason, def.Generation, def.RunningGeneration,
-			counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused)
+			counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused, counts.Missing)
 	}
 	if len(o.Agents) > 0 {
 		row(w)

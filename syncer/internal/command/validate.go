@@ -143,8 +143,9 @@ func (f finding) String() string {
 }
 
 const (
-	severityError = "error"
-	severityNote  = "note"
+	severityError   = "error"
+	severityWarning = "warning"
+	severityNote    = "note"
 )
 
 func findingsOf(document manifest.Document, result compiled) (findings []finding) {
@@ -152,7 +153,11 @@ func findingsOf(document manifest.Document, result compiled) (findings []finding
 		findings = append(findings, finding{document.At(path), severity, path, message})
 	}
 	for _, fault := range result.faults {
-		add(severityError, fault.Field, fault.Detail)
+		if fault.Type == plan.Doubt {
+			add(severityWarning, fault.Field, fault.Detail)
+		} else {
+			add(severityError, fault.Field, fault.Detail)
+		}
 	}
 	if result.plan == nil {
 		return findings
@@ -163,9 +168,13 @@ func findingsOf(document manifest.Document, result compiled) (findings []finding
 			add(severity, path, message)
 		}
 	}
-	remark("warning", result.plan.Warnings)
+	remark(severityWarning, result.plan.Warnings)
 	remark(severityNote, result.plan.Notes)
 	return findings
+}
+
+func countErrors(findings []finding) int {
+	return len(slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return f.Severity != severityError }))
 }
 
 func newValidate() *cobra.Command {
@@ -184,8 +193,7 @@ func newValidate() *cobra.Command {
 			if err != nil {
 				return errors.Join(readErr, err)
 			}
-			harmless := func(f finding) bool { return f.Severity != severityError }
-			faults := len(slices.DeleteFunc(slices.Clone(findings), harmless))
+			faults := countErrors(findings)
 			err = output.print(command, findings, func(w io.Writer) {
 				for _, found := range findings {
 					row(w, found)

@@ -39,8 +39,11 @@ type Child struct {
 	// Schema is set once the child's schema has been offered.
 	Schema     string
 	PublishErr error
-	Sync       Sync
-	Warnings   []string
+	// Identity is that of the export now, if it is known. Empty is set if there is no copy that it could matter to.
+	Identity string
+	Empty    bool
+	Sync     Sync
+	Warnings []string
 }
 
 // Sync is the state of a child's copying.

@@ -22,6 +22,8 @@ type Facts struct {
 	// Generation is the one that was validated last.
 	Generation              int64
 	ValidateErr, PrepareErr error
+	// FallbackErr is why the last valid generation fails too.
+	FallbackErr error
 
 	State           supervisor.State
 	RunErr          error
@@ -35,7 +37,10 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	status := *before.DeepCopy()
 	status.ObservedGeneration, status.RunningGeneration = facts.Generation, facts.ChildGeneration
 
-	valid, published, syncing := facts.valid(), facts.published(before), facts.syncing()
+	if child := facts.Child; child != nil && (status.ExportIdentity == "" || child.Empty) {
+		status.ExportIdentity = cmp.Or(child.Identity, status.ExportIdentity)
+	}
+	valid, published, syncing := facts.valid(), facts.published(status), facts.syncing()
 	conditions := []metav1.Condition{valid, published, syncing, facts.ready(valid, published, syncing)}
 	if valid.Reason == v1alpha1.ReasonInvalidSpec {
 		conditions = append(conditions, holds(v1alpha1.ConditionStalled, valid.Reason, valid.Message))
@@ -54,7 +59,7 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	case child != nil:
 		status.ResourceSchemaName = cmp.Or(child.Schema, status.ResourceSchemaName)
 		status.Warnings = nil
-		for _, warning := range slices.Concat(child.Warnings, child.Sync.Warnings) {
+		for _, warning := range slices.Concat(facts.warnings(), child.Warnings, child.Sync.Warnings) {
 			status.Warnings = append(status.Warnings, failure.Shorten(steady(warning), failure.MessageLimit))
 		}
 		if !child.Syncs {
@@ -64,6 +69,14 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 		}
 	}
 	return status
+}
+
+func (f Facts) warnings() []string {
+	if f.FallbackErr == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("Generation %d runs on, but could not be started again, "+
+		"so sync stops at the next restart or change of leader: %v", f.ChildGeneration, f.FallbackErr)}
 }
 
 var localPort = regexp.MustCompile(`:\d+->`)
@@ -101,6 +114,8 @@ func (f Facts) published(before v1alpha1.PublishedResourceStatus) metav1.Conditi
 	const kind = v1alpha1.ConditionPublished
 	earlier := meta.FindStatusCondition(before.Conditions, kind)
 	switch {
+	case f.Child != nil && f.Child.Identity != "" && f.Child.Identity != before.ExportIdentity:
+		return fails(kind, v1alpha1.ReasonExportIdentityChanged, IdentityChange(before.ExportIdentity, f.Child.Identity))
 	case f.PrepareErr != nil && !blocksSync(f.PrepareErr):
 		return failsWith(kind, f.PrepareErr, v1alpha1.ReasonChildFailed)
 	case f.Child != nil && f.Child.PublishErr != nil:
@@ -116,6 +131,12 @@ func (f Facts) published(before v1alpha1.PublishedResourceStatus) metav1.Conditi
 	default:
 		return fails(kind, v1alpha1.ReasonStarting, "The schema is being published.")
 	}
+}
+
+// IdentityChange explains what it means that the export has another identity than the copies were made for.
+func IdentityChange(from, to string) string {
+	return fmt.Sprintf("The APIExport's identity has changed from %s to %s, so tenants' objects are out of sight, "+
+		"or will be once kcp restarts. Restore its identity Secret, or clear status.exportIdentity to give them up.", from, to)
 }
 
 func (f Facts) syncing() metav1.Condition {
@@ -164,7 +185,7 @@ func (f Facts) ready(conditions ...metav1.Condition) metav1.Condition {
 func Urgent(before, after v1alpha1.PublishedResourceStatus) bool {
 	return before.ObservedGeneration != after.ObservedGeneration ||
 		before.RunningGeneration != after.RunningGeneration ||
-		before.ResourceSchemaName != after.ResourceSchemaName ||
+		before.ResourceSchemaName != after.ResourceSchemaName || before.ExportIdentity != after.ExportIdentity ||
 		!slices.EqualFunc(before.Conditions, after.Conditions, func(a, b metav1.Condition) bool {
 			return a.Status == b.Status && a.Reason == b.Reason
 		})

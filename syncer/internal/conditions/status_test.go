@@ -73,6 +73,30 @@ func TestDerive(t *testing.T) {
 	}
 }
 
+func TestExportIdentityIsKeptWhileThereAreCopies(t *testing.T) {
+	for _, test := range []struct {
+		before, now string
+		empty       bool
+		want        string
+	}{
+		{"", "a", false, "a Published"}, {"a", "", false, "a Published"},
+		{"a", "b", false, "a ExportIdentityChanged"}, {"a", "b", true, "b Published"},
+	} {
+		after := conditions.Derive(status{ExportIdentity: test.before},
+			running(func(f *facts) { f.Child.Identity, f.Child.Empty = test.now, test.empty }))
+		if got := after.ExportIdentity + " " + after.Conditions[1].Reason; got != test.want {
+			t.Errorf("%+v: got %s", test, got)
+		}
+	}
+}
+
+func TestChildThatCouldNotStartAgainIsWarnedOf(t *testing.T) {
+	warnings := conditions.Derive(status{}, running(func(f *facts) { f.FallbackErr = io.EOF })).Warnings
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "could not be started again") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
 func TestWhatIsKeptOfAnEarlierStatus(t *testing.T) {
 	before := conditions.Derive(status{}, running(func(*facts) {}))
 	for name, test := range map[string]struct {

@@ -46,7 +46,7 @@ type Order struct {
 	// Again is set if a missing copy has probably existed before, and been deleted by someone.
 	Again bool
 	// Confirm is asked before anything is written, and can refuse on grounds that take a request.
-	Confirm func() error
+	Confirm func(write merge.Write) error
 }
 
 // Sync creates or updates a copy. It returns the copy as it is now, and whether its content was written.
@@ -80,7 +80,7 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 	}
 	write, err := order.Compose(payload, order.Into.Type().GroupVersionKind(), order.Key)
 	if err == nil {
-		err = order.Confirm()
+		err = order.Confirm(write)
 	}
 	if err != nil {
 		return nil, err
@@ -142,10 +142,10 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 	if fight := c.repairs.Get(current.UID).Fight(time.Now()); write.Repair && fight != nil {
 		return current, false, fight
 	}
-	if err := order.Confirm(); err != nil {
+	if err := order.Confirm(write); err != nil {
 		return nil, false, err
 	}
-	current, err = order.Into.Patch(ctx, current, write.Change)
+	current, err = patch(ctx, order, current, payload, write)
 	if err != nil {
 		return nil, false, fmt.Errorf("update %s: %w", current.Key, err)
 	}
@@ -156,6 +156,27 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 	return current, true, err
 }
 
+// patch sends an update. If that is refused, it tries once more without the defaults that may be in its way.
+func patch(
+	ctx context.Context, order Order, current *object.Object, payload map[string]any, write merge.Write,
+) (*object.Object, error) {
+	patched, refusal := order.Into.Patch(ctx, current, write.Change)
+	if !failure.IsRefusal(refusal) || order.Mode == record.Follow {
+		return patched, refusal
+	}
+	if _, found := order.Concede(current, payload, write, refusal.Error(), nil); !found {
+		return current, refusal // It is not worth asking who owns what.
+	}
+	managers, err := order.Into.Managers(ctx, current)
+	if write, found := order.Concede(current, payload, write, refusal.Error(), managers); found && err == nil {
+		patched, err = order.Into.Patch(ctx, current, write.Change)
+		if !failure.IsRefusal(err) {
+			return patched, err
+		}
+	}
+	return current, refusal
+}
+
 // settle takes what the server made of a write as right, so that it is not corrected for ever.
 func (c *Copier) settle(
 	ctx context.Context, order Order, written *object.Object, payload map[string]any, rec record.Record,
@@ -164,7 +185,7 @@ func (c *Copier) settle(
 	if order.Mode != record.Correct || order.Adopt {
 		return written, nil
 	}
-	rec.Fields = merge.Accept(written.Content(), payload, rec.Fields)
+	rec.Sent = merge.Accept(written.Content(), payload, rec.Sent)
 	return Amend(ctx, order.Into, written, record.Marks{}, rec)
 }
 

@@ -3,7 +3,10 @@ package copier
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -16,11 +19,15 @@ type StatusOrder struct {
 	Subresource bool
 	// Status yields the status, or nil for none, for the object at a generation.
 	Status func(generation int64) any
-	// Confirm is as in [Order].
+	// Confirm is asked before the write.
 	Confirm func() error
 }
 
+// statusAttempts bounds the writes for one status. A removal can take a required field, and be refused in turn.
+const statusAttempts = 4
+
 // SyncStatus replaces a status if it differs. It returns the object as given unless it has written it.
+// If some fields are refused, it writes the others, and fails.
 func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Object, error) {
 	obj := order.Object
 	present, wanted := obj.Status(), order.Status(obj.Generation())
@@ -34,14 +41,26 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 		wanted = order.Status(obj.Generation() + 1)
 	}
 
-	change := object.Change{Operations: []object.Operation{{Op: "add", Path: "/status", Value: wanted}}}
-	change.Status = order.Subresource
-	if wanted == nil {
-		change.Operations[0].Op = "remove"
-	}
-	written, err := order.Into.Patch(ctx, obj, change)
-	if stored := written.Status(); err == nil && !object.Equal(stored, wanted) { // The schema prunes or defaults.
+	written, refusal := writeStatus(ctx, order, wanted)
+	if stored := written.Status(); refusal == nil && !object.Equal(stored, wanted) { // The schema prunes or defaults.
 		c.alteredStatus.Put(obj.UID, object.Digest([]any{stored, wanted}))
 	}
-	return written, failure.Wrap(err, "write the status of %s", obj.Key)
+	for err, attempts := refusal, 1; apierrors.IsInvalid(err) && attempts < statusAttempts; attempts++ {
+		rest := merge.WithoutRefused(wanted, failure.RefusedPaths(err))
+		if object.Equal(rest, wanted) || object.Equal(rest, present) {
+			break
+		}
+		wanted = rest
+		written, err = writeStatus(ctx, order, wanted)
+	}
+	return written, failure.Wrap(refusal, "write the status of %s", obj.Key)
+}
+
+func writeStatus(ctx context.Context, order StatusOrder, status any) (*object.Object, error) {
+	change := object.Change{Operations: []object.Operation{{Op: "add", Path: "/status", Value: status}}}
+	change.Status = order.Subresource
+	if status == nil {
+		change.Operations[0].Op = "remove"
+	}
+	return order.Into.Patch(ctx, order.Object, change)
 }

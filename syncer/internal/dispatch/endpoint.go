@@ -43,7 +43,7 @@ func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) 
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
 	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.sweep.Raise)
-	handler := apiserver.Handler{Object: e.sourceChanged, State: e.sweep.Raise}
+	handler := apiserver.Handler{Object: e.sourceChanged, Deleted: d.syncer.SourceDeleted, State: e.sweep.Raise}
 	e.site.Sources, e.release = listed.Server().Watch(d.sourcesQuery(), handler)
 	for _, entry := range d.config.Plan.Related {
 		_, _ = e.views.Cache(entry.On(object.TenantSide)) // It need not have filled yet.

@@ -37,6 +37,10 @@ func (d *Dispatcher) Health() conditions.Sync {
 	if health.Serving {
 		health.Warnings = append(health.Warnings, d.service.Outages()...)
 	}
+	if health.Counts.Missing > 0 {
+		health.Warnings = append(health.Warnings,
+			"Copies have vanished, and missingCopy holds them. The log names their sources, with the reason CopyMissing.")
+	}
 
 	health.Counts.Orphans, health.Counts.Retained = d.countOrphans(endpoints)
 	slices.SortFunc(health.Failures, func(a, b v1alpha1.ObjectFailure) int {
@@ -48,6 +52,9 @@ func (d *Dispatcher) Health() conditions.Sync {
 	health.Warnings = slices.Compact(health.Warnings)
 	return health
 }
+
+// HasCopies reports whether the definition may have any.
+func (d *Dispatcher) HasCopies() bool { return len(d.config.Keeper.Candidates(d.copies)) > 0 }
 
 func (e *endpoint) addTo(health *conditions.Sync) {
 	complete := e.site.Ledger.AddTo(health)

@@ -21,14 +21,28 @@ const CostLimit = 1_000_000
 // exactInDouble is the magnitude up to which a double holds every whole number.
 const exactInDouble = 1 << 53
 
-var errResultLimit = fmt.Errorf("the result is larger than %d MiB", OutputLimit>>20)
+var (
+	errResultLimit = fmt.Errorf("the result is larger than %d MiB", OutputLimit>>20)
+	errNoCondition = errors.New("it must yield true or false")
+)
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	dynamic := func(name string) cel.EnvOption { return cel.Variable(name, cel.DynType) }
-	return cel.NewEnv(dynamic("value"), dynamic("self"), dynamic("other"))
+	return cel.NewEnv(append(orderedLoops(), dynamic("value"), dynamic("self"), dynamic("other"))...)
 })
 
-type expression struct{ program cel.Program }
+type expression struct {
+	program cel.Program
+	yields  *cel.Type
+}
+
+func compileCondition(text string) (*expression, error) {
+	compiled, err := compileExpression(text)
+	if err == nil && !compiled.yields.IsAssignableType(cel.BoolType) {
+		err = errNoCondition
+	}
+	return compiled, err
+}
 
 func compileExpression(text string) (*expression, error) {
 	environment, err := celEnvironment()
@@ -44,7 +58,7 @@ func compileExpression(text string) (*expression, error) {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
 	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}))
-	return &expression{program}, err
+	return &expression{program, checked.OutputType()}, err
 }
 
 // Holds evaluates a validation rule of a CRD.
@@ -61,7 +75,10 @@ func Holds(rule string, self map[string]any) (bool, error) {
 // overload, which is unknown for dynamic operands, so they would all cost 1.
 type sizeCosts struct{}
 
-func (sizeCosts) CallCost(_, _ string, arguments []ref.Val, _ ref.Val) *uint64 {
+func (sizeCosts) CallCost(function, _ string, arguments []ref.Val, _ ref.Val) *uint64 {
+	if function == inOrder {
+		return new(orderingCost(arguments[0]))
+	}
 	cost := uint64(1)
 	for _, argument := range arguments {
 		switch argument := argument.(type) {

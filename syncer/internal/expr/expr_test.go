@@ -47,6 +47,19 @@ func TestMutations(t *testing.T) {
 		{`cel: {path: a, expression: value}`, `{"a":[9223372036854775807,0.5]}`, `{"a":[9223372036854775807,0.5]}`, ""},
 		{`cel: {path: a, expression: 'value == null ? {"k": [other.side, true]} : {}'}`,
 			`{}`, `{"a":{"k":["other",true]}}`, ""},
+		{`regex: {path: x.y, pattern: ^(.+)$, replacement: pg-$1}`, `{}`, `{}`, ""},
+		{`template: {path: x.y, template: '{{ .Value.String }}'}`, `{}`, `{}`, ""},
+		{`cel: {path: x.y, expression: value}`, `{}`, `{}`, ""},
+		{`regex: {path: a}`, `{}`, `{"a":""}`, ""},
+		{`template: {path: a, template: ''}`, `{}`, `{"a":""}`, ""},
+		{`regex: {path: a, pattern: x}`, `{"a":"x"}`, `{"a":""}`, ""},
+		{`{when: value > 1, delete: {path: a}}`, `{"a":2}`, `{}`, ""},
+		{`{when: has(self.b), cel: {path: a, expression: self.b}}`, `{"a":1}`, `{"a":1}`, ""},
+		{`{when: value, delete: {path: a}}`, `{"a":1}`, "", "steps[0].when: it must yield true or false"},
+		{`{when: '1', delete: {path: a}}`, `{}`, "", "steps[0].when"},
+		{`cel: {path: a, expression: 'value.map(k, k) + self.a.filter(k, k > "c")'}`,
+			`{"a":{"e":0,"b":0,"d":0,"a":0,"c":0}}`, `{"a":["a","b","c","d","e","d","e"]}`, ""},
+		{`cel: {path: a, expression: '{"k": 0, 10: 0, 9: 0, true: 0}.map(k, k != "", k)'}`, `{}`, `{"a":[true,9,10,"k"]}`, ""},
 		{`cel: {path: a, expression: '{1: 2}'}`, `{}`, "", "keys must be strings"},
 		{`cel: {path: a, expression: self.missing}`, `{}`, "", "steps[0].cel: no such key"},
 		{`cel: {path: a, expression: 'value.map(x, value.map(y, value.map(z, x)))'}`,
@@ -88,7 +101,7 @@ func TestMutationChangesNothingOutsideItsPath(t *testing.T) {
 		step := rapid.SampledFrom([]v1alpha1.MutationStep{
 			{Delete: &v1alpha1.DeleteMutation{Path: path}},
 			{Regex: &v1alpha1.RegexMutation{Path: path, Pattern: "^", Replacement: `"}`}},
-			{Template: &v1alpha1.TemplateMutation{Path: path, Template: `{{ $_ := set .LocalObject "a" 1 }}{{ .Value.Raw }}`}},
+			{Template: &v1alpha1.TemplateMutation{Path: path, Template: `{{ $_ := set .LocalObject "a" 1 }}{{ .Value.Raw }}!`}},
 			{CEL: &v1alpha1.CELMutation{Path: path, Expression: "[value, self]"}},
 		}).Draw(t, "step")
 

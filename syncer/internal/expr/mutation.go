@@ -3,6 +3,8 @@ package expr
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -17,7 +19,18 @@ import (
 const documentLimit = 3 << 20
 
 // Faults collects what is wrong with a definition, so that all of it is reported at once.
-type Faults struct{ List field.ErrorList }
+type Faults struct {
+	List field.ErrorList
+	// Warnings do not make the definition invalid. Each starts with its field and a colon.
+	Warnings []string
+}
+
+// Warn notes a doubt about a field, unless it has been noted.
+func (f *Faults) Warn(path *field.Path, format string, arguments ...any) {
+	if warning := path.String() + ": " + fmt.Sprintf(format, arguments...); !slices.Contains(f.Warnings, warning) {
+		f.Warnings = append(f.Warnings, warning)
+	}
+}
 
 // Check notes err, if there is one, against a field. The value is left out,
 // since it can be a long template.
@@ -39,8 +52,15 @@ type step struct {
 	rule string
 	path Query
 	// compute yields the new value at path. It is nil for a deletion.
-	compute func(document, other string) (any, error)
+	compute computation
+	// blank is the result that stands for no value, and so does not fill a missing field.
+	blank any
+	// when is nil if the step always applies.
+	when     computation
+	whenRule string
 }
+
+type computation func(document, other string) (any, error)
 
 // CompileMutation compiles steps, and adds their faults to those given.
 func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faults) Mutation {
@@ -70,6 +90,9 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
 		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
 		s.compute = func(document, _ string) (any, error) { return regex.Replace(s.path.Get(document).String()) }
+		if spec.Regex.Pattern != "" {
+			s.blank = ""
+		}
 	case spec.Template != nil:
 		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
 		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
@@ -79,6 +102,9 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 				LocalObject, RemoteObject map[string]any
 			}{value, self, other})
 		})
+		if strings.Contains(spec.Template.Template, "{{") {
+			s.blank = ""
+		}
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
 		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
@@ -86,13 +112,18 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
 	}
+	if spec.When != "" {
+		condition, err := compileCondition(spec.When)
+		faults.Check(at.Child("when"), err)
+		s.when, s.whenRule = s.path.withObjects(condition.evaluate), at.Child("when").String()
+	}
 	return s
 }
 
 // withObjects decodes afresh for each run, so that nothing a rule does to its data lasts.
 func (q Query) withObjects(
 	compute func(value gjson.Result, self, other map[string]any) (any, error),
-) func(document, other string) (any, error) {
+) computation {
 	return func(document, other string) (any, error) {
 		self, err := object.Decode(document)
 		if err != nil {
@@ -119,12 +150,29 @@ func (m Mutation) Written() (paths []object.Path) {
 // Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
 func (m Mutation) Apply(document, other string) (string, error) {
 	for _, s := range m {
-		var err error
+		applies, err := s.applies(document, other)
+		if err != nil {
+			return "", &failure.Rule{Rule: s.whenRule, Err: err}
+		}
+		if !applies {
+			continue
+		}
 		if document, err = s.apply(document, other); err != nil {
 			return "", &failure.Rule{Rule: s.rule, Err: err}
 		}
 	}
 	return document, nil
+}
+
+func (s step) applies(document, other string) (bool, error) {
+	if s.when == nil {
+		return true, nil
+	}
+	result, err := s.when(document, other)
+	if _, isBool := result.(bool); err == nil && !isBool {
+		err = errNoCondition
+	}
+	return result == true, err
 }
 
 func (s step) apply(document, other string) (string, error) {
@@ -134,6 +182,9 @@ func (s step) apply(document, other string) (string, error) {
 	value, err := s.compute(document, other)
 	if err != nil {
 		return "", err
+	}
+	if missing := s.path.Get(document).Type == gjson.Null; missing && value == s.blank {
+		return document, nil
 	}
 	encoded, err := json.Marshal(value)
 	if err != nil {

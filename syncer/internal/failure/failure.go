@@ -73,6 +73,15 @@ func (e *Fight) Error() string {
 	return fmt.Sprintf("another writer keeps changing %s on the copy, so corrections are slowed down", fields)
 }
 
+// Pruned names the fields of a source that the service cluster's schema does not have.
+func Pruned(fields []string) error {
+	if len(fields) == 0 {
+		return nil
+	}
+	const lead = "the provider does not take these fields now, and they are sent once it does: "
+	return Public(Shorten(lead+strings.Join(fields, ", "), MessageLimit/2))
+}
+
 // ErrMissingKey fails a template that would print "<no value>".
 var ErrMissingKey = errors.New("it prints a key that the object does not have")
 

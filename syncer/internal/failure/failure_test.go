@@ -2,6 +2,7 @@ package failure_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -37,6 +38,7 @@ func TestExplanationsRevealNothingOfTheProvider(t *testing.T) {
 		{failure.Wrap(failure.Public("it is paused"), "update %s", private), "it is paused"},
 		{&failure.Taken{Key: object.Key{Name: private}, Why: private}, "choose another name"},
 		{&failure.Fight{}, "keeps deleting"},
+		{failure.Pruned([]string{"spec.a", "spec.b"}), "sent once it does: spec.a, spec.b"},
 		{&failure.Fight{Fields: []string{"spec.a", "spec.b"}}, "keeps changing spec.a, spec.b"},
 		{&failure.Rule{Rule: "spec.naming", Err: cause}, "rule spec.naming fails"},
 		{&failure.Rule{Rule: "spec.naming", Err: failure.ErrMissingKey}, "needs a field"},
@@ -118,5 +120,13 @@ func TestShortenCutsBetweenCharacters(t *testing.T) {
 		if got := failure.Shorten(text, 6); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestRefusedPaths(t *testing.T) {
+	fault := field.Required(field.NewPath("status", "items").Index(2), "")
+	err := apierrors.NewInvalid(schema.GroupKind{}, "a", field.ErrorList{fault})
+	if got := fmt.Sprint(failure.RefusedPaths(err), failure.Pruned(nil)); got != "[status.items.2] <nil>" {
+		t.Errorf("got %s", got)
 	}
 }

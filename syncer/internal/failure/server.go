@@ -49,6 +49,13 @@ func IsRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
+// IsUnauthorized reports whether a request was refused for a missing right, and not for its content.
+func IsUnauthorized(err error) bool {
+	status, _ := answer(err)
+	_, reason, _ := strings.Cut(status.Message, " is forbidden: ")
+	return apierrors.IsForbidden(err) && strings.HasPrefix(reason, `User "`)
+}
+
 // IsUnanswered reports whether a server may carry out a request although it seemed to fail.
 func IsUnanswered(err error) bool {
 	status, _ := answer(err)
@@ -62,6 +69,15 @@ var causeWords = map[metav1.CauseType]string{
 	metav1.CauseTypeForbidden:              "may not be set or changed",
 	metav1.CauseTypeTooLong:                "too large",
 	metav1.CauseTypeTooMany:                "too large",
+}
+
+// RefusedPaths returns the fields that a server has named in refusing a write.
+func RefusedPaths(err error) (paths []object.Path) {
+	_, details := answer(err)
+	for _, cause := range details.Causes {
+		paths = append(paths, object.ParseField(cause.Field))
+	}
+	return paths
 }
 
 func refusedFields(err error) string {
@@ -80,8 +96,7 @@ func refusedFields(err error) string {
 // The authorizer's words stay, as it answers before it has read any.
 func Redact(err error) error {
 	status, _ := answer(err)
-	_, reason, _ := strings.Cut(status.Message, " is forbidden: ")
-	if status.Code == 0 || apierrors.IsForbidden(err) && strings.HasPrefix(reason, `User "`) {
+	if status.Code == 0 || IsUnauthorized(err) {
 		return err
 	}
 	message := fmt.Sprintf("the server answered %d %s", status.Code, status.Reason)

@@ -26,6 +26,9 @@ import (
 // FieldManager names this program in managedFields.
 const FieldManager = "syncvisor"
 
+// IsAgent reports whether a name in managedFields is this program's, or api-syncagent's.
+func IsAgent(manager string) bool { return manager == FieldManager || manager == "api-syncagent" }
+
 // Key identifies an object within a resource. Tenant is empty in the service cluster.
 type Key struct{ Tenant, Namespace, Name string }
 
@@ -93,7 +96,7 @@ func (o *Object) trim(metadata string) (trimmed string, err error) {
 			if manager == FieldManager && o.ownedData == "" {
 				o.ownedData = strings.Clone(entry.Get("fieldsV1.f:data").Raw)
 			}
-			if manager == FieldManager || manager == "api-syncagent" {
+			if IsAgent(manager) {
 				o.LabelledByAgent = o.LabelledByAgent || entry.Get("fieldsV1.f:metadata.f:labels").Exists()
 			}
 		}
@@ -145,6 +148,9 @@ func (o *Object) Generation() int64 { return o.meta("generation").Int() }
 
 // Terminating reports whether the object has a deletion timestamp.
 func (o *Object) Terminating() bool { return o.meta("deletionTimestamp").Str != "" }
+
+// CreatedAt returns the creation timestamp.
+func (o *Object) CreatedAt() time.Time { return o.meta("creationTimestamp").Time() }
 
 // DeletedAt returns the deletion timestamp.
 func (o *Object) DeletedAt() time.Time { return o.meta("deletionTimestamp").Time() }

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Resources that get special treatment.
@@ -70,4 +71,24 @@ type (
 	CRD = apiextensionsv1.CustomResourceDefinition
 	// CRDVersion is one of its versions.
 	CRDVersion = apiextensionsv1.CustomResourceDefinitionVersion
+	// Schema describes one field of a version.
+	Schema = apiextensionsv1.JSONSchemaProps
 )
+
+// WalkSchema lets a function edit a schema and each one within it. It gets their paths as API servers spell them.
+func WalkSchema(schema *Schema, at *field.Path, visit func(at *field.Path, schema *Schema)) {
+	if schema == nil {
+		return
+	}
+	visit(at, schema)
+	for name, property := range schema.Properties {
+		WalkSchema(&property, at.Child("properties").Key(name), visit)
+		schema.Properties[name] = property
+	}
+	if schema.Items != nil {
+		WalkSchema(schema.Items.Schema, at.Child("items"), visit)
+	}
+	if schema.AdditionalProperties != nil {
+		WalkSchema(schema.AdditionalProperties.Schema, at.Child("additionalProperties"), visit)
+	}
+}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -16,6 +15,7 @@ import (
 )
 
 // BreakingChanges lists what could break tenants if the plan's CRD replaced the one that they have.
+// A version counts as dropped even though it is carried along.
 func (p *Plan) BreakingChanges(served *object.CRD) (changes []string) {
 	next := p.Publication.CRD.Spec
 	if served.Spec.Scope != next.Scope {
@@ -25,6 +25,12 @@ func (p *Plan) BreakingChanges(served *object.CRD) (changes []string) {
 		changes = append(changes, "the kind changes to "+next.Names.Kind)
 	}
 	note := func(label string, before, after object.CRDVersion) {
+		if refusesWrites(after) {
+			if !refusesWrites(before) {
+				changes = append(changes, label+" no longer takes writes, as it differs from "+p.Tenant.Version)
+			}
+			return
+		}
 		if hasStatus(before) && !hasStatus(after) {
 			changes = append(changes, label+" loses the status subresource")
 		}
@@ -32,19 +38,19 @@ func (p *Plan) BreakingChanges(served *object.CRD) (changes []string) {
 			changes = append(changes, label+" "+strings.TrimLeft(change, ". "))
 		}
 	}
-	find := func(name string) int {
-		return slices.IndexFunc(next.Versions, func(v object.CRDVersion) bool { return v.Name == name && v.Served })
-	}
 	for _, before := range served.Spec.Versions {
-		if i := find(before.Name); before.Served && i < 0 {
+		after := versionNamed(next.Versions, before.Name)
+		switch {
+		case !before.Served:
+		case after == nil, !after.Served, isCarried(*after) && !isCarried(before):
 			changes = append(changes, fmt.Sprintf("the version %s is dropped", before.Name))
-		} else if before.Served {
-			note(before.Name, before, next.Versions[i])
+		default:
+			note(before.Name, before, *after)
 		}
 	}
 	// Tenants' objects are never converted, so they must fit whichever version they are read in.
-	if synced := served.Spec.Versions[syncedVersion(served.Spec.Versions)]; synced.Name != p.Tenant.Version {
-		note("from "+synced.Name+" to "+p.Tenant.Version+",", synced, next.Versions[find(p.Tenant.Version)])
+	if synced := syncedOf(served); synced.Name != p.Tenant.Version {
+		note("from "+synced.Name+" to "+p.Tenant.Version+",", synced, *versionNamed(next.Versions, p.Tenant.Version))
 	}
 	return changes
 }
@@ -135,12 +141,4 @@ func boundsOf(schema props) []bound {
 		{"maxItems", atMost(schema.MaxItems), false}, {"minItems", atLeast(schema.MinItems), false},
 		{"maxProperties", atMost(schema.MaxProperties), false}, {"minProperties", atLeast(schema.MinProperties), false},
 	}
-}
-
-// Serving returns the plan for as long as tenants stay on an earlier CRD of its resource.
-func (p *Plan) Serving(served *object.CRD) *Plan {
-	held, synced := *p, served.Spec.Versions[syncedVersion(served.Spec.Versions)]
-	held.Tenant = typeOf(served, synced.Name, synced)
-	held.Service = cmp.Or(p.serviceTypes[synced.Name], p.Service)
-	return &held
 }

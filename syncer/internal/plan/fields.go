@@ -3,8 +3,9 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -12,7 +13,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-type props = apiextensionsv1.JSONSchemaProps
+type props = object.Schema
 
 // A mask says which fields tenants see. A path passes through lists, and so
 // applies to each of their items. The nil mask hides nothing.
@@ -25,14 +26,13 @@ type mask struct {
 var envelope = []string{"apiVersion", "kind", "metadata"}
 
 // compileMask checks each path against the source's schemas. The source is nil if the kind is unknown.
-func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.Path, faults *expr.Faults) *mask {
+func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.Path, faults checker) *mask {
 	if fields == nil || len(fields.Include)+len(fields.Exclude) == 0 {
 		return nil
 	}
 	root := &mask{}
 	add := func(path string, at *field.Path, including bool) {
 		keys := object.ParseDotted(path)
-		has := func(v object.CRDVersion) bool { return schemaOf(v) != nil && describes(schemaOf(v), keys) }
 		switch _, err := expr.CompileQuery(path); {
 		case err != nil || len(keys) == 0:
 			faults.Add(at, "%q is not a path such as spec.size", path)
@@ -40,9 +40,14 @@ func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.
 			faults.Add(at, "a path has no wildcards; it passes through lists by itself, and through maps by key")
 		case slices.Contains(envelope, keys[0]):
 			faults.Add(at, "%s cannot be hidden; use spec.propagation for labels and annotations", keys[0])
-		case source != nil && !slices.ContainsFunc(source.Spec.Versions, has):
-			faults.Add(at, "the kind has no field %s; a path passes through lists without an index", path)
 		default:
+			switch presenceIn(source, keys) {
+			case misspelt:
+				faults.misfit(at, "the kind has no field %s; a path passes through lists without an index", path)
+			case unknown: // An operator's upgrade may have dropped it, or be about to bring it.
+				faults.Warn(at, "the kind has no field %s, so this has no effect until it has; check the spelling", path)
+			case present:
+			}
 			root.add(keys, including)
 		}
 	}
@@ -116,19 +121,53 @@ func itemsOf(schema *props) *props {
 	return schema
 }
 
-// describes reports whether a schema lets objects have a field.
-func describes(schema *props, keys object.Path) bool {
-	schema = itemsOf(schema)
+// A presence says whether objects can have a field. The likelier answers come last.
+type presence int
+
+const (
+	unknown presence = iota
+	// misspelt is for a path that tries to reach a known field in a way that paths cannot.
+	misspelt
+	present
+)
+
+// presenceIn asks every version of a kind. The kind may be nil.
+func presenceIn(source *object.CRD, keys object.Path) (best presence) {
+	if source == nil {
+		return present
+	}
+	for _, v := range source.Spec.Versions {
+		if schemaOf(v) != nil {
+			best = max(best, presenceOf(schemaOf(v), keys))
+		}
+	}
+	return best
+}
+
+func presenceOf(schema *props, keys object.Path) presence {
 	if len(keys) == 0 {
-		return true
+		return present
 	}
-	if property, found := schema.Properties[keys[0]]; found {
-		return describes(&property, keys[1:])
+	items := itemsOf(schema)
+	if property, found := items.Properties[keys[0]]; found {
+		return presenceOf(&property, keys[1:])
 	}
-	if values := schema.AdditionalProperties; values != nil && values.Schema != nil {
+	switch values := items.AdditionalProperties; {
+	case values != nil && values.Schema != nil:
 		// A field of the map's values is no key of the map: hiding it as one would hide nothing.
-		_, isField := itemsOf(values.Schema).Properties[keys[0]]
-		return !isField && describes(values.Schema, keys[1:])
+		if _, isField := itemsOf(values.Schema).Properties[keys[0]]; isField {
+			return misspelt
+		}
+		return presenceOf(values.Schema, keys[1:])
+	case values != nil, isOpen(*items):
+		return present
+	case items != schema && isIndex(keys[0]), strings.Contains(keys[0], "["):
+		return misspelt
 	}
-	return schema.AdditionalProperties != nil || isOpen(*schema)
+	return unknown
+}
+
+func isIndex(key string) bool {
+	_, err := strconv.Atoi(key)
+	return err == nil || key == "#"
 }

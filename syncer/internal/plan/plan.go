@@ -4,7 +4,10 @@ package plan
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -24,10 +27,16 @@ type Plan struct {
 	Publication *Publication
 	// Tenant and Service are the types of the sources and of their copies.
 	Tenant, Service object.Type
-	// serviceTypes holds the type in the service cluster for each published version.
-	serviceTypes map[string]object.Type
+	// Shape describes the copies. BuiltIn is set if their kind has no CRD.
+	Shape   *object.Shape
+	BuiltIn bool
+	// Unconverted is set while tenants stay on a version that the service cluster has replaced by a different one.
+	Unconverted bool
+	offer       offer
 
-	Sync, Retain bool
+	Sync, Retain, HoldMissing bool
+	// ForbidOrphaning is set if a tenant may not ask for a copy's dependents to be left behind.
+	ForbidOrphaning bool
 	// TenantPaths is set if rules and marks get the tenant's readable name.
 	TenantPaths bool
 	Naming      Naming
@@ -36,14 +45,15 @@ type Plan struct {
 	Rules                           Rules
 	Related                         []*Entry
 
-	// Warnings are risks in a definition that is valid.
-	Warnings []string
+	// Warnings are risks in a definition that is valid. Of them, lasting hold whichever schema tenants have.
+	Warnings, lasting []string
 	// Notes are surprises that are worth knowing before it is applied.
 	Notes []string
 }
 
 // Compile reports every fault of a definition at once. source describes its
 // kind in the service cluster. If that is nil, only the faults are returned.
+// Faults come together with what would have been warnings, of the type [Doubt].
 func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved record.Reserved) (*Plan, field.ErrorList) {
 	var (
 		spec    = &def.Spec
@@ -54,18 +64,20 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 		fields  = ptr.Deref(spec.Projection, v1alpha1.Projection{}).Fields
 	)
 	p := &Plan{Sync: syncing.Enabled, Retain: syncing.Deletion == v1alpha1.DeletionRetain}
-	p.TenantPaths = spec.EnableWorkspacePaths
+	p.TenantPaths, p.HoldMissing = spec.EnableWorkspacePaths, syncing.MissingCopy == v1alpha1.MissingCopyHold
+	check := checker{faults, def.Status.LastValid != nil && equality.Semantic.DeepEqual(def.Status.LastValid.Spec, *spec)}
 	shared := Rules{Reserved: reserved, keys: compileKeyFilters(spec.Propagation, at.Child("propagation"), faults)}
 	if syncing.Drift == v1alpha1.DriftCorrect {
 		shared.Mode = record.Correct
 	}
+	p.ForbidOrphaning = shared.keys["annotations"].denies(record.PropagationAnnotation)
 	primary := shared
-	primary.fields = compileMask(fields, source, at.Child("projection", "fields"), faults)
+	primary.fields = compileMask(fields, source, at.Child("projection", "fields"), check)
 	primary.Digest = object.Digest(fields)
 
 	checkProjection(spec, at, faults)
 	if source != nil {
-		p.project(def, source, primary.fields, at, faults)
+		p.project(def, source, primary.fields, at, check)
 	}
 	p.Naming = compileNaming(ptr.Deref(spec.Naming, v1alpha1.Naming{}), at.Child("naming"), faults)
 	objects := cmp.Or(filter.Resource, &metav1.LabelSelector{})
@@ -75,13 +87,47 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	}
 	p.Rules = primary.derive(spec.Mutation, object.IsSecret(p.Service.GroupVersionResource), at.Child("mutation"), faults)
 	p.compileRelated(spec, shared, at.Child("related"), faults)
+	if p.Publication != nil && p.Sync {
+		p.checkShape(at, check)
+	}
 	if len(faults.List) > 0 || source == nil {
-		return nil, faults.List
+		return nil, withDoubts(faults)
 	}
 
-	p.Notes, p.Warnings = p.namingNotes(spec), p.risks(spec)
-	p.Fingerprint = object.Digest([]any{def.UID, spec, source.UID, p.Publication.Revision, p.Service})
+	p.Notes, p.lasting = p.namingNotes(spec), append(faults.Warnings, p.risks(spec)...)
+	p.Warnings = slices.Concat(p.lasting, p.Warnings)
+	p.Fingerprint = object.Digest([]any{def.UID, spec, source.UID, p.Publication.Revision, p.Service, p.Shape, p.Warnings})
 	return p, nil
+}
+
+// Doubt is the type of an entry among faults that is none itself.
+const Doubt field.ErrorType = "Doubt"
+
+func withDoubts(faults *expr.Faults) field.ErrorList {
+	list := faults.List
+	for _, warning := range faults.Warnings {
+		if path, detail, _ := strings.Cut(warning, ": "); len(list) > 0 {
+			list = append(list, &field.Error{Type: Doubt, Field: path, Detail: detail})
+		}
+	}
+	return list
+}
+
+// A checker also takes the faults that lie between a definition and its CRD.
+type checker struct {
+	*expr.Faults
+
+	// proven is set for a spec that has run before.
+	proven bool
+}
+
+// misfit is only a warning for a proven spec. It is the CRD that has changed then, and that must not stop the sync.
+func (c checker) misfit(at *field.Path, format string, arguments ...any) {
+	if c.proven {
+		c.Warn(at, format, arguments...)
+	} else {
+		c.Add(at, format, arguments...)
+	}
 }
 
 func compileSelector(selector *metav1.LabelSelector, at *field.Path, faults *expr.Faults) labels.Selector {

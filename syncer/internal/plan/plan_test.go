@@ -17,7 +17,10 @@ const oneVersion = "{name: v1, served: true, storage: true, schema: &s {openAPIV
 const fourVersions = oneVersion + `, {name: v2, served: true, schema: *s},
 	{name: v1beta1, served: true, schema: *s}, {name: v3, served: false, schema: *s}`
 
-func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
+// An adjust changes the inputs before they are compiled.
+type adjust func(*v1alpha1.PublishedResource, *object.CRD)
+
+func compile(t *testing.T, versions, spec string, adjustments ...adjust) (*plan.Plan, string) {
 	t.Helper()
 	var (
 		crd        object.CRD
@@ -34,6 +37,9 @@ func compile(t *testing.T, versions, spec string) (*plan.Plan, string) {
 		if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {
 			t.Fatal(err)
 		}
+	}
+	for _, apply := range adjustments {
+		apply(&definition, &crd)
 	}
 	compiled, faults := plan.Compile(&definition, &crd, nil)
 	if len(faults) > 0 {
@@ -170,7 +176,8 @@ func TestNewStorageVersionIsComparedWithTheOld(t *testing.T) {
 	}
 	before, _ := compile(t, version("v1", true, "size"), "")
 	after, _ := compile(t, version("v1", false, "size")+","+version("v2", true, "capacity"), "")
-	if got := fmt.Sprint(after.BreakingChanges(before.Publication.CRD)); got != "[from v1 to v2, size is dropped]" {
+	const want = "v1 no longer takes writes, as it differs from v2; from v1 to v2, size is dropped"
+	if got := strings.Join(after.BreakingChanges(before.Publication.CRD), "; "); got != want {
 		t.Errorf("the changes are %s", got)
 	}
 	if held := after.Serving(before.Publication.CRD); held.Tenant.Version != "v1" || held.Service.Version != "v1" {

@@ -66,11 +66,11 @@ func publishedNames(
 
 // project sets the plan's publication and types.
 func (p *Plan) project(
-	def *v1alpha1.PublishedResource, source *object.CRD, fields *mask, at *field.Path, faults *expr.Faults,
+	def *v1alpha1.PublishedResource, source *object.CRD, fields *mask, at *field.Path, faults checker,
 ) {
 	spec := &def.Spec
 	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
-	crd := &object.CRD{Spec: *source.Spec.DeepCopy()}
+	crd := &object.CRD{Spec: Publishable(source)}
 	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
 	crd.Spec.Conversion = nil
 	crd.Spec.Group, crd.Spec.Names = publishedNames(spec, crd.Spec.Names)
@@ -86,7 +86,7 @@ func (p *Plan) project(
 			"the group %q is reserved; publish under one of your own, such as example.com", crd.Spec.Group)
 	}
 
-	crd.Spec.Versions = selectVersions(spec.Resource, crd.Spec.Versions, at.Child("resource"), faults)
+	crd.Spec.Versions = selectVersions(spec, crd.Spec.Versions, at, faults)
 	if crd.Spec.Versions == nil {
 		return
 	}
@@ -94,22 +94,33 @@ func (p *Plan) project(
 	for i, v := range crd.Spec.Versions {
 		if schemaOf(v) == nil {
 			faults.Add(at.Child("resource"), "version %s has no schema", v.Name)
-		} else if fields != nil {
+			return
+		}
+		if fields != nil {
 			trim.version(fields, &crd.Spec.Versions[i])
 		}
+		trustStatus(schemaOf(v))
+		numberColumns(crd.Spec.Versions[i].AdditionalPrinterColumns)
 	}
 	selected := slices.Clone(crd.Spec.Versions)
-	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults)
-	p.serviceTypes = map[string]object.Type{}
+	earlier := len(faults.List)
+	rename := renameVersions(projection, crd.Spec.Versions, at.Child("projection"), faults.Faults)
+	if len(faults.List) > earlier {
+		return
+	}
+	p.offer = offer{
+		definition: def.Name, crd: crd, source: source, counterparts: map[string]string{}, wanted: wantedVersions(spec),
+		synced:   rename(selected[syncedVersion(selected)].Name),
+		listKeys: ptr.Deref(spec.Synchronization, v1alpha1.Synchronization{}).ListKeys,
+	}
 	for _, v := range selected {
 		if v.Served {
-			p.serviceTypes[rename(v.Name)] = typeOf(source, v.Name, v)
+			p.offer.counterparts[rename(v.Name)] = v.Name
 		}
 	}
-	synced := selected[syncedVersion(selected)]
-	p.Tenant = typeOf(crd, rename(synced.Name), synced)
-	p.Service = p.serviceTypes[p.Tenant.Version]
-	p.Publication = Publish(crd, def.Name, source.Generation)
+	p.BuiltIn = source.Generation == 0
+	p.publish(nil)
+	checkPublication(p.Publication, at.Child("resource"), faults)
 }
 
 func schemaOf(v object.CRDVersion) *props {
@@ -129,13 +140,20 @@ func typeOf(crd *object.CRD, name string, v object.CRDVersion) object.Type {
 	}
 }
 
+func wantedVersions(spec *v1alpha1.PublishedResourceSpec) []string {
+	if spec.Resource.Version != "" {
+		return []string{spec.Resource.Version}
+	}
+	return spec.Resource.Versions
+}
+
 // selectVersions returns nil if the selection is at fault.
 func selectVersions(
-	resource v1alpha1.SourceResource, all []object.CRDVersion, at *field.Path, faults *expr.Faults,
+	spec *v1alpha1.PublishedResourceSpec, all []object.CRDVersion, at *field.Path, faults checker,
 ) (selected []object.CRDVersion) {
-	wanted, where := resource.Versions, at.Child("versions")
-	if resource.Version != "" {
-		wanted, where = []string{resource.Version}, at.Child("version")
+	wanted, where := wantedVersions(spec), at.Child("resource", "versions")
+	if spec.Resource.Version != "" {
+		where = at.Child("resource", "version")
 	}
 	var served []string
 	for _, v := range all {
@@ -146,9 +164,18 @@ func selectVersions(
 			selected = append(selected, v)
 		}
 	}
-	if !slices.ContainsFunc(selected, func(v object.CRDVersion) bool { return v.Served }) {
+	usable := slices.ContainsFunc(selected, func(v object.CRDVersion) bool { return v.Served })
+	switch {
+	case !usable && (!faults.proven || len(served) == 0):
 		faults.Add(where, "none of %q is served; the kind has %q", wanted, served)
 		return nil
+	case !usable:
+		selected = []object.CRDVersion{all[syncedVersion(all)]}
+		faults.Warn(where, "none of %q is served any more, so %s stands in", wanted, selected[0].Name)
+	case len(selected) > 1 && faults.proven && spec.Projection != nil && spec.Projection.Version != "":
+		selected = []object.CRDVersion{selected[syncedVersion(selected)]}
+		faults.Warn(where, "projection.version renames one version, and the kind now has several, so %s is taken",
+			selected[0].Name)
 	}
 	if !slices.ContainsFunc(selected, func(v object.CRDVersion) bool { return v.Storage }) {
 		selected[syncedVersion(selected)].Storage = true

@@ -45,9 +45,13 @@ func compileKeyFilter(spec *v1alpha1.KeyFilter, at *field.Path, faults *expr.Fau
 	return filter
 }
 
+func (f keyFilter) denies(key string) bool {
+	return slices.ContainsFunc(f.Deny, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 func (f keyFilter) passes(key string) bool {
 	starts := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-	if slices.ContainsFunc(f.Deny, starts) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
+	if f.denies(key) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
 		return false
 	}
 	// An ownership key needs an allowed prefix that is at least as long as its own.

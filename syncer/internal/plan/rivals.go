@@ -86,3 +86,10 @@ func Verdict(definition *v1alpha1.PublishedResource) metav1.ConditionStatus {
 func KindOf(spec *v1alpha1.PublishedResourceSpec) schema.GroupKind {
 	return schema.GroupKind{Group: spec.Resource.APIGroup, Kind: spec.Resource.Kind}
 }
+
+// Moves reports whether an edit gives a definition another kind on either side, or another published resource.
+// Each contender has the names of one revision, as far as they are known.
+func (c Contender) Moves(former Contender) bool {
+	renamed := former.Kind != "" && (former.Kind != c.Kind || former.Resource != c.Resource)
+	return renamed || KindOf(&former.Spec) != KindOf(&c.Spec)
+}

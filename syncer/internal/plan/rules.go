@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"maps"
 
@@ -106,7 +107,24 @@ func (r Rules) Payload(source *object.Object, target Target) (payload map[string
 		return nil, "", r.withhold(err)
 	}
 	content, err := object.Decode(mutated)
+	if object.IsSecret(target.Type.GroupVersionResource) {
+		encodeStringData(content)
+	}
 	return r.Reserved.Payload(content), mutated, err
+}
+
+// encodeStringData does to a Secret what the server would, so that the record names what is stored.
+func encodeStringData(secret map[string]any) {
+	texts := object.Path{"stringData"}.Map(secret)
+	for key, value := range texts {
+		if text, isText := value.(string); isText { // The server refuses anything else.
+			object.Path{"data", key}.Set(secret, base64.StdEncoding.EncodeToString([]byte(text)))
+			delete(texts, key)
+		}
+	}
+	if texts != nil && len(texts) == 0 {
+		delete(secret, "stringData")
+	}
 }
 
 // Status returns the status that is carried over from an object, or nil. other is the JSON of its counterpart.
@@ -118,6 +136,13 @@ func (r Rules) Status(from *object.Object, other string) (any, error) {
 	content, err := object.Decode(`{"status":` + cmp.Or(gjson.Get(mutated, "status").Raw, "null") + "}")
 	r.fields.trim(content)
 	return content["status"], err
+}
+
+// GaveStatus reports whether a source has a status that neither its tenant nor a default can have given it.
+func (p *Plan) GaveStatus(source *object.Object) bool {
+	status, _ := source.Status().(map[string]any)
+	shape := p.Shape.Field("status")
+	return p.Tenant.HasStatus && len(status) > 0 && (shape == nil || !object.Equal(shape.Default, status))
 }
 
 // Version names the inputs of [Rules.Payload] for a copy that records no digests. For any other it is "".

@@ -20,11 +20,11 @@ type trimmer struct {
 	// filled are the paths that spec mutations write.
 	filled []object.Path
 	at     *field.Path
-	faults *expr.Faults
+	faults checker
 	seen   []string // the faults that an earlier version had too
 }
 
-func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults *expr.Faults) *trimmer {
+func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults checker) *trimmer {
 	steps := ptr.Deref(mutation, v1alpha1.Mutation{}).Spec
 	filled := expr.CompileMutation(steps, at, &expr.Faults{}).Written() // Their faults are reported with the rules.
 	return &trimmer{filled: filled, at: at, faults: faults}
@@ -33,7 +33,7 @@ func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults *expr.Faults
 func (t *trimmer) fault(path object.Path, problem string) {
 	if message := path.String() + " is hidden, but " + problem; !slices.Contains(t.seen, message) {
 		t.seen = append(t.seen, message)
-		t.faults.Add(t.at, "%s", message)
+		t.faults.misfit(t.at, "%s", message)
 	}
 }
 

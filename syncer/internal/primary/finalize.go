@@ -1,6 +1,7 @@
 package primary
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,7 +17,7 @@ func (p *pass) releaseRelated(ctx context.Context, uses *related.Pass) error {
 	if err != nil {
 		return err
 	}
-	p.syncer.lostUses.Forget(p.facts.Source.Key)
+	p.syncer.lost.Forget(p.facts.Source.Key)
 	p.facts.Copy = uses.Primary.Copy
 	if p.facts.Copy != nil && p.facts.Copy.Terminating() {
 		return nil // The pass that deleted it has warned.
@@ -30,19 +31,23 @@ func (p *pass) releaseRelated(ctx context.Context, uses *related.Pass) error {
 
 // retain marks the copy, which keeps its record so that a namesake of the source finds it.
 func (p *pass) retain(ctx context.Context) error {
-	copied, deletedAt := p.facts.Copy, p.facts.Source.DeletedAt().UTC().Format(time.RFC3339)
+	copied, deletedAt := p.facts.Copy, cmp.Or(p.facts.Source.DeletedAt(), p.facts.Now).UTC().Format(time.RFC3339)
 	change := copied.EditMetadata(record.Annotate(record.RetainedAnnotation, deletedAt).Apply)
 	_, err := p.syncer.copies.Patch(ctx, copied, change)
 	return failure.Wrap(err, "mark %s as retained", copied.Key)
 }
 
 func (p *pass) deleteCopy(ctx context.Context) error {
-	if err := p.syncer.copies.Delete(ctx, p.facts.Copy, p.facts.Propagation()); err != nil {
+	policy, overruled := p.facts.Propagation()
+	if err := p.syncer.copies.Delete(ctx, p.facts.Copy, policy); err != nil {
 		return fmt.Errorf("delete %s: %w", p.facts.Copy.Key, err)
 	}
 	p.wrote = true
 	p.remember(decide.Memory{Removed: decide.VersionOf(p.facts.Copy), RemovedAt: time.Now()})
 	p.event(ctx, "ObjectCleanup", "The provider is deleting its copy.")
+	if overruled {
+		p.warn(ctx, "OrphaningForbidden", "The provider does not let dependents be orphaned, so they are deleted too.")
+	}
 	return nil
 }
 

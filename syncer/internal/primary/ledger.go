@@ -18,7 +18,7 @@ import (
 // A Ledger holds the outcome of the last pass over each source of an endpoint.
 type Ledger struct {
 	mu      sync.Mutex
-	healthy map[object.Key]decide.State // synced or paused
+	healthy map[object.Key]decide.State // synced, paused or missing
 	failing map[object.Key]trouble
 	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
 	unvisited sets.Set[object.Key]
@@ -54,7 +54,7 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause, newExpl
 	before := l.failing[key]
 	switch outcome.State {
 	case decide.Undecided:
-	case decide.Synced, decide.Paused:
+	case decide.Synced, decide.Paused, decide.Missing:
 		delete(l.failing, key)
 		l.healthy[key] = outcome.State
 	case decide.Ignored:
@@ -87,11 +87,14 @@ func (l *Ledger) swept() bool {
 	return l.unvisited != nil && len(l.unvisited) == 0
 }
 
-func (l *Ledger) knows(key object.Key) bool {
+// state returns "" for a source that is not counted.
+func (l *Ledger) state(key object.Key) decide.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, failing := l.failing[key]
-	return failing || l.healthy[key] != ""
+	if _, failing := l.failing[key]; failing {
+		return decide.Failing
+	}
+	return l.healthy[key]
 }
 
 // AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
@@ -106,9 +109,12 @@ func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
 		})
 	}
 	for _, state := range l.healthy {
-		if state == decide.Paused {
+		switch state {
+		case decide.Paused:
 			health.Counts.Paused++
-		} else {
+		case decide.Missing:
+			health.Counts.Missing++
+		default:
 			health.Counts.Synced++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
@@ -24,7 +25,9 @@ type pass struct {
 	facts decide.Facts
 	names plan.TenantNames
 	// mutated is the source after the spec mutations.
-	mutated  string
+	mutated string
+	// pruned holds the fields of the source that the copy cannot have.
+	pruned   []string
 	wrote    bool
 	failures []error
 }
@@ -53,28 +56,31 @@ func (p *pass) fail(errs ...error) {
 
 // gather collects the facts that cost no request.
 func (p *pass) gather(key object.Key) (err error) {
-	s, site, source := p.syncer, p.site, p.site.Sources.Get(key)
+	s, site := p.syncer, p.site
+	source, raced := p.source(key)
 	if source == nil {
-		s.memory.Forget(key)
-		s.lostUses.Forget(key)
+		s.forget(key)
 		return nil
 	}
 	p.names.ClusterName = key.Tenant
 	p.facts = decide.Facts{
 		Policy: decide.Policy{
 			Keeper: s.Keeper, Namespaced: s.Plan.Tenant.Namespaced, Retain: s.Plan.Retain,
-			AdoptUnlinked: s.Settings.AdoptUnlinked,
+			AdoptUnlinked: s.Settings.AdoptUnlinked, HoldMissing: s.Plan.HoldMissing, ForbidOrphaning: s.Plan.ForbidOrphaning,
 		},
 		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
+		HeldAt: s.heldAt.Get(source.UID), Raced: raced,
+		MayBePartial:   site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()),
 		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
-		Began: site.Began, Known: site.Ledger.knows(key), Memory: s.memory.Get(key), Taken: map[decide.Action]error{},
+		Began: site.Began, Known: site.Ledger.state(key) != "", Memory: s.memory.Get(key),
+		Taken: map[decide.Action]error{},
 	}
 	if p.facts.OfFormerScope() {
 		return nil
 	}
 	p.facts.Selected, err = p.selected(source)
 	switch {
-	case source.Terminating(): // A filter that cannot be checked does not hold up a deletion.
+	case p.facts.Deleted(): // A filter that cannot be checked does not hold up a deletion.
 		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
 		return nil
 	case p.facts.Selected && s.Plan.TenantPaths:
@@ -111,13 +117,16 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	case decide.Inherit:
 		f.Record, _, err = p.inherit(f.Source.Key, p.syncer.Plan.Tenant.Kind, p.syncer.Plan.Rules.Mode)
 	case decide.Confirm:
-		return p.site.Sources.Confirm(ctx, f.Source)
+		return p.confirm(ctx)
+	case decide.Mark:
+		f.Source, err = p.site.Sources.Patch(ctx, f.Source, f.Source.EditMetadata(f.SourceMarks().Apply))
+		return failure.Wrap(err, "annotate the source")
 	case decide.Hold:
 		return p.hold(ctx)
 	case decide.Create, decide.Update, decide.Adopt:
 		return p.writeCopy(ctx, step)
 	case decide.CarryStatus:
-		return p.carryStatus(ctx, step.InSync)
+		return p.carryStatus(ctx, step)
 	case decide.SyncRelated:
 		p.fail(p.related(step).Sync(ctx)...)
 	case decide.PruneRelated:
@@ -130,6 +139,19 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 		return p.deleteCopy(ctx)
 	case decide.Release:
 		return p.release(ctx)
+	}
+	return err
+}
+
+func (p *pass) confirm(ctx context.Context) error {
+	f := &p.facts
+	if f.Raced {
+		return p.confirmGone(ctx)
+	}
+	err := p.site.Sources.Confirm(ctx, f.Source)
+	if err == nil && f.MayBePartial {
+		f.Memory.Whole = decide.VersionOf(f.Source)
+		p.remember(f.Memory)
 	}
 	return err
 }
@@ -147,7 +169,9 @@ func (p *pass) locate() (err error) {
 		return s.Plan.Place(f.Source, p.names)
 	})
 	if f.Copy == nil {
-		f.Record.Uses = s.lostUses.Get(f.Source.Key)
+		lost := s.lost.Get(f.Source.Key)
+		f.Record.Uses, f.CopyLost = lost.Uses, lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID
+		f.HasStatus = s.Plan.GaveStatus(f.Source)
 	} else if !f.Memory.Unanswered.IsZero() {
 		p.remember(decide.Memory{})
 	}

@@ -8,10 +8,15 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // report notes a pass's outcome, and tells the provider and the tenant of each new failure once.
 func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcome) {
+	if outcome.State == decide.Missing && p.site.Ledger.state(key) != decide.Missing {
+		p.warn(ctx, "CopyMissing", "The provider's copy has vanished. To have a new, empty one made, annotate the object with "+
+			record.RecreateAnnotation+"=true.")
+	}
 	newCause, newExplanation := p.site.Ledger.Note(key, outcome)
 	if outcome.State == decide.Failing {
 		p.syncer.Meter.Failed()

@@ -3,10 +3,12 @@ package primary
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
@@ -18,7 +20,12 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
+const errUnconverted = failure.Public("the provider no longer has its API version, and takes no new orders in it")
+
 func (p *pass) hold(ctx context.Context) error {
+	if !p.facts.HeldBefore { // The deletion may be seen before the answer is. The clone frees the object's text.
+		p.syncer.heldAt.Put(types.UID(strings.Clone(string(p.facts.Source.UID))), time.Now())
+	}
 	err := p.setHolds(ctx, record.HoldsOn(p.facts.Source, record.Primary).With(record.Primary))
 	if err == nil && !p.facts.HeldBefore {
 		p.event(ctx, "ObjectAccepted", "The provider has taken charge of the object.")
@@ -38,29 +45,46 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	order := copier.Order{
 		Goal: f.Goal(step.Action, p.names.ClusterPath),
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Again: f.HeldBefore,
-		Payload: func(current *object.Object) (payload map[string]any, err error) {
-			target := plan.Target{Copy: current, Type: s.Plan.Service, Key: f.Place}
-			payload, p.mutated, err = s.Plan.Rules.Payload(f.Source, target)
-			return payload, err
+		Payload: p.payload,
+		Confirm: func(write merge.Write) error {
+			if step.Confirm || write.Removes() && !f.Fresh() { // No removal rests on a cache alone.
+				f.Taken[decide.Confirm] = nil
+				return p.confirm(ctx)
+			}
+			return nil
 		},
-		Confirm: func() error { return confirm(ctx, step.Confirm, p.site.Sources, f.Source) },
 	}
-	order.Mode, order.Version = s.Plan.Rules.Mode, s.Plan.Rules.Version(f.Source)
+	order.Mode, order.Version, order.Shape = s.Plan.Rules.Mode, s.Plan.Rules.Version(f.Source), s.Plan.Shape
+	relinks := f.Record.Source != nil && f.Record.Owner.UID != order.Record.Owner.UID
+	recreates := step.Action == decide.Create && f.Recreates()
+	if order.Copy != nil && f.Record.Owner.UID != order.Record.Owner.UID {
+		s.heldAt.Forget(f.Source.UID) // A copy that is older than its source is not deleted on the proof of a race.
+	}
 	if order.Copy != nil {
 		p.fail(p.labelNamespace(ctx, order.Copy.Namespace))
 	} else if err := p.labelNamespace(ctx, f.Place.Namespace); err != nil {
 		return err
 	}
 
-	copied, wrote, err := s.copier.Sync(ctx, order)
+	writing := ctx
+	if !s.Plan.BuiltIn { // The CRD can be changing under the plan.
+		writing = apiserver.Strictly(ctx)
+	}
+	copied, wrote, err := s.copier.Sync(writing, order)
+	if err == nil {
+		p.fail(failure.Pruned(p.pruned))
+	}
 	if step.Action == decide.Create && failure.IsUnanswered(err) {
 		p.remember(decide.Memory{Unanswered: time.Now()})
 	}
 	switch {
 	case !wrote:
 		return err
-	case f.Record.Source != nil && f.Record.Owner.UID != order.Record.Owner.UID:
+	case relinks:
 		p.warn(ctx, "ObjectRelinked", "The object has been linked to the copy of an earlier object with its name.")
+	case recreates:
+		s.Meter.Recreated()
+		p.warn(ctx, "CopyRecreated", "The provider's copy had vanished. A new one has been made, without the old one's data.")
 	case step.Action == decide.Create:
 		p.event(ctx, "ObjectPlaced", "The provider has made its copy.")
 	default:
@@ -68,15 +92,19 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	}
 	f.Copy, p.wrote = copied, true
 	f.Record, _ = record.Read(copied)
-	s.lostUses.Forget(f.Source.Key)
+	s.lost.Forget(f.Source.Key)
 	return err
 }
 
-func confirm(ctx context.Context, needed bool, cache *apiserver.Cache, obj *object.Object) error {
-	if !needed {
-		return nil
+// payload returns what is sent to the copy, which is nil if it is to be created.
+func (p *pass) payload(current *object.Object) (payload map[string]any, err error) {
+	compiled, source := p.syncer.Plan, p.facts.Source
+	if current == nil && compiled.Unconverted {
+		return nil, errUnconverted
 	}
-	return cache.Confirm(ctx, obj)
+	payload, p.mutated, err = compiled.Rules.Payload(source, plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place})
+	p.pruned = compiled.Fit(payload, source)
+	return payload, err
 }
 
 // labelNamespace sees to it that a copy's namespace exists with the definition's
@@ -120,7 +148,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 }
 
 // carryStatus gives the source its copy's status.
-func (p *pass) carryStatus(ctx context.Context, inSync bool) error {
+func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 	s, f := p.syncer, &p.facts
 	status, err := s.Plan.Rules.Status(f.Copy, cmp.Or(p.mutated, f.Source.JSON))
 	if err != nil {
@@ -132,13 +160,21 @@ func (p *pass) carryStatus(ctx context.Context, inSync bool) error {
 	}
 	// A restored copy starts counting again, so it can be younger than its record says.
 	since := min(f.Record.Since, f.Copy.Generation())
-	seenLatest := func(observed int64) bool { return inSync && observed >= since }
+	seenLatest := func(observed int64) bool { return step.InSync && len(p.pruned) == 0 && observed >= since }
 	source, err := s.copier.SyncStatus(ctx, copier.StatusOrder{
 		Into: p.site.Sources, Object: f.Source, Subresource: typ.HasStatus,
 		Status: func(generation int64) any {
 			return merge.TranslateStatus(status, f.Source.Status(), generation, seenLatest)
 		},
-		Confirm: func() error { return confirm(ctx, !p.site.CopyHorizon.Passed(), s.copies, f.Copy) },
+		Confirm: func() (err error) {
+			if step.Confirm {
+				err = p.confirm(ctx)
+			}
+			if err == nil && !p.site.CopyHorizon.Passed() {
+				err = s.copies.Confirm(ctx, f.Copy)
+			}
+			return err
+		},
 	})
 	if source != f.Source {
 		f.Source, p.wrote = source, true

@@ -3,10 +3,10 @@ package primary
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -35,6 +35,8 @@ type Meter interface {
 	// Synced gets the time from an object's change to the end of a pass that wrote something.
 	Synced(latency time.Duration)
 	Failed()
+	// Recreated is told of a copy that has been made in place of one that vanished.
+	Recreated()
 }
 
 // Config is what the passes of one child work with.
@@ -57,15 +59,19 @@ type Syncer struct {
 	copies *apiserver.Cache
 	copier *copier.Copier
 	memory copier.Memo[object.Key, decide.Memory]
-	// lostUses keeps the uses of a copy that someone deleted, until the next copy records them.
-	lostUses copier.Memo[object.Key, []record.Use]
+	// lost keeps the owner and the uses of a copy that someone deleted, until there is another.
+	lost copier.Memo[object.Key, record.Record]
+	// heldAt says when a new source was given the finalizer, and raced holds those that were deleted all the same.
+	heldAt copier.Memo[types.UID, time.Time]
+	raced  copier.Memo[object.Key, decide.Sighting]
 }
 
 // New returns a syncer that works on a cache of the copies.
 func New(config Config, copies *apiserver.Cache) *Syncer {
 	s := &Syncer{
 		Config: config, copies: copies, copier: copier.New(),
-		memory: copier.NewMemo[object.Key, decide.Memory](), lostUses: copier.NewMemo[object.Key, []record.Use](),
+		memory: copier.NewMemo[object.Key, decide.Memory](), lost: copier.NewMemo[object.Key, record.Record](),
+		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
 	}
 	s.Related = &related.Syncer{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
@@ -74,13 +80,9 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 	return s
 }
 
-// CopyDeleted takes the link of a copy that has gone while its source exists.
-func (s *Syncer) CopyDeleted(link record.Link) {
-	leaving := func(use record.Use) bool { return use.State == record.Leaving }
-	uses := slices.DeleteFunc(slices.Clone(link.Record.Uses), leaving)
-	if link.Standing == record.Recorded && len(uses) > 0 {
-		s.lostUses.Put(link.Source, uses)
-	}
+func (s *Syncer) forget(source object.Key) {
+	s.memory.Forget(source)
+	s.lost.Forget(source)
 }
 
 // Site is one endpoint, as the passes over its sources see it.
@@ -99,6 +101,7 @@ type Site struct {
 func (s *Site) Scope(tenant string, v *view.View) related.Scope {
 	return related.Scope{
 		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: s.Originals,
+		MayOmitFields: s.Endpoint.MayOmitFields,
 	}
 }
 
@@ -113,14 +116,13 @@ type Turn struct {
 
 // Pass brings one source and its copy in step, as far as it can now, and notes the outcome in the site's ledger.
 func (s *Syncer) Pass(ctx context.Context, site *Site, v *view.View, turn Turn) decide.Outcome {
-	if !turn.Woken.IsZero() && site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()) {
-		// During a schema change the watch can omit new fields, which a direct read cannot.
-		// If this read fails, the list that follows the change repairs the copy.
-		_, _ = site.Sources.Fetch(ctx, turn.Source)
-	}
 	p := &pass{syncer: s, site: site, scope: site.Scope(turn.Source.Tenant, v), inherit: s.Inherit(ctx, turn.Source)}
 	wait := p.run(ctx, turn.Source)
 	outcome := decide.Conclude(&p.facts, p.failures, wait, turn.Retries)
+	if p.facts.Raced && !outcome.Retry && outcome.Wait == 0 {
+		s.raced.Forget(turn.Source)
+		s.forget(turn.Source)
+	}
 	if ctx.Err() == nil {
 		p.report(ctx, turn.Source, outcome)
 	}

@@ -16,6 +16,29 @@ const SizeLimit = 128 << 10
 // ErrTooLarge refuses an object whose record would be past the limit.
 const ErrTooLarge = failure.Public("the object has too many fields: listing them takes more than 128 KiB")
 
+// Sent describes what a copy, or one item of a list in it, has been given.
+//
+// Fields says enough by itself. Releases that know nothing of the rest drop it
+// when they write, so it is never out of date.
+type Sent struct {
+	Fields Fields `json:"fields"`
+	// Lists says more about some of the fields.
+	Lists map[string]List `json:"lists,omitempty"`
+	// Adopted are the fields in which an adopted object differed from its source.
+	// Defaulted are those that a new schema has added to the source. Neither has been written.
+	Adopted   []string `json:"adopted,omitempty"`
+	Defaulted []string `json:"defaulted,omitempty"`
+}
+
+// List describes a list by its items if it has keys, and otherwise by Bare.
+type List struct {
+	Keys []string `json:"keys,omitempty"`
+	// Items is by a digest of the keys' values.
+	Items map[string]Sent `json:"items,omitempty"`
+	// Bare is a digest of the list without the fields that have their defaults.
+	Bare string `json:"bare,omitempty"`
+}
+
 // Fields maps the JSON Pointer of each field that was sent to a digest of its
 // value. Scalars, lists and empty maps are fields; other maps only hold fields.
 //
@@ -27,6 +50,12 @@ type Fields map[string]string
 func SentDigest(entry string) string {
 	sent, _, _ := strings.Cut(entry, ":")
 	return sent
+}
+
+// Has reports whether a field was sent with the value that a digest stands for.
+func (f Fields) Has(pointer, digest string) bool {
+	entry, found := f[pointer]
+	return found && SentDigest(entry) == digest
 }
 
 // Mode says what happens to a field that was sent and then edited on the copy.

@@ -3,6 +3,8 @@ package record_test
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -22,7 +24,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		content := map[string]any{"a": map[string]any{"": "x"}, "spec": map[string]any{"size": int64(1)}}
-		if _, err := merge.Apply(content, content, rec.Fields, record.Correct); err != nil {
+		if _, err := (merge.Merger{Mode: record.Correct}).Apply(runtime.DeepCopyJSON(content), content, rec.Sent); err != nil {
 			t.Fatal(err)
 		}
 		encoded, err := rec.Encode(home)

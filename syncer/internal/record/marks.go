@@ -27,6 +27,11 @@ const (
 	// RetainedAnnotation holds the time at which a copy's source was deleted, and the copy kept.
 	RetainedAnnotation = Prefix + "retained-at"
 
+	// PlacedAnnotation is on a source that has had a copy. It holds a digest of the source's UID.
+	PlacedAnnotation = Prefix + "placed"
+	// RecreateAnnotation, set to "true" on a source, asks once for a new copy in place of one that has vanished.
+	RecreateAnnotation = Prefix + "recreate-copy"
+
 	// ErrPaused refuses a write to a copy that has been paused.
 	ErrPaused = failure.Public("its copy is paused")
 

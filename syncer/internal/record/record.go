@@ -51,8 +51,16 @@ type Record struct {
 
 	// Seen stands in for the digests that a Secret's fields lack: it names the
 	// version of the original, and the rules, that the content was made from.
-	Seen   string `json:"seen,omitempty"`
-	Fields Fields `json:"fields"`
+	Seen string `json:"seen,omitempty"`
+	// Edition is the [EditionOf] the source at the last write. It is no reason for a write by itself.
+	Edition string `json:"edition,omitempty"`
+
+	Sent
+}
+
+// EditionOf changes whenever a tenant edits a source's content, and not when only its schema changes.
+func EditionOf(source *object.Object) string {
+	return object.Digest([]any{source.UID, source.Generation()})
 }
 
 // Inherit returns a record for a copy that another program made of an object, if it made one.
@@ -91,10 +99,10 @@ func self(key object.Key) string { return object.Digest(key.Namespace + "/" + ke
 // Read returns an object's record, whoever's it is.
 func Read(obj *object.Object) (Record, error) { return Decode(obj.Annotation(Annotation), obj.Key) }
 
-// readHead is [Read] without the Fields, which take most of the time to decode.
+// readHead is [Read] without what was [Sent], which takes most of the time to decode.
 func readHead(obj *object.Object) (Record, error) {
 	text := obj.Annotation(Annotation)
-	if head, _, found := strings.Cut(text, `,"fields":`); found { // Encode puts them last.
+	if head, _, found := strings.Cut(text, `,"fields":`); found { // Encode puts it last.
 		text = head + "}"
 	}
 	return Decode(text, obj.Key)
@@ -124,8 +132,12 @@ func (r Record) Encode(key object.Key) (string, error) {
 			size += len(`,"state":""`) + len(Leaving)
 		}
 	}
-	if size > SizeLimit {
-		return "", ErrTooLarge
+	switch {
+	case size <= SizeLimit:
+		return string(encoded), nil
+	case len(r.Lists) > 0: // Without these, a list is merely replaced whole.
+		r.Lists = nil
+		return r.Encode(key)
 	}
-	return string(encoded), nil
+	return "", ErrTooLarge
 }

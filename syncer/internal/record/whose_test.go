@@ -47,7 +47,8 @@ func recording(name string, rec record.Record) edit {
 }
 
 func copyBy(k record.Keeper, name string, edits ...edit) *object.Object {
-	rec := record.Record{Owner: k.Owner, Source: new(k.Source(sourceKey)), Fields: record.Fields{"/spec": "x"}}
+	rec := record.Record{Owner: k.Owner, Source: new(k.Source(sourceKey))}
+	rec.Fields = record.Fields{"/spec": "x"}
 	return named(name, append([]edit{marks.Apply, recording(name, rec)}, edits...)...)
 }
 

@@ -68,7 +68,13 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 			payload, _, err := entry.Rules.Payload(whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
 			return payload, err
 		},
-		Confirm: func() error {
+		Confirm: func(write merge.Write) error {
+			doubtful := write.Removes() || p.scope.MayOmitFields(entry.Original.GroupResource())
+			if use.Supplied() && doubtful && !original.Partial { // A partial one has just been read for its body.
+				if err := from.Confirm(ctx, original); err != nil {
+					return err
+				}
+			}
 			if at.Object == nil { // It may have been deleted together with its primary.
 				return p.Primary.Sources.Confirm(ctx, p.Primary.Source)
 			}
@@ -94,7 +100,10 @@ func (p *Pass) carryStatus(ctx context.Context, use record.Use, original, copied
 	if err == nil {
 		_, err = p.syncer.Copier.SyncStatus(ctx, copier.StatusOrder{
 			Into: into, Object: copied, Subresource: true,
-			Status:  func(int64) any { return status },
+			Status: func(generation int64) any {
+				seenLatest := func(observed int64) bool { return observed >= original.Generation() }
+				return merge.TranslateStatus(status, copied.Status(), generation, seenLatest)
+			},
 			Confirm: func() error { return from.Confirm(ctx, original) },
 		})
 	}

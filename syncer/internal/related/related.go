@@ -42,6 +42,8 @@ type Scope struct {
 	// Originals is locked per original, so that one primary cannot decide that
 	// it was the last user while another is finding the copy in order.
 	Originals keymutex.KeyMutex
+	// MayOmitFields is as in [tenancy.Endpoint].
+	MayOmitFields func(resource schema.GroupResource) bool
 }
 
 // Primary is a source with its copy, which may be nil if the source is deleted.

@@ -2,11 +2,13 @@
 package tenancy
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -51,20 +53,28 @@ const (
 type Served struct {
 	// Revision is empty if nothing is.
 	Revision string
-	// Load reads the revision's CRD, which is nil if it has been lost.
-	Load func(ctx context.Context) (*object.CRD, error)
+	// Load reads the CRD of this revision or an earlier one. It is nil if it has been lost.
+	Load func(ctx context.Context, revision string) (*object.CRD, error)
+	// Identity stands for where tenants' objects are stored. If it changes, they are out of sight.
+	Identity string
+	// Warnings say how what is served falls short of what was offered.
+	Warnings []string
 	// TenancyID tells this tenancy from another in the records on copies.
 	TenancyID string
 	// Fault is why new tenants cannot use it.
 	Fault error
 }
 
-// Displaced returns the CRD that tenants would lose to a revision. It is nil if they have that revision, or none.
-func (s Served) Displaced(ctx context.Context, revision string) (*object.CRD, error) {
-	if s.Revision == "" || s.Revision == revision {
-		return nil, nil
+// Last returns the revision that tenants have. If the tenancy has lost it, that is the one which a
+// definition has last published for the resource, since tenants' objects still follow it. crd is nil if there is none.
+func (s Served) Last(
+	ctx context.Context, def *v1alpha1.PublishedResource, resource schema.GroupResource,
+) (revision string, crd *object.CRD, err error) {
+	revision = cmp.Or(s.Revision, def.Status.ResourceSchemaName)
+	if plan.ResourceOf(revision) == resource {
+		crd, err = s.Load(ctx, revision)
 	}
-	return s.Load(ctx)
+	return revision, crd, err
 }
 
 // Endpoint is one server with any number of tenants.

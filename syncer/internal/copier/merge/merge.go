@@ -18,58 +18,142 @@ const absent = "-"
 
 var emptyMap = object.Digest(map[string]any{})
 
-// Result is the outcome of [Apply].
-type Result struct {
-	// Content is what the copy should become.
-	Content map[string]any
-	// Fields is what the record should say once it has.
-	Fields record.Fields
+// placeholders are the digests of null and "".
+var placeholders = []string{object.Digest(nil), object.Digest("")}
+
+// Merger holds what a merge goes by, besides the contents.
+type Merger struct {
+	Mode record.Mode
+	// Shape may be nil. Every list is then a single value.
+	Shape *object.Shape
+	// Edited is set if the tenant may have edited the source since the last write.
+	Edited bool
 }
 
-// Apply merges desired content into a copy's current content, given the fields
-// that were sent before. It touches no other field, and none of its arguments.
-func Apply(current, desired map[string]any, sent record.Fields, mode record.Mode) (Result, error) {
-	fields, err := record.Describe(desired, mode)
+// Apply merges desired content into a copy's content, in place, given what was sent before.
+// It touches no other field, and returns what the record should say afterwards.
+func (m Merger) Apply(content, desired map[string]any, sent record.Sent) (record.Sent, error) {
+	fields, err := record.Describe(desired, m.Mode)
 	if err != nil {
-		return Result{}, err
+		return record.Sent{}, err
 	}
-	result := Result{Content: runtime.DeepCopyJSON(current), Fields: fields}
-
-	for pointer, entry := range sent {
+	for pointer := range sent.Fields {
 		if _, stays := fields[pointer]; !stays {
-			remove(result.Content, desired, object.ParsePointer(pointer), record.SentDigest(entry) == emptyMap)
+			m.withdraw(content, desired, pointer, sent)
 		}
 	}
+	next := record.Sent{Fields: fields}
 	for _, pointer := range slices.Sorted(maps.Keys(fields)) {
-		path := object.ParsePointer(pointer)
-		entry, wasSent := sent[pointer]
-		lastSent, stored, altered := strings.Cut(entry, ":")
-		unchanged := wasSent && lastSent == fields[pointer]
-		if unchanged && mode == record.Keep {
-			continue
+		f := field{Merger: m, content: content, pointer: pointer, path: object.ParsePointer(pointer), sent: sent}
+		f.value, _ = f.path.Get(desired)
+		f.unchanged = sent.Fields.Has(pointer, fields[pointer])
+		if err := f.merge(&next); err != nil {
+			return record.Sent{}, err
 		}
-		value, _ := path.Get(desired)
-		if unchanged && altered && mode == record.Correct && stored == digestAt(current, path) {
-			fields[pointer] = entry
-			continue
-		}
-		set(result.Content, path, value)
 	}
-	return result, nil
+	return next, nil
+}
+
+// within returns the merger for the items of the list at a path.
+func (m Merger) within(path object.Path) Merger {
+	m.Shape = m.Shape.At(path).Item()
+	return m
+}
+
+// A field is one desired value on its way into some content.
+type field struct {
+	Merger
+
+	content map[string]any
+	pointer string
+	path    object.Path
+	value   any
+	// sent covers the whole content. unchanged is set if it has this value for the field.
+	sent      record.Sent
+	unchanged bool
+}
+
+func (f field) merge(next *record.Sent) error {
+	adopted := f.unchanged && slices.Contains(f.sent.Adopted, f.pointer)
+	defaulted := f.defaulted()
+	items, keyed := f.keyedItems(f.path, f.value)
+	if f.unchanged && (adopted || defaulted || keyed || f.accepted()) {
+		next.Fields[f.pointer] = f.sent.Fields[f.pointer]
+	}
+	if adopted {
+		next.Adopted = append(next.Adopted, f.pointer)
+	}
+	if defaulted {
+		next.Defaulted = append(next.Defaulted, f.pointer)
+		if !f.unchanged {
+			next.Fields[f.pointer] = entryFor(f.content, f.path, f.value)
+		}
+		return nil
+	}
+	if keyed {
+		return f.mergeItems(items, next)
+	}
+	onlyDefaults := f.noteBare(next)
+	if !adopted && !onlyDefaults && (!f.unchanged || f.Mode != record.Keep && !f.accepted()) {
+		set(f.content, f.path, f.value)
+	}
+	return nil
+}
+
+// accepted reports whether the field still has what the server made of the last write.
+func (f field) accepted() bool {
+	_, stored, altered := strings.Cut(f.sent.Fields[f.pointer], ":")
+	return f.Mode == record.Correct && altered && stored == digestAt(f.content, f.path)
+}
+
+// withdraw takes away a field that has left the source.
+func (m Merger) withdraw(content, desired map[string]any, pointer string, sent record.Sent) {
+	path, digest := object.ParsePointer(pointer), record.SentDigest(sent.Fields[pointer])
+	present, _ := path.Get(content)
+	switch {
+	case slices.Contains(sent.Defaulted, pointer), !m.Shape.Takes(path):
+	case slices.Contains(placeholders, digest) && digest != object.Digest(present): // The value is another writer's.
+	case withdrawItems(content, path, sent.Lists[pointer]):
+	default:
+		if twin := m.Shape.At(path).TwinOf(path); twin != nil && holds(content, twin, present) {
+			twin.Remove(content)
+		}
+		remove(content, desired, path, digest == emptyMap)
+	}
 }
 
 // Accept notes, for the mode [record.Correct], what the server stored in answer to a
-// write. Defaults, pruning and webhooks then do not pass for drift.
-func Accept(stored, desired map[string]any, sent record.Fields) record.Fields {
-	fields := make(record.Fields, len(sent))
-	for pointer, entry := range sent {
+// write. Defaults and webhooks then do not pass for drift.
+func Accept(stored, desired map[string]any, sent record.Sent) record.Sent {
+	return compare(stored, desired, sent, false)
+}
+
+// compare notes where a copy differs from what it is recorded to have. With adopt set, it is to stay so.
+func compare(stored, desired map[string]any, sent record.Sent, adopt bool) record.Sent {
+	next := sent
+	next.Fields, next.Lists = make(record.Fields, len(sent.Fields)), maps.Clone(sent.Lists)
+	for _, pointer := range slices.Sorted(maps.Keys(sent.Fields)) {
 		path := object.ParsePointer(pointer)
-		fields[pointer] = record.SentDigest(entry)
-		if value, _ := path.Get(desired); !holds(stored, path, value) {
-			fields[pointer] += ":" + digestAt(stored, path)
+		value, _ := path.Get(desired)
+		next.Fields[pointer] = record.SentDigest(sent.Fields[pointer])
+		if holds(stored, path, value) {
+			continue
+		}
+		next.Fields[pointer] += ":" + digestAt(stored, path)
+		if adopt {
+			next.Adopted = append(next.Adopted, pointer)
+		}
+		if list := sent.Lists[pointer]; list.Keys != nil {
+			present, _ := path.Get(stored)
+			next.Lists[pointer] = compareItems(present, value, list, adopt)
 		}
 	}
-	return fields
+	return next
+}
+
+// entryFor describes a value that is not written, in a way that keeps every release from correcting the copy.
+func entryFor(content map[string]any, path object.Path, value any) string {
+	return object.Digest(value) + ":" + digestAt(content, path)
 }
 
 // Rewind returns the content that was last sent, as far as it can be known:

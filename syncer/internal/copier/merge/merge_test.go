@@ -44,20 +44,25 @@ func drawContent(t *rapid.T, depth int) map[string]any {
 type pair struct {
 	mode           record.Mode
 	source, copied map[string]any
-	sent           record.Fields
+	sent           record.Sent
 }
 
 func (p *pair) sync(t *rapid.T) {
-	before := runtime.DeepCopyJSON(p.copied)
-	result, err := merge.Apply(p.copied, p.source, p.sent, p.mode)
-	if err != nil || !cmp.Equal(before, p.copied) {
-		t.Fatalf("Apply failed or changed its argument: %v", err)
-	}
-	again, _ := merge.Apply(result.Content, p.source, result.Fields, p.mode)
-	if diff := cmp.Diff(result, again); diff != "" {
+	content, sent := merged(t, p.mode, p.copied, p.source, p.sent)
+	again, sentAgain := merged(t, p.mode, content, p.source, sent)
+	if diff := cmp.Diff([]any{content, sent}, []any{again, sentAgain}); diff != "" {
 		t.Fatalf("a second pass changes more:\n%s", diff)
 	}
-	p.copied, p.sent = result.Content, result.Fields
+	p.copied, p.sent = content, sent
+}
+
+func merged(t rapid.TB, mode record.Mode, current, desired map[string]any, sent record.Sent) (map[string]any, record.Sent) {
+	content, before := runtime.DeepCopyJSON(current), runtime.DeepCopyJSON(desired)
+	sent, err := merge.Merger{Mode: mode}.Apply(content, desired, sent)
+	if err != nil || !cmp.Equal(before, desired) {
+		t.Fatalf("Apply failed or changed what is desired: %v", err)
+	}
+	return content, sent
 }
 
 func TestUndisturbedCopyEqualsItsSource(t *testing.T) {
@@ -83,7 +88,7 @@ func TestAnyEditsConvergeAndKeepForeignFields(t *testing.T) {
 				parent[rapid.OneOf(rapid.Just("foreign"), sourceKeys).Draw(t, "key")] = leaves.Draw(t, "value")
 			},
 			"sync": func(t *rapid.T) {
-				before, sentBefore := p.copied, p.sent
+				before, sentBefore := p.copied, p.sent.Fields
 				p.sync(t)
 				checkSentFields(t, p, before, sentBefore)
 				checkForeignFields(t, p, before, sentBefore)
@@ -93,7 +98,7 @@ func TestAnyEditsConvergeAndKeepForeignFields(t *testing.T) {
 }
 
 func checkSentFields(t *rapid.T, p *pair, before map[string]any, sentBefore record.Fields) {
-	for pointer, digest := range p.sent {
+	for pointer, digest := range p.sent.Fields {
 		path := object.ParsePointer(pointer)
 		want, wanted := path.Get(p.source)
 		if p.mode == record.Keep && sentBefore[pointer] == digest {
@@ -112,7 +117,7 @@ func checkForeignFields(t *rapid.T, p *pair, before map[string]any, sentBefore r
 	emptyMap := object.Digest(map[string]any{})
 	for pointer := range all {
 		covered := !strings.HasSuffix(pointer, "/foreign")
-		for _, fields := range []record.Fields{sentBefore, p.sent} {
+		for _, fields := range []record.Fields{sentBefore, p.sent.Fields} {
 			for ours, digest := range fields {
 				covered = covered || strings.HasPrefix(pointer, ours+"/") && digest != emptyMap
 			}
@@ -128,16 +133,16 @@ func checkForeignFields(t *rapid.T, p *pair, before map[string]any, sentBefore r
 func TestWhatTheServerStoredIsNotDrift(t *testing.T) {
 	desired := map[string]any{"list": []any{"sent"}, "pruned": "x"}
 	stored := map[string]any{"list": []any{"defaulted"}}
-	sent, _ := record.Describe(desired, record.Correct)
-	sent = merge.Accept(stored, desired, sent)
+	fields, _ := record.Describe(desired, record.Correct)
+	sent := merge.Accept(stored, desired, record.Sent{Fields: fields})
 
-	result, _ := merge.Apply(stored, desired, sent, record.Correct)
-	if !cmp.Equal(result, merge.Result{Content: stored, Fields: sent}) {
-		t.Errorf("a settled copy is corrected to %v", result)
+	content, next := merged(t, record.Correct, stored, desired, sent)
+	if !cmp.Equal(content, stored) || !cmp.Equal(next, sent) {
+		t.Errorf("a settled copy is corrected to %v, %v", content, next)
 	}
-	result, _ = merge.Apply(map[string]any{"list": []any{"edited"}}, desired, sent, record.Correct)
-	if !cmp.Equal(result.Content["list"], desired["list"]) {
-		t.Errorf("an edit is left as %v", result.Content)
+	content, _ = merged(t, record.Correct, map[string]any{"list": []any{"edited"}}, desired, sent)
+	if !cmp.Equal(content["list"], desired["list"]) {
+		t.Errorf("an edit is left as %v", content)
 	}
 }
 

@@ -3,6 +3,8 @@ package merge
 import (
 	"cmp"
 	"maps"
+	"k8s.io/apimachinery/pkg/runtime"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,12 +15,15 @@ import (
 
 // Goal describes one copy as it should be, but for its content.
 type Goal struct {
-	// Record is what to record. Its Fields and Seen are those of the last write.
+	// Record is what to record. Its Sent, Seen and Edition are those of the last write.
 	Record record.Record
 	Marks  record.Marks
 	Mode   record.Mode
 	// Version names what the payload is made from, for the mode [record.Follow].
 	Version string
+	// Shape and Edition are set for a primary. Edition is that of its source now.
+	Shape   *object.Shape
+	Edition string
 	// Adopt records the payload as sent without sending it.
 	Adopt bool
 }
@@ -33,11 +38,24 @@ type Write struct {
 	Repair bool
 }
 
+// Removes reports whether the write takes content away from the copy.
+func (w Write) Removes() bool {
+	return slices.ContainsFunc(w.Change.Operations, func(operation object.Operation) bool {
+		return operation.Op == "remove" && isContent(operation)
+	})
+}
+
+func isContent(operation object.Operation) bool {
+	return !strings.HasPrefix(operation.Path, "/metadata/")
+}
+
+func (g Goal) merger() Merger { return Merger{g.Mode, g.Shape, g.Edition != g.Record.Edition} }
+
 // Compose plans the creation of a copy.
 func (g Goal) Compose(payload map[string]any, kind schema.GroupVersionKind, key object.Key) (write Write, err error) {
 	write.Record = g.Record
-	write.Record.Since, write.Record.Seen = 1, g.Version
-	write.Record.Fields, err = record.Describe(payload, g.Mode)
+	write.Record.Since, write.Record.Seen, write.Record.Edition = 1, g.Version, g.Edition
+	write.Record.Sent, err = g.merger().describe(payload)
 	if err != nil {
 		return Write{}, err
 	}
@@ -45,33 +63,58 @@ func (g Goal) Compose(payload map[string]any, kind schema.GroupVersionKind, key 
 	return write, stamp(write.Content, key, g.Marks, write.Record)
 }
 
+// describe returns the record of content that is sent whole.
+func (m Merger) describe(content map[string]any) (record.Sent, error) {
+	return m.Apply(map[string]any{}, content, record.Sent{})
+}
+
 // Revise plans the update of a copy. The change is empty if the copy is settled.
-func (g Goal) Revise(current *object.Object, payload map[string]any) (Write, error) {
+func (g Goal) Revise(current *object.Object, payload map[string]any) (write Write, err error) {
 	if g.settled(current, payload) {
 		return Write{}, nil
 	}
-	content := current.Content()
-	merged, err := Apply(content, payload, g.Record.Fields, g.Mode)
+	before, rec := current.Content(), g.Record
+	after := runtime.DeepCopyJSON(before)
+	if g.Adopt {
+		rec.Sent, err = g.merger().describe(payload)
+		if g.Mode != record.Follow {
+			rec.Sent = compare(before, payload, rec.Sent, true)
+		}
+	} else {
+		rec.Sent, err = g.merger().Apply(after, payload, asStored(rec.Sent, before))
+	}
 	if err != nil {
 		return Write{}, err
 	}
-	if g.Adopt {
-		merged.Content = current.Content()
-	}
 
-	rec := g.Record
-	rec.Fields, rec.Seen, rec.Since = merged.Fields, g.Version, cmp.Or(rec.Since, current.Generation())
-	for _, operation := range object.Diff(content, merged.Content).Operations {
-		if !strings.HasPrefix(operation.Path, "/metadata/") {
-			rec.Since = current.Generation() + 1
-		}
+	rec.Seen, rec.Since = g.Version, cmp.Or(rec.Since, current.Generation())
+	if slices.ContainsFunc(object.Diff(before, after).Operations, isContent) {
+		rec.Since = current.Generation() + 1
 	}
-	if err := stamp(merged.Content, current.Key, g.Marks, rec); err != nil {
+	if err := stamp(after, current.Key, g.Marks, rec); err != nil || object.Diff(before, after).Empty() {
 		return Write{}, err
 	}
+	rec.Edition = g.Edition
 	sameDigest := func(a, b string) bool { return record.SentDigest(a) == record.SentDigest(b) }
-	repair := rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)
-	return Write{Change: object.Diff(content, merged.Content), Record: rec, Repair: repair}, nil
+	write = Write{Record: rec, Repair: rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)}
+	err = stamp(after, current.Key, g.Marks, rec)
+	write.Change = object.Diff(before, after)
+	return write, err
+}
+
+// asStored moves what a record lists under a Secret's stringData to data, which is where the server has put it.
+func asStored(sent record.Sent, content map[string]any) record.Sent {
+	if content["apiVersion"] != "v1" || content["kind"] != "Secret" {
+		return sent
+	}
+	fields := make(record.Fields, len(sent.Fields))
+	for pointer, entry := range sent.Fields {
+		if key, found := strings.CutPrefix(pointer, "/stringData/"); found {
+			pointer = "/data/" + key
+		}
+		fields[pointer] = entry
+	}
+	return record.Sent{Fields: fields}
 }
 
 // settled answers the commonest case without decoding the copy. Under
@@ -80,10 +123,12 @@ func (g Goal) settled(current *object.Object, payload map[string]any) bool {
 	if g.Mode != record.Keep || !g.Marks.AreOn(current) {
 		return false
 	}
-	if fields, err := record.Describe(payload, g.Mode); err != nil || !maps.Equal(fields, g.Record.Fields) {
+	rec, written := g.Record, map[string]any{}
+	var err error
+	if rec.Sent, err = g.merger().Apply(written, payload, rec.Sent); err != nil || len(written) > 0 {
 		return false
 	}
-	encoded, err := g.Record.Encode(current.Key)
+	encoded, err := rec.Encode(current.Key)
 	return err == nil && encoded == current.Annotation(record.Annotation)
 }
 

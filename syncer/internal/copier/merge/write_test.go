@@ -148,6 +148,14 @@ func TestTranslateStatus(t *testing.T) {
 		{"s: {observedGeneration: 19}", "", "s: {observedGeneration: 6}"},
 		{"s: {observedGeneration: 19}", "s: {observedGeneration: 3}", "s: {observedGeneration: 3}"},
 		{"s: {observedGeneration: 19}", "s: {observedGeneration: 99}", "s: {observedGeneration: 6}"},
+		{`s: {observed_generation: "20", lastObservedGeneration: 20}`, "", `s: {observed_generation: "7", lastObservedGeneration: 7}`},
+		{"s: {a: {observedGeneration: 0}, observedGeneration: 5f7}", "", "s: {a: {observedGeneration: 0}, observedGeneration: 5f7}"},
+		{"s: {kind: K, metadata: {}, observedGeneration: 20}", "", "s: {kind: K, metadata: {}, observedGeneration: 20}"},
+		{
+			"s: [{parentRef: a, of: [{observedGeneration: 19}]}]",
+			"s: [{parentRef: b, of: [{observedGeneration: 1}]}, {parentRef: a, of: [{observedGeneration: 2}]}]",
+			"s: [{parentRef: a, of: [{observedGeneration: 2}]}]",
+		},
 		{
 			"s: {conditions: [{type: A, observedGeneration: 19}, {type: B, observedGeneration: 20}, x]}",
 			"s: {conditions: [{type: B, observedGeneration: 1}, {type: A, observedGeneration: 2}]}",

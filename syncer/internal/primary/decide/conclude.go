@@ -20,6 +20,8 @@ const (
 	Synced  State = "synced"
 	Paused  State = "paused"
 	Failing State = "failing"
+	// Missing sources have lost their copy, and get no other until they ask.
+	Missing State = "missing"
 	// Ignored sources are gone, outside the filter, or released.
 	Ignored State = "ignored"
 	// Undecided sources keep the state that they had.
@@ -62,8 +64,12 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		outcome.State = Failing
 	case undecided:
 		outcome.State = Undecided
+	case f.Raced:
+		outcome.State = Ignored
 	case paused:
 		outcome.State = Paused
+	case f.took(Place) && f.missing():
+		outcome.State = Missing
 	case f.took(Hold, ReleaseRelated), f.Copy != nil && f.Source.Terminating():
 		outcome.State = Synced
 	default:

@@ -26,7 +26,7 @@ const (
 	Search Action = "search"
 	// Inherit gets the record of a copy that has none.
 	Inherit Action = "inherit"
-	// Confirm asks the tenant's server whether the source is still as the cache has it.
+	// Confirm asks the tenant's server whether the source is as the cache has it: whole, current, or gone.
 	Confirm Action = "confirm"
 )
 
@@ -35,6 +35,8 @@ const (
 	// Hold puts the finalizer on the source, and Release takes it off.
 	Hold    Action = "hold"
 	Release Action = "release"
+	// Mark writes the [Facts.SourceMarks].
+	Mark Action = "mark"
 
 	Create Action = "create"
 	Update Action = "update"
@@ -55,7 +57,7 @@ const Done Action = "done"
 // A Step is what to do next.
 type Step struct {
 	Action Action
-	// Confirm says to confirm the source before a write to the copy.
+	// Confirm says to confirm the source before a write of content or status.
 	Confirm bool
 	// InSync says that the copy has the source's content, for the steps that follow a write to it.
 	InSync bool
@@ -69,6 +71,7 @@ type Policy struct {
 	Keeper record.Keeper
 	// Namespaced is the scope of the sources.
 	Namespaced, Retain, AdoptUnlinked bool
+	HoldMissing, ForbidOrphaning      bool
 }
 
 // Facts are all that a decision may rest on.
@@ -80,7 +83,16 @@ type Facts struct {
 	Source   *object.Object
 	Selected bool
 	// HeldBefore is set if the source had the finalizer when the pass began.
+	// HeldAt is when this child sent that, if it has.
 	HeldBefore bool
+	HeldAt     time.Time
+	// Raced is set if the source is gone, and Source is its last state. See [Sighting.Raced].
+	Raced bool
+	// MayBePartial is set while the cache may lack some of the source's fields.
+	MayBePartial bool
+	// HasStatus is set if the source has a status that only a copy can have given it.
+	// CopyLost is set if this child has seen its copy go.
+	HasStatus, CopyLost bool
 
 	// Copy is nil if none has been found. Record is the copy's, and has no Source before the copy is taken over.
 	Copy   *object.Object
@@ -110,6 +122,8 @@ type Memory struct {
 	// The cache keeps that version until its watch reports the removal.
 	Removed   string
 	RemovedAt time.Time
+	// Whole is the [VersionOf] the source that was last confirmed.
+	Whole string
 }
 
 // VersionOf identifies one state of one object. It returns "" for nil.
@@ -132,27 +146,33 @@ func Next(f *Facts) Step {
 	switch {
 	case f.Source == nil: // Absence is not deletion, so a copy stays.
 		return Step{Action: Done}
-	case f.OfFormerScope(), f.halted():
+	case f.OfFormerScope():
 		return Step{Action: Done}
-	case f.Source.Terminating():
-		return f.finalize()
+	case f.Deleted():
+		return f.unlessHalted(f.finalize)
 	case !f.Selected:
-		return f.skip()
-	default:
-		return f.sync()
+		return f.unlessHalted(f.skip)
 	}
+	step := f.unlessHalted(f.sync)
+	if (step.Action == CarryStatus || step.Action == Done) && f.needsMarks() {
+		return Step{Action: Mark}
+	}
+	return step
 }
+
+// Deleted reports whether there is proof that the source has been deleted.
+func (f *Facts) Deleted() bool { return f.Raced || f.Source.Terminating() }
 
 // OfFormerScope reports whether the source was stored before the kind changed its scope. It is then left alone.
 func (f *Facts) OfFormerScope() bool { return (f.Source.Namespace != "") != f.Namespaced }
 
-// halted reports whether a failure ends the pass. A refused write must not keep status and credentials from flowing.
-func (f *Facts) halted() bool {
+// unlessHalted ends the pass after a failure, except that a refused write does not keep status and credentials back.
+func (f *Facts) unlessHalted(next func() Step) Step {
 	for action, err := range f.Taken {
-		tolerated := action == Inherit || action == Create || action == Update || action == CarryStatus
+		tolerated := slices.Contains([]Action{Inherit, Create, Update, Mark, CarryStatus}, action)
 		if err != nil && (!tolerated || failure.IsStale(err)) {
-			return true
+			return Step{Action: Done}
 		}
 	}
-	return false
+	return next()
 }

@@ -183,8 +183,8 @@ func TestPassOverALivingSource(t *testing.T) {
 		"of another scope":  {settled(func(f *facts) { f.Namespaced = false }), nil, ""},
 
 		"no finalizer, no copy": {settled(fresh), failures{decide.Hold: errRefused}, "hold"},
-		"search fails":          {settled(noCopy), failures{decide.Search: errRefused}, "hold, locate, place, search"},
-		"creation is refused":   {settled(fresh), failures{decide.Create: errRefused}, "hold, locate, place, create"},
+		"search fails":          {settled(noCopy), failures{decide.Search: errRefused}, "hold, locate, place, search, mark"},
+		"creation is refused":   {settled(fresh), failures{decide.Create: errRefused}, "hold, locate, place, create, mark"},
 		"update is stale":       {settled(), failures{decide.Update: failure.ErrStale}, "hold, locate, update"},
 		"update is refused": {settled(), failures{decide.Update: errRefused},
 			"hold, locate, update, carry status, sync related"},
@@ -197,7 +197,7 @@ func TestPassOverALivingSource(t *testing.T) {
 }
 
 func TestPassThatFindsTheNameTaken(t *testing.T) {
-	const taken = "hold, locate, place, the name a/db is taken by an object that "
+	const taken = "hold, locate, place, mark, the name a/db is taken by an object that "
 	unlinked := build(copyKey, nil)
 	elsewhere := record.NewKeeper("other", "agent", "other", widgets.GroupResource())
 	neighbour := copyBy(keeper, object.Key{Tenant: "b", Namespace: "default", Name: "db"}, "theirs")
@@ -270,8 +270,12 @@ func TestPropagation(t *testing.T) {
 		"": "Background", "nonsense": "Background", "ORPHAN": "Orphan", "foreground": "Foreground",
 	} {
 		f := facts{Source: build(sourceKey, nil, annotated(record.PropagationAnnotation, text))}
-		if got := f.Propagation(); got != want {
+		if got, overruled := f.Propagation(); got != want || overruled {
 			t.Errorf("%q means %s, want %s", text, got, want)
+		}
+		f.ForbidOrphaning = true
+		if got, overruled := f.Propagation(); got == "Orphan" || overruled != (got != want) {
+			t.Errorf("%q means %s where orphaning is forbidden", text, got)
 		}
 	}
 }

@@ -30,6 +30,8 @@ func (f *Facts) finalize() Step {
 		return Step{Action: Done, Wait: f.removalPending()}
 	case f.Copy == nil && !f.took(Search):
 		return Step{Action: Search}
+	case f.copyIsAnothers():
+		return f.release()
 	case record.Paused(f.Copy):
 		return Step{Action: Done}
 	case (f.Copy != nil || len(f.Record.Uses) > 0) && !f.took(ReleaseRelated):
@@ -37,7 +39,9 @@ func (f *Facts) finalize() Step {
 	case f.Copy == nil && f.graceLeft() > 0:
 		return Step{Action: Done, Wait: f.graceLeft()}
 	case f.Copy == nil, f.took(Retain):
-		return Step{Action: Release}
+		return f.release()
+	case f.Copy.Terminating() && f.Raced:
+		return Step{Action: Done}
 	case f.Copy.Terminating():
 		return Step{Action: CarryStatus}
 	case f.Retain:
@@ -45,6 +49,22 @@ func (f *Facts) finalize() Step {
 	default:
 		return Step{Action: Delete}
 	}
+}
+
+// copyIsAnothers reports whether the copy was made for a namesake, of whose fate this deletion says nothing.
+// One that is younger than the deletion shows that the source is from a backup.
+func (f *Facts) copyIsAnothers() bool {
+	if f.Copy == nil || f.Record.Owner.UID == f.ownMark() {
+		return false
+	}
+	return f.Raced || f.Record.Source != nil && f.Copy.CreatedAt().After(f.Source.DeletedAt())
+}
+
+func (f *Facts) release() Step {
+	if f.Raced {
+		return Step{Action: Done}
+	}
+	return Step{Action: Release}
 }
 
 func (f *Facts) dismantle() Step {
@@ -87,14 +107,14 @@ func (f *Facts) graceLeft() time.Duration {
 
 func (f *Facts) left(since time.Time) time.Duration { return since.Add(Grace).Sub(f.Now) }
 
-// Propagation returns how the tenant wants the copy's dependents to be treated.
-func (f *Facts) Propagation() metav1.DeletionPropagation {
-	switch strings.ToLower(f.Source.Annotation(record.PropagationAnnotation)) {
-	case "foreground":
-		return metav1.DeletePropagationForeground
-	case "orphan":
-		return metav1.DeletePropagationOrphan
+// Propagation returns how the copy's dependents are treated. overruled is set if the tenant has asked otherwise.
+func (f *Facts) Propagation() (policy metav1.DeletionPropagation, overruled bool) {
+	switch wish := strings.ToLower(f.Source.Annotation(record.PropagationAnnotation)); {
+	case wish == "foreground":
+		return metav1.DeletePropagationForeground, false
+	case wish == "orphan" && !f.ForbidOrphaning:
+		return metav1.DeletePropagationOrphan, false
 	default:
-		return metav1.DeletePropagationBackground
+		return metav1.DeletePropagationBackground, wish == "orphan"
 	}
 }

@@ -179,6 +179,8 @@ func (w *world) take(step decide.Step, faults bool) (err error) {
 		return a.sources.confirm(p.Source)
 	case decide.Hold:
 		p.Source, err = write(a.sources, p.Source, holds.With(record.Primary).Change(p.Source))
+	case decide.Mark:
+		p.Source, err = write(a.sources, p.Source, p.Source.EditMetadata(p.SourceMarks().Apply))
 	case decide.Release:
 		w.require(a.Retain || len(w.copiesOf(p.key)) == 0 || a.sources.confirm(p.Source) != nil, "a copy is orphaned")
 		w.require(a.memory[p.key].Removed != decide.VersionOf(p.Source) || w.overdue(), "a release is repeated")

@@ -23,10 +23,21 @@ func (f *Facts) sync() Step {
 		return f.admit()
 	case f.Record.Source == nil && !f.took(Inherit):
 		return Step{Action: Inherit}
+	case f.mayHideAnEdit():
+		return Step{Action: Confirm}
 	default:
 		return f.write(Update)
 	}
 }
+
+// mayHideAnEdit reports whether the source has been edited, perhaps in nothing but a field that the cache lacks.
+func (f *Facts) mayHideAnEdit() bool {
+	edited := f.Record.Edition != record.EditionOf(f.Source)
+	return f.MayBePartial && edited && !f.Fresh() && f.Memory.Whole != VersionOf(f.Source)
+}
+
+// Fresh reports whether the pass has had the source from its server, in answer to the finalizer or to a read.
+func (f *Facts) Fresh() bool { return !f.HeldBefore || f.took(Confirm) }
 
 // admit decides whether a source gets a copy, and which.
 func (f *Facts) admit() Step {
@@ -37,6 +48,8 @@ func (f *Facts) admit() Step {
 		return Step{Action: Done, Err: &failure.Taken{Key: f.Place, Why: why}}
 	}
 	switch {
+	case f.missing():
+		return Step{Action: Done}
 	// A copy may exist under a name from earlier rules, and the cache may not show it yet.
 	case (f.HeldBefore || !f.CopiesCurrent) && !f.took(Search):
 		return Step{Action: Search}
@@ -67,9 +80,8 @@ func (f *Facts) refusal() string {
 	return ""
 }
 
-// write needs no confirmation if adding the finalizer has just shown the source to be current.
 func (f *Facts) write(action Action) Step {
-	return Step{Action: action, Confirm: f.HeldBefore && !f.SourcesCurrent}
+	return Step{Action: action, Confirm: !f.Fresh() && (!f.SourcesCurrent || f.MayBePartial)}
 }
 
 // carryBack keeps status and related objects flowing, also for a copy that is paused or refuses its update.
@@ -83,7 +95,7 @@ func (f *Facts) carryBack() Step {
 	inSync := written && !f.Copy.Terminating()
 	switch {
 	case !f.took(CarryStatus):
-		return Step{Action: CarryStatus, InSync: inSync}
+		return Step{Action: CarryStatus, InSync: inSync, Confirm: !f.Fresh() && f.MayBePartial}
 	case !f.took(SyncRelated) && (f.Record.Source != nil || record.Paused(f.Copy)):
 		return Step{Action: SyncRelated, InSync: inSync && f.Taken[CarryStatus] == nil}
 	default:
@@ -106,7 +118,7 @@ func (f *Facts) skip() Step {
 
 // Goal returns what a write makes of the copy's record and marks. The rest of the goal is the rules'.
 func (f *Facts) Goal(action Action, tenantPath string) merge.Goal {
-	goal := merge.Goal{Record: f.Record, Adopt: action == Adopt}
+	goal := merge.Goal{Record: f.Record, Adopt: action == Adopt, Edition: record.EditionOf(f.Source)}
 	goal.Record.Owner, goal.Record.Source = f.Keeper.For(f.Source).Owner, new(f.Keeper.Source(f.Source.Key))
 	goal.Marks = record.MarksFor(f.Source.Key, f.Keeper.Agent, tenantPath)
 	return goal

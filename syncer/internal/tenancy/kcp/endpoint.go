@@ -31,9 +31,11 @@ type endpoint struct {
 	server *apiserver.Server
 	stop   context.CancelFunc
 
-	mu      sync.Mutex // guards the two below
-	bound   map[schema.GroupResource]sets.Set[string]
-	changed map[schema.GroupResource]time.Time
+	mu sync.Mutex // guards the fields below
+	// following is unset while the bindings cannot be watched. Nothing is known of their schemas then.
+	following bool
+	bound     map[schema.GroupResource]sets.Set[string]
+	changed   map[schema.GroupResource]time.Time
 }
 
 func openEndpoint(ctx context.Context, server *apiserver.Server) *endpoint {
@@ -67,18 +69,21 @@ func (e *endpoint) followBindings(ctx context.Context) {
 				bound[resource] = bound[resource].Union(sets.New(item.Get("schema.UID").Str))
 			}
 		}
-		outdated := e.note(bound)
-		if len(outdated) > 0 && !apiserver.Sleep(ctx, bindingLag) {
-			return
-		}
-		for _, resource := range outdated {
-			e.server.Relist(resource)
+		_, err := cache.State()
+		for _, resource := range e.note(bound, err == nil) {
+			e.relistSoon(resource)
 		}
 	}
 }
 
+func (e *endpoint) relistSoon(resource schema.GroupResource) {
+	time.AfterFunc(bindingLag, func() { e.server.Relist(resource) })
+}
+
 // note returns the resources whose set of schemas has changed.
-func (e *endpoint) note(bound map[schema.GroupResource]sets.Set[string]) (outdated []schema.GroupResource) {
+func (e *endpoint) note(
+	bound map[schema.GroupResource]sets.Set[string], following bool,
+) (outdated []schema.GroupResource) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	maps.DeleteFunc(e.changed, func(_ schema.GroupResource, at time.Time) bool { return time.Since(at) > suspectPeriod })
@@ -87,12 +92,12 @@ func (e *endpoint) note(bound map[schema.GroupResource]sets.Set[string]) (outdat
 			outdated, e.changed[resource] = append(outdated, resource), time.Now()
 		}
 	}
-	e.bound = bound
+	e.bound, e.following = bound, following
 	return outdated
 }
 
 func (e *endpoint) MayOmitFields(resource schema.GroupResource) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return len(e.bound[resource]) > 1 || time.Since(e.changed[resource]) < suspectPeriod
+	return !e.following || len(e.bound[resource]) > 1 || time.Since(e.changed[resource]) < suspectPeriod
 }

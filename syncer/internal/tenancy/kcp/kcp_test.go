@@ -100,11 +100,15 @@ func TestGranted(t *testing.T) {
 func TestWatchesAreSuspectAroundAChangeOfSchemas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cats, e := schema.GroupResource{Resource: "cats"}, endpoint{changed: map[schema.GroupResource]time.Time{}}
+		if !e.MayOmitFields(cats) {
+			t.Error("the watches are trusted before the bindings have been listed")
+		}
 		for _, step := range []struct {
 			schemas                  string
 			relist, suspect, forGood bool
 		}{{"old", false, false, false}, {"old new", true, true, true}, {"new", true, true, false}} {
-			outdated := e.note(map[schema.GroupResource]sets.Set[string]{cats: sets.New(strings.Fields(step.schemas)...)})
+			bound := map[schema.GroupResource]sets.Set[string]{cats: sets.New(strings.Fields(step.schemas)...)}
+			outdated := e.note(bound, true)
 			suspect := e.MayOmitFields(cats)
 			time.Sleep(suspectPeriod)
 			if (len(outdated) > 0) != step.relist || suspect != step.suspect || e.MayOmitFields(cats) != step.forGood {

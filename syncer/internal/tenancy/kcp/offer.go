@@ -34,7 +34,7 @@ func (p *Provider) Offer(ctx context.Context, offer tenancy.Offer, mode tenancy.
 		return err
 	}
 	if offer.Store != nil && e.schemas.Get(object.Key{Name: offer.Store.Revision}) == nil {
-		_, err := e.schemas.Create(ctx, object.Key{}, Schema(offer.Store, p.agent))
+		err := p.store(ctx, e, offer.Store)
 		if err != nil && !apierrors.IsAlreadyExists(err) { // Its name stands for its content.
 			err = fmt.Errorf("create the APIResourceSchema %s: %w", offer.Store.Revision, err)
 			return classify(v1alpha1.ReasonSchemaRejected, err)
@@ -53,6 +53,17 @@ func (p *Provider) Offer(ctx context.Context, offer tenancy.Offer, mode tenancy.
 		return classify(v1alpha1.ReasonExportRejected, fmt.Errorf("update the APIExport %s: %w", e.name, err))
 	}
 	return nil
+}
+
+func (p *Provider) store(ctx context.Context, e *export, publication *plan.Publication) error {
+	_, err := e.schemas.Create(ctx, object.Key{}, Schema(publication, p.agent))
+	if !failure.IsRefusal(err) {
+		return err
+	}
+	if lenient := withoutRefusedRules(publication, p.agent, err.Error()); lenient != nil {
+		_, err = e.schemas.Create(ctx, object.Key{}, lenient)
+	}
+	return err
 }
 
 func (p *Provider) write(ctx context.Context, e *export, offer tenancy.Offer, mode tenancy.Mode) error {

@@ -54,7 +54,7 @@ func Schema(from *plan.Publication, agent string) *apisv1alpha1.APIResourceSchem
 	return result
 }
 
-// crdOf is the reverse of [Schema], as far as comparing and syncing need it.
+// crdOf is the reverse of [Schema].
 func crdOf(stored *object.Object) (*object.CRD, error) {
 	var from apisv1alpha1.APIResourceSchema
 	err := stored.Into(&from)
@@ -65,8 +65,11 @@ func crdOf(stored *object.Object) (*object.CRD, error) {
 		err = cmp.Or(err, contentErr)
 		crd.Spec.Versions = append(crd.Spec.Versions, object.CRDVersion{
 			Name: v.Name, Served: v.Served, Storage: v.Storage, Subresources: &v.Subresources,
-			Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: content},
+			Deprecated: v.Deprecated, DeprecationWarning: v.DeprecationWarning,
+			Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: content},
+			AdditionalPrinterColumns: v.AdditionalPrinterColumns,
 		})
 	}
+	restoreRules(crd, stored)
 	return crd, err
 }
