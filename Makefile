@@ -36,8 +36,16 @@ test-unit: ## Run the tests that need no server, and check their coverage
 	go test -race -short $$(go list ./... | grep -v /e2e)
 	@go test -cover $(PURE) | awk '{print} !/^ok/ || $$5+0 < 90 {low=1} END {if (low) print "A pure package is under 90%."; exit low}'
 
+# kcp slows down as workspaces pile up, so the suite runs in three parts, each on new servers.
+E2E := go test -race -count=1 -p 1 -parallel 6 -timeout 40m
 test-e2e: tools ## Run the end-to-end tests; RUN=regexp picks some
-	go test -race -count=1 -p 1 -parallel 6 -timeout 40m -run '$(RUN)' ./e2e/...
+ifdef RUN
+	$(E2E) -run '$(RUN)' ./e2e/...
+else
+	$(E2E) -run '^Test[A-L]' ./e2e/...
+	$(E2E) -run '^Test[M-R]' ./e2e/...
+	$(E2E) -run '^Test[^A-R]' ./e2e/...
+endif
 
 test-crds: tools ## Take an order of each operator's CRD in a directory through its life; FROM=dir
 	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run TestOperatorsCRDs ./e2e -crds '$(abspath $(FROM))'

@@ -92,22 +92,27 @@ func TestSettledObjectsCostNoRequest(t *testing.T) {
 	expectNone(t, "requests for the Secret", s.requests("", "secrets/"))
 }
 
+// serveTLS returns the URL of a server on loopback, and its authority as a caBundle.
+func serveTLS(t *testing.T, handler http.HandlerFunc) (url, authority string) {
+	server := httptest.NewTLSServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL, base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
 // webhook installs a Mutating or Validating webhook for some operations on widgets. It allows them all, after calling answer.
 func (s *shop) webhook(in *testbed.Client, kind, operations string, answer func(*admissionv1.AdmissionResponse)) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	url, authority := serveTLS(s.t, func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if json.NewDecoder(r.Body).Decode(&review) == nil {
 			review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
 			answer(review.Response)
 			_ = json.NewEncoder(w).Encode(review)
 		}
-	}))
-	s.t.Cleanup(server.Close)
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	})
 	in.Create(`{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: %s}, webhooks: [{name: w.%s,
 		admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 30, clientConfig: {url: %q, caBundle: %s},
 		rules: [{apiGroups: [%[3]s], apiVersions: [v1], resources: [widgets], operations: [%[6]s]}]}]}`,
-		kind, s.Name, s.Group, server.URL, base64.StdEncoding.EncodeToString(authority), operations)
+		kind, s.Name, s.Group, url, authority, operations)
 }
 
 // mutate installs a webhook that applies a JSON Patch to every write of a widget.

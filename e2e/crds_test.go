@@ -3,16 +3,19 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -90,15 +93,30 @@ func TestOperatorsCRDs(t *testing.T) {
 	}
 }
 
+// conversionWebhook stands in for an operator's. It changes only the apiVersion.
+func conversionWebhook(t *testing.T) (clientConfig map[string]any) {
+	url, authority := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		var review apiextensionsv1.ConversionReview
+		if json.NewDecoder(r.Body).Decode(&review) != nil {
+			return
+		}
+		review.Response = &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+		for _, object := range review.Request.Objects {
+			object.Raw, _ = sjson.SetBytes(object.Raw, "apiVersion", review.Request.DesiredAPIVersion)
+			review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, object)
+		}
+		_ = json.NewEncoder(w).Encode(review)
+	})
+	return map[string]any{"url": url, "caBundle": authority}
+}
+
 func takeThroughReleases(t *testing.T, releases []*unstructured.Unstructured, order operatorOrder) {
 	s := &shop{World: newWorld(t), t: t}
 	s.Agent()
 	s.tenant = s.NewTenant()
 	for i, release := range releases {
 		if strategy, _, _ := unstructured.NestedString(release.Object, "spec", "conversion", "strategy"); strategy == "Webhook" {
-			webhook := httptest.NewTLSServer(http.NotFoundHandler()) // The stored version needs no conversion.
-			t.Cleanup(webhook.Close)
-			testbed.Must(t, unstructured.SetNestedMap(release.Object, map[string]any{"url": webhook.URL}, "spec", "conversion", "webhook", "clientConfig"))
+			testbed.Must(t, unstructured.SetNestedMap(release.Object, conversionWebhook(t), "spec", "conversion", "webhook", "clientConfig"))
 		}
 		text, err := release.MarshalJSON()
 		testbed.Must(t, err)

@@ -26,6 +26,20 @@ func TestObservedGenerationIsTranslatedAtAnyDepth(t *testing.T) {
 	source.Expect(observed, `["2",2]`)
 }
 
+func TestPartlyRefusedStatusSettlesWithoutASubresource(t *testing.T) {
+	s := newShop(t, setup{
+		kind: testbed.Kind{NoSubresource: true, Status: fields("observedGeneration: {type: integer}, phase: {type: string, enum: [Up]}")},
+		spec: []string{"mutation: {status: [{when: value != null, regex: {path: status.phase, replacement: Unknown}}]}"},
+	})
+	source, copied := s.order("db", "{}")
+	copied.Patch("status: {observedGeneration: 2, phase: Up}")
+	source.Await("status", `{"observedGeneration":2}`)
+	testbed.Eventually(t, func() error {
+		return testbed.Unless(s.agent.Metric("syncvisor_sync_errors_total") >= 5, "it has not been tried again")
+	})
+	source.Expect("metadata.generation", "2")
+}
+
 func TestAcceptedStatusIsNotRefusedOnItsWayBack(t *testing.T) {
 	s := newShop(t, setup{spec: []string{"schemaUpdates: HoldBreaking"}, kind: testbed.Kind{
 		Spec:   fields("note: {type: string}"),

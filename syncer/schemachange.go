@@ -22,7 +22,8 @@ type formerSchema struct {
 // change for them, and keeps the child on that schema if the change is to be held.
 func (c *child) followSchema(ctx context.Context) (err error) {
 	served, stores := c.served, c.agent.enabled(PartSchemas)
-	if !stores && c.revision != "" || stores && !c.publishes() { // The definition's status leads, and the export follows it.
+	// Where agents split the work, the definition's status leads, and the export follows it.
+	if !stores && c.revision != "" || stores && !c.publishes() {
 		served.Revision = ""
 	}
 	if served.Revision == c.plan.Publication.Revision {

@@ -53,9 +53,6 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 			rival, resource)))
 	}
 	c := newChild(a, def, compiled, source.UID)
-	if err := c.refuseMove(ctx, source); err != nil {
-		return nil, err
-	}
 	if c.syncs {
 		resource := compiled.Service.GroupResource()
 		missing, err := a.service.MissingVerbs(ctx, resource, plan.Verbs.Copies)
@@ -67,6 +64,9 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 				"spec.resource: the agent may not %s %s in the service cluster; grant that in a ClusterRole",
 				strings.Join(missing, ", "), resource))
 		}
+	}
+	if err := c.refuseMove(ctx, source); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

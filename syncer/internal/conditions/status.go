@@ -136,7 +136,8 @@ func (f Facts) published(before v1alpha1.PublishedResourceStatus) metav1.Conditi
 // IdentityChange explains what it means that the export has another identity than the copies were made for.
 func IdentityChange(from, to string) string {
 	return fmt.Sprintf("The APIExport's identity has changed from %s to %s, so tenants' objects are out of sight, "+
-		"or will be once kcp restarts. Restore its identity Secret, or clear status.exportIdentity to give them up.", from, to)
+		"or will be once kcp restarts. Restore its identity Secret, or clear status.exportIdentity to give them up.",
+		from, to)
 }
 
 func (f Facts) syncing() metav1.Condition {

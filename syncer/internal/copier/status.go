@@ -37,6 +37,7 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 	if err := order.Confirm(); err != nil {
 		return obj, err
 	}
+	settled := wanted       // With this the object would need no write.
 	if !order.Subresource { // This very write will count as a generation.
 		wanted = order.Status(obj.Generation() + 1)
 	}
@@ -47,7 +48,8 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 	}
 	for err, attempts := refusal, 1; apierrors.IsInvalid(err) && attempts < statusAttempts; attempts++ {
 		rest := merge.WithoutRefused(wanted, failure.RefusedPaths(err))
-		if object.Equal(rest, wanted) || object.Equal(rest, present) {
+		settled = merge.WithoutRefused(settled, failure.RefusedPaths(err))
+		if object.Equal(rest, wanted) || object.Equal(settled, present) {
 			break
 		}
 		wanted = rest

@@ -53,8 +53,9 @@ type step struct {
 	path Query
 	// compute yields the new value at path. It is nil for a deletion.
 	compute computation
-	// blank is the result that stands for no value, and so does not fill a missing field.
-	blank any
+	// blank is the result that stands for no value. It fills a missing field only if the step is a literal.
+	blank   any
+	literal bool
 	// when is nil if the step always applies.
 	when     computation
 	whenRule string
@@ -90,9 +91,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
 		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
 		s.compute = func(document, _ string) (any, error) { return regex.Replace(s.path.Get(document).String()) }
-		if spec.Regex.Pattern != "" {
-			s.blank = ""
-		}
+		s.blank, s.literal = "", spec.Regex.Pattern == ""
 	case spec.Template != nil:
 		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
 		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
@@ -102,13 +101,11 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 				LocalObject, RemoteObject map[string]any
 			}{value, self, other})
 		})
-		if strings.Contains(spec.Template.Template, "{{") {
-			s.blank = ""
-		}
+		s.blank, s.literal = "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
 		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
-		s.compute = s.path.withObjects(expression.evaluate)
+		s.compute, s.literal = s.path.withObjects(expression.evaluate), strings.TrimSpace(spec.CEL.Expression) == "null"
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
 	}
@@ -183,7 +180,7 @@ func (s step) apply(document, other string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if missing := s.path.Get(document).Type == gjson.Null; missing && value == s.blank {
+	if missing := s.path.Get(document).Type == gjson.Null; missing && value == s.blank && !s.literal {
 		return document, nil
 	}
 	encoded, err := json.Marshal(value)

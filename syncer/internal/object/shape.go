@@ -1,8 +1,9 @@
 package object
 
 import (
-	"k8s.io/apimachinery/pkg/runtime"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Shape is what the schemas of a kind say about one field. The nil shape knows nothing, and takes anything.

@@ -11,12 +11,15 @@ import (
 )
 
 func TestShape(t *testing.T) {
-	item := &object.Shape{Fields: map[string]*object.Shape{"mode": {Default: "rw"}, "mac": {Hidden: true, Twin: "address"}}}
+	item := &object.Shape{Fields: map[string]*object.Shape{
+		"mode": {Default: "rw"}, "mac": {Hidden: true, Twin: "address"},
+	}}
 	shape := &object.Shape{Fields: map[string]*object.Shape{
 		"disks": {Items: item}, "named": {Values: item}, "open": {Open: true}, "metadata": nil,
 	}}
 	content := func() map[string]any {
-		decoded, _ := object.Decode(`{"disks":[{"mac":1,"mode":"rw","x":1}],"metadata":{"x":1},"named":{"a":{"y":1}},"open":{"z":1}}`)
+		decoded, _ := object.Decode(`{"disks":[{"mac":1,"mode":"rw","x":1}],"metadata":{"x":1},
+			"named":{"a":{"y":1}},"open":{"z":1}}`)
 		return decoded
 	}
 	pruned := content()
@@ -31,7 +34,9 @@ func TestShape(t *testing.T) {
 		`[{"mac":1,"x":1}]`:       shape.Field("disks").Bare(content()["disks"]),
 		`[{"mode":"rw","x":1}]`:   shape.Visible(content())["disks"],
 		`["named","a","address"]`: shape.At(object.Path{"named", "a", "mac"}).TwinOf(object.Path{"named", "a", "mac"}),
-		`[null,null,true]`:        []any{shape.Field("x").Item(), shape.Field("disks").Item().TwinOf(nil), shape.Takes(object.Path{"open", "a", "b"})},
+		`[null,null,true]`: []any{
+			shape.Field("x").Item(), shape.Field("disks").Item().TwinOf(nil), shape.Takes(object.Path{"open", "a", "b"}),
+		},
 	} {
 		if string(object.Encode(got)) != want {
 			t.Errorf("got %s, want %s", object.Encode(got), want)
@@ -44,7 +49,9 @@ func TestWalkSchemaEditsEveryPart(t *testing.T) {
 	if err := json.Unmarshal([]byte(`{"properties":{"a":{"items":{"additionalProperties":{}}}}}`), &schema); err != nil {
 		t.Fatal(err)
 	}
-	object.WalkSchema(&schema, field.NewPath("root"), func(at *field.Path, part *object.Schema) { part.Title = at.String() })
+	object.WalkSchema(&schema, field.NewPath("root"), func(at *field.Path, part *object.Schema) {
+		part.Title = at.String()
+	})
 	a := schema.Properties["a"]
 	got := a.Title + " " + a.Items.Schema.AdditionalProperties.Schema.Title
 	if got != "root.properties[a] root.properties[a].items.additionalProperties" {

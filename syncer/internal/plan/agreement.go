@@ -22,9 +22,9 @@ type level int
 
 const (
 	same level = iota
-	// fits means that the second schema only has more fields.
+	// fits means that the second schema only says more.
 	fits
-	// differs means that a field is lost, or has another type or default.
+	// differs means that a field or a listed value is lost, or that a type or a default is another.
 	differs
 )
 
@@ -51,7 +51,9 @@ func agree(path string, from, to *props) (worst agreement) {
 		return agreement{fits, path}
 	case to == nil, from.Type != to.Type, isOpen(*from) && !isOpen(*to), !object.Equal(defaultOf(from), defaultOf(to)):
 		return agreement{differs, path}
-	case isOpen(*to) && !isOpen(*from):
+	case from.Nullable && !to.Nullable, len(lostValues(*from, *to)) > 0:
+		return agreement{differs, path}
+	case isOpen(*to) && !isOpen(*from), len(to.Enum) > 0 && len(to.Enum) != len(from.Enum):
 		worst = agreement{fits, path}
 	}
 	consider := func(found agreement) {

@@ -98,9 +98,8 @@ func narrowings(was, is props) (found []string) {
 	note(lostKeys && !isOpen(is), "no longer takes any key")
 	note(was.Nullable && !is.Nullable, "no longer takes null")
 	note(len(was.Enum) == 0 && len(is.Enum) > 0, "now takes only listed values")
-	for _, value := range was.Enum {
-		same := func(other apiextensionsv1.JSON) bool { return bytes.Equal(other.Raw, value.Raw) }
-		note(len(is.Enum) > 0 && !slices.ContainsFunc(is.Enum, same), "no longer takes %s", value.Raw)
+	for _, value := range lostValues(was, is) {
+		note(true, "no longer takes %s", value.Raw)
 	}
 	before := boundsOf(was)
 	for i, bound := range boundsOf(is) {
@@ -122,6 +121,14 @@ func narrowings(was, is props) (found []string) {
 		note(!slices.ContainsFunc(was.XValidations, same), "has the new rule %q", rule.Rule)
 	}
 	return found
+}
+
+// lostValues returns those of one enum's values that another leaves out.
+func lostValues(was, is props) []apiextensionsv1.JSON {
+	return slices.DeleteFunc(slices.Clone(was.Enum), func(value apiextensionsv1.JSON) bool {
+		equal := func(other apiextensionsv1.JSON) bool { return bytes.Equal(other.Raw, value.Raw) }
+		return len(is.Enum) == 0 || slices.ContainsFunc(is.Enum, equal)
+	})
 }
 
 // A bound is tighter the less room it leaves. The room of a lower bound is its negative.

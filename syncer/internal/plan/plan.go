@@ -65,7 +65,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	)
 	p := &Plan{Sync: syncing.Enabled, Retain: syncing.Deletion == v1alpha1.DeletionRetain}
 	p.TenantPaths, p.HoldMissing = spec.EnableWorkspacePaths, syncing.MissingCopy == v1alpha1.MissingCopyHold
-	check := checker{faults, def.Status.LastValid != nil && equality.Semantic.DeepEqual(def.Status.LastValid.Spec, *spec)}
+	check := checker{faults, hasRun(def)}
 	shared := Rules{Reserved: reserved, keys: compileKeyFilters(spec.Propagation, at.Child("propagation"), faults)}
 	if syncing.Drift == v1alpha1.DriftCorrect {
 		shared.Mode = record.Correct
@@ -119,6 +119,16 @@ type checker struct {
 
 	// proven is set for a spec that has run before.
 	proven bool
+}
+
+// hasRun reports whether a definition's spec is its last valid one, but for the approval of a schema.
+func hasRun(def *v1alpha1.PublishedResource) bool {
+	if def.Status.LastValid == nil {
+		return false
+	}
+	last := def.Status.LastValid.Spec
+	last.ApprovedSchema = def.Spec.ApprovedSchema
+	return equality.Semantic.DeepEqual(last, def.Spec)
 }
 
 // misfit is only a warning for a proven spec. It is the CRD that has changed then, and that must not stop the sync.

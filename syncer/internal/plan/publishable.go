@@ -61,11 +61,13 @@ const storedLimit = 1536 << 10
 
 func checkPublication(publication *Publication, at *field.Path, faults checker) {
 	if excess := len(publication.Revision) - validation.DNS1123SubdomainMaxLength; excess > 0 {
-		faults.Add(at, "the plural and the group are %d characters too long for a schema's name; shorten them in spec.projection",
+		faults.Add(at,
+			"the plural and the group are %d characters too long for a schema's name; shorten them in spec.projection",
 			excess)
 	}
 	if size := len(object.Encode(publication.CRD)); size > storedLimit {
-		faults.Warn(at, "the schema takes %d KiB, and kcp's etcd by default stores %d; publish fewer versions, or hide fields",
+		faults.Warn(at,
+			"the schema takes %d KiB, and kcp's etcd by default stores %d; publish fewer versions, or hide fields",
 			size>>10, storedLimit>>10)
 	}
 }

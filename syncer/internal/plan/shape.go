@@ -49,7 +49,8 @@ func (p *Plan) describe(service, tenant *props) *object.Shape {
 	if service.XEmbeddedResource {
 		maps.Copy(shape.Fields, envelopeShapes)
 	}
-	if account := shape.Fields["serviceAccountName"]; p.BuiltIn && account != nil && shape.Fields["serviceAccount"] != nil {
+	account := shape.Fields["serviceAccountName"]
+	if p.BuiltIn && account != nil && shape.Fields["serviceAccount"] != nil {
 		account.Twin = "serviceAccount"
 	}
 	for _, child := range append(slices.Collect(maps.Values(shape.Fields)), shape.Items, shape.Values) {

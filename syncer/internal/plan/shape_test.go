@@ -79,9 +79,10 @@ func TestStringDataIsSentAsData(t *testing.T) {
 func TestWhatIsTakenOutOfASchema(t *testing.T) {
 	p, _ := compile(t, `{name: v1, served: true, storage: true, subresources: {status: {}},
 		additionalPrinterColumns: [{name: Up, type: string, jsonPath: .a}, {name: Up, type: string, jsonPath: .b}],
-		schema: {openAPIV3Schema: {x-kubernetes-validations: [{rule: self.status.a > 0}, {rule: self.spec.status > 0}], properties: {
-		spec: {x-kubernetes-list-map-keys: [name], x-kubernetes-validations: [{rule: self == oldSelf}]},
-		status: {default: {a: 1}, properties: {a: {x-kubernetes-validations: [{rule: self == oldSelf}, {rule: self > 0}]}}}}}}}`, "")
+		schema: {openAPIV3Schema: {x-kubernetes-validations: [{rule: self.status.a > 0}, {rule: self.spec.status > 0}],
+		properties: {		spec: {x-kubernetes-list-map-keys: [name], x-kubernetes-validations: [{rule: self == oldSelf}]},
+		status: {default: {a: 1},
+			properties: {a: {x-kubernetes-validations: [{rule: self == oldSelf}, {rule: self > 0}]}}}}}}}`, "")
 	text := shown(p.Publication.CRD.Spec.Versions[0], nil)
 	got := strings.Join(regexp.MustCompile(`name:Up[^,]*|rule:[\w. ]*|map-keys`).FindAllString(text, -1), "|")
 	if got != "rule:self |rule:self |rule:self.spec.status |name:Up|name:Up 2" || strings.Count(text, "oldSelf") != 1 {

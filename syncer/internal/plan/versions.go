@@ -73,7 +73,7 @@ func (p *Plan) Serving(served *object.CRD) *Plan {
 	held, synced := *p, syncedOf(served)
 	counterpart, kept := p.offer.counterparts[synced.Name]
 	held.sync(served, synced, cmp.Or(counterpart, p.Service.Version))
-	held.Unconverted = !kept && p.changesMeaning(served)
+	held.Unconverted = p.Unconverted || !kept && p.changesMeaning(served)
 	return &held
 }
 
@@ -120,7 +120,8 @@ func (p *Plan) warnOfVersions(format string, arguments ...any) {
 // objects in it would not fit its successor. It returns the version to sync.
 func (o offer) stayOn(crd *object.CRD, former string) string {
 	versions := crd.Spec.Versions
-	if o.counterparts[former] == "" || o.agreement(*versionNamed(versions, former), *versionNamed(versions, o.synced)).level != differs {
+	from, to := versionNamed(versions, former), versionNamed(versions, o.synced)
+	if o.counterparts[former] == "" || o.agreement(*from, *to).level != differs {
 		return o.synced
 	}
 	for i := range versions {
@@ -150,8 +151,9 @@ func (o offer) carry(served *object.CRD) (carried []object.CRDVersion) {
 func (p *Plan) align(v *object.CRDVersion, synced object.CRDVersion, group string) {
 	switch found := p.offer.agreement(*v, synced); {
 	case found.level == differs:
-		message := fmt.Sprintf("%s is read-only here, because nothing converts it; use apiVersion %s/%s", v.Name, group, synced.Name)
-		schemaOf(*v).XValidations = append(schemaOf(*v).XValidations, apiextensionsv1.ValidationRule{Rule: refusalRule, Message: message})
+		refusal := apiextensionsv1.ValidationRule{Rule: refusalRule, Message: fmt.Sprintf(
+			"%s is read-only here, because nothing converts it; use apiVersion %s/%s", v.Name, group, synced.Name)}
+		schemaOf(*v).XValidations = append(schemaOf(*v).XValidations, refusal)
 		p.warnOfVersions("%s differs from %s in %s, and kcp converts nothing, so tenants cannot write in %[1]s",
 			v.Name, synced.Name, found.field)
 	case found.level == fits, isCarried(*v): // With its own schema, an update in it would erase the fields that it lacks.

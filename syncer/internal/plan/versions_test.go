@@ -37,17 +37,19 @@ func versions(words string) string {
 
 func withSpec(name string, storage bool, fields string) string {
 	return fmt.Sprintf(`{name: %s, served: true, storage: %t,
-		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}`, name, storage, fields)
+		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}}`,
+		name, storage, fields)
 }
 
-// offered describes a plan's versions in the same words, with ! after one that refuses writes and - after an unserved one.
+// offered describes a plan's versions in the same words. ! marks one that refuses writes, and - an unserved one.
 func offered(p *plan.Plan) string {
 	var words []string
 	for _, v := range p.Publication.CRD.Spec.Versions {
 		root := v.Schema.OpenAPIV3Schema
 		marks := map[bool]string{true: "*"}[v.Storage] + map[bool]string{false: "-"}[v.Served] +
 			strings.Repeat("!", len(root.XValidations))
-		words = append(words, v.Name+marks+":"+strings.Join(slices.Sorted(maps.Keys(root.Properties["spec"].Properties)), ","))
+		fields := slices.Sorted(maps.Keys(root.Properties["spec"].Properties))
+		words = append(words, v.Name+marks+":"+strings.Join(fields, ","))
 	}
 	return strings.Join(words, " ")
 }
@@ -58,6 +60,7 @@ func withWebhook(_ *v1alpha1.PublishedResource, crd *object.CRD) {
 
 func proven(def *v1alpha1.PublishedResource, _ *object.CRD) {
 	def.Status.LastValid = &v1alpha1.ValidRevision{Spec: def.Spec}
+	def.Spec.ApprovedSchema = "since then"
 }
 
 func TestVersionsBesideTheSyncedOne(t *testing.T) {
@@ -77,6 +80,19 @@ func TestVersionsBesideTheSyncedOne(t *testing.T) {
 		warnings := strings.Join(p.Warnings, " ")
 		if offered(p) != test.want || (warnings == "") != (test.warning == "") || !strings.Contains(warnings, test.warning) {
 			t.Errorf("%+v: got %s, %q", test, offered(p), warnings)
+		}
+	}
+}
+
+func TestValuesThatAVersionLacks(t *testing.T) {
+	for _, test := range []struct{ other, synced, want string }{
+		{"enum: [ReadOnly, Full]", "enum: [Observe, Full]", "v1!:a v2*:a"},
+		{"nullable: true", "", "v1!:a v2*:a"},
+		{"enum: [Full]", "enum: [Observe, Full]", "v1:a v2*:a"},
+	} {
+		p, _ := compile(t, withSpec("v1", false, "a: {"+test.other+"}")+","+withSpec("v2", true, "a: {"+test.synced+"}"), "")
+		if offered(p) != test.want {
+			t.Errorf("%+v: got %s", test, offered(p))
 		}
 	}
 }
@@ -112,15 +128,18 @@ func TestSucceeding(t *testing.T) {
 		}
 		change := after.ChangeFrom("old", served)
 		hold := change.Hold(spec)
-		if offered(after) != test.want || (hold == nil) != (test.hold == "") || !strings.Contains(fmt.Sprint(hold), test.hold) {
+		if offered(after) != test.want || (hold == nil) != (test.hold == "") ||
+			!strings.Contains(fmt.Sprint(hold), test.hold) {
 			t.Errorf("%+v: got %s, %v", test, offered(after), hold)
 		}
-		if unconverted := after.Serving(served).Unconverted; unconverted != strings.Contains(test.hold, "do not fit") {
+		unconverted := after.Serving(served).Serving(served).Unconverted // A held schema may be rejected too.
+		if unconverted != strings.Contains(test.hold, "do not fit") {
 			t.Errorf("%+v: unconverted is %t", test, unconverted)
 		}
 		spec.ApprovedSchema = after.Publication.Revision
 		again := compiled.Succeeding(after.Publication.CRD)
-		if change.Hold(spec) != nil || again.Publication.Revision != spec.ApprovedSchema || again.BreakingChanges(after.Publication.CRD) != nil {
+		if change.Hold(spec) != nil || again.Publication.Revision != spec.ApprovedSchema ||
+			again.BreakingChanges(after.Publication.CRD) != nil {
 			t.Errorf("%+v: the approved schema does not last: %s", test, offered(again))
 		}
 	}
@@ -158,7 +177,8 @@ func TestWhichEditsMoveADefinition(t *testing.T) {
 			t.Fatal(err)
 		}
 		after.Status.LastValid = &v1alpha1.ValidRevision{}
-		if plan.Contend(&after, names).Moves(plan.Contend(&before, names)) != want.moves || plan.EditsSchema(&after) != want.editsSchema {
+		if plan.Contend(&after, names).Moves(plan.Contend(&before, names)) != want.moves ||
+			plan.EditsSchema(&after) != want.editsSchema {
 			t.Errorf("%s: want %+v", spec, want)
 		}
 	}

@@ -143,12 +143,14 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	return err
 }
 
+// confirm counts as a step of its own also within another, so that its failure ends the pass.
 func (p *pass) confirm(ctx context.Context) error {
 	f := &p.facts
 	if f.Raced {
 		return p.confirmGone(ctx)
 	}
 	err := p.site.Sources.Confirm(ctx, f.Source)
+	f.Taken[decide.Confirm] = err
 	if err == nil && f.MayBePartial {
 		f.Memory.Whole = decide.VersionOf(f.Source)
 		p.remember(f.Memory)

@@ -14,8 +14,8 @@ import (
 // report notes a pass's outcome, and tells the provider and the tenant of each new failure once.
 func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcome) {
 	if outcome.State == decide.Missing && p.site.Ledger.state(key) != decide.Missing {
-		p.warn(ctx, "CopyMissing", "The provider's copy has vanished. To have a new, empty one made, annotate the object with "+
-			record.RecreateAnnotation+"=true.")
+		p.warn(ctx, "CopyMissing", "The provider's copy has vanished. "+
+			"To have a new, empty one made, annotate the object with "+record.RecreateAnnotation+"=true.")
 	}
 	newCause, newExplanation := p.site.Ledger.Note(key, outcome)
 	if outcome.State == decide.Failing {

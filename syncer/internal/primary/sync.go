@@ -48,7 +48,6 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		Payload: p.payload,
 		Confirm: func(write merge.Write) error {
 			if step.Confirm || write.Removes() && !f.Fresh() { // No removal rests on a cache alone.
-				f.Taken[decide.Confirm] = nil
 				return p.confirm(ctx)
 			}
 			return nil
@@ -102,7 +101,8 @@ func (p *pass) payload(current *object.Object) (payload map[string]any, err erro
 	if current == nil && compiled.Unconverted {
 		return nil, errUnconverted
 	}
-	payload, p.mutated, err = compiled.Rules.Payload(source, plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place})
+	target := plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place}
+	payload, p.mutated, err = compiled.Rules.Payload(source, target)
 	p.pruned = compiled.Fit(payload, source)
 	return payload, err
 }

@@ -24,7 +24,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		content := map[string]any{"a": map[string]any{"": "x"}, "spec": map[string]any{"size": int64(1)}}
-		if _, err := (merge.Merger{Mode: record.Correct}).Apply(runtime.DeepCopyJSON(content), content, rec.Sent); err != nil {
+		merger := merge.Merger{Mode: record.Correct}
+		if _, err := merger.Apply(runtime.DeepCopyJSON(content), content, rec.Sent); err != nil {
 			t.Fatal(err)
 		}
 		encoded, err := rec.Encode(home)

@@ -15,34 +15,41 @@ import (
 // defaulted reports whether the field has its value from a default that came after the copy was made.
 func (f field) defaulted() bool {
 	if slices.Contains(f.sent.Defaulted, f.pointer) {
-		return f.unchanged || !f.Edited && f.isDefault(func(string) bool { return true })
+		return f.unchanged || !f.Edited && f.isDefault()
 	}
-	if _, wasSent := f.sent.Fields[f.pointer]; wasSent || f.sent.Fields == nil {
-		return false
-	}
-	// A default fills only a parent that is there. If the parent is new as well, the tenant has added it.
-	return f.isDefault(func(parent string) bool {
-		for pointer := range f.sent.Fields {
-			if strings.HasPrefix(pointer+"/", parent+"/") {
-				return true
-			}
-		}
-		return parent == ""
-	})
+	_, wasSent := f.sent.Fields[f.pointer]
+	return !wasSent && f.sent.Fields != nil && f.isDefault()
 }
 
-// isDefault reports whether the value is the default of its field, or part of that of a map above it.
-// The default counts only if fills accepts the pointer of the map that it is put into.
-func (f field) isDefault(fills func(parent string) bool) bool {
+// isDefault reports whether a default can have put the value there: that of its field, or of a map above it.
+// A default fills only a field that the source lacked, in a parent that it had.
+func (f field) isDefault() bool {
 	shape, parent := f.Shape, ""
 	for i, key := range f.path {
-		if shape = shape.Field(key); shape == nil {
+		if shape.Field(key) == nil {
 			return false
 		}
-		if shape.Default != nil && holds(map[string]any{key: shape.Default}, f.path[i:], f.value) && fills(parent) {
+		_, listed := shape.Fields[key]
+		pointer := object.Pointer(parent, key)
+		shape = shape.Field(key)
+		if listed && shape.Default != nil && holds(map[string]any{key: shape.Default}, f.path[i:], f.value) &&
+			!f.sentWithin(pointer, f.sent.Defaulted) && (parent == "" || f.sentWithin(parent, nil)) {
 			return true
 		}
-		parent = object.Pointer(parent, key)
+		parent = pointer
+	}
+	return false
+}
+
+// sentWithin reports whether the record lists a field, or one within it, apart from some.
+func (f field) sentWithin(pointer string, except []string) bool {
+	if _, sent := f.sent.Fields[pointer]; sent {
+		return !slices.Contains(except, pointer)
+	}
+	for sent := range f.sent.Fields {
+		if strings.HasPrefix(sent, pointer+"/") && !slices.Contains(except, sent) {
+			return true
+		}
 	}
 	return false
 }
@@ -58,8 +65,9 @@ func (f field) noteBare(next *record.Sent) bool {
 	if bare != record.SentDigest(next.Fields[f.pointer]) {
 		note(next, f.pointer, record.List{Bare: bare})
 	}
-	before := cmp.Or(f.sent.Lists[f.pointer].Bare, record.SentDigest(f.sent.Fields[f.pointer]))
-	if f.unchanged || bare != before {
+	// An edit from a former default to the present one leaves the bare list as it was.
+	before := f.sent.Lists[f.pointer].Bare
+	if f.unchanged || f.Edited && before != "" || bare != cmp.Or(before, record.SentDigest(f.sent.Fields[f.pointer])) {
 		return false
 	}
 	if slices.Contains(f.sent.Adopted, f.pointer) {

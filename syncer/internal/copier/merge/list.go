@@ -2,8 +2,9 @@ package merge
 
 import (
 	"maps"
-	"k8s.io/apimachinery/pkg/runtime"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -134,7 +135,8 @@ func (f field) sentItems(desired, present []item) (items map[string]record.Sent,
 // or an item is to be added. Another writer's item then stays behind the one that it followed.
 func arrange(desired, present []item, merged map[string]map[string]any, reorder bool) []any {
 	wanted, there := byID(desired), byID(present)
-	reorder = reorder || slices.ContainsFunc(desired, func(i item) bool { return there[i.id] == nil && merged[i.id] != nil })
+	added := func(i item) bool { return there[i.id] == nil && merged[i.id] != nil }
+	reorder = reorder || slices.ContainsFunc(desired, added)
 	followers, leader := map[string][]any{}, ""
 	for _, i := range present {
 		if reorder && wanted[i.id] != nil {

@@ -23,6 +23,7 @@ func shape(image any) *object.Shape {
 		"size": {}, "image": {Default: image}, "backup": open(map[string]*object.Shape{"target": {Default: image}}),
 		"nics":    {Keys: []string{"name"}, Items: item},
 		"pools":   {Items: item, Defaults: image != nil},
+		"limits":  {Values: &object.Shape{Default: "any"}, Default: map[string]any{"cpu": "any", "disk": "some"}},
 		"account": {Twin: "alias"}, "alias": {}, "apiVersion": nil, "kind": nil, "metadata": nil,
 	}}
 }
@@ -76,14 +77,14 @@ func play(t *testing.T, mode record.Mode, history string) string {
 }
 
 // histories holds what each ends in under Keep, and after a bar under Correct if that differs.
-type histories map[string]string
+type histories []struct{ history, ends string }
 
 func (h histories) check(t *testing.T) {
-	for history, ends := range h {
-		keep, correct, _ := strings.Cut(ends, " | ")
+	for _, test := range h {
+		keep, correct, _ := strings.Cut(test.ends, " | ")
 		for mode, want := range map[record.Mode]string{record.Keep: keep, record.Correct: cmp.Or(correct, keep)} {
-			if got := play(t, mode, history); got != want {
-				t.Errorf("%s, in mode %d:\n got %s\nwant %s", history, mode, got, want)
+			if got := play(t, mode, test.history); got != want {
+				t.Errorf("%s, in mode %d:\n got %s\nwant %s", test.history, mode, got, want)
 			}
 		}
 	}
@@ -91,54 +92,66 @@ func (h histories) check(t *testing.T) {
 
 func TestListsWithKeys(t *testing.T) {
 	const (
-		start = "source nics: [{name: a, size: 1}, {name: b}]; copy nics: [{name: a, size: 1, mac: m}, {name: x}, {name: b}]; "
-		a     = "{mac: m, name: a, size: 1}"
+		start = "source nics: [{name: a, size: 1}, {name: b}]; " +
+			"copy nics: [{name: a, size: 1, mac: m}, {name: x}, {name: b}]; "
+		a = "{mac: m, name: a, size: 1}"
 	)
 	histories{
-		start + "source nics: [{name: a, size: 1}, {name: b}, {name: c}]": "{nics: [" + a + ", {name: x}, {name: b}, {name: c}]}",
-		start + "source nics: [{name: b}, {name: a, size: 1}]":            "{nics: [{name: b}, " + a + ", {name: x}]}",
-		start + "source nics: [{name: a}]":                                "{nics: [{mac: m, name: a}, {name: x}]}",
-		start + "source nics: []":                                         "{nics: [{name: x}]}",
-		start + "source size: 1":                                          "{nics: [{name: x}], size: 1}",
-		"source nics: [{name: a}]; source size: 1":                        "{size: 1}",
-		"source nics: []; copy {}":                                        "{} | {nics: []}",
+		{start + "source nics: [{name: a, size: 1}, {name: b}, {name: c}]",
+			"{nics: [" + a + ", {name: x}, {name: b}, {name: c}]}"},
+		{start + "source nics: [{name: b}, {name: a, size: 1}]", "{nics: [{name: b}, " + a + ", {name: x}]}"},
+		{start + "source nics: [{name: a}]", "{nics: [{mac: m, name: a}, {name: x}]}"},
+		{start + "source nics: []", "{nics: [{name: x}]}"},
+		{start + "source size: 1", "{nics: [{name: x}], size: 1}"},
+		{"source nics: [{name: a}]; source size: 1", "{size: 1}"},
+		{"source nics: []; copy {}", "{} | {nics: []}"},
 
-		start + "source nics: [{name: a}, {name: a}]":                                          "{nics: [{name: a}, {name: a}]}",
-		start + "source nics: [{size: 1}]; source nics: [{name: a}]":                           "{nics: [{name: a}]}",
-		start + "older; source nics: [{name: a, size: 2}]":                                     "{nics: [{mac: m, name: a, size: 2}]}",
-		start + "older; reads nics: [{name: a, size: 1}, {name: b}]; source nics: [{name: b}]": "{nics: [{name: x}, {name: b}]}",
+		{start + "source nics: [{name: a}, {name: a}]", "{nics: [{name: a}, {name: a}]}"},
+		{start + "source nics: [{size: 1}]; source nics: [{name: a}]", "{nics: [{name: a}]}"},
+		{start + "older; source nics: [{name: a, size: 2}]", "{nics: [{mac: m, name: a, size: 2}]}"},
+		{start + "older; reads nics: [{name: a, size: 1}, {name: b}]; source nics: [{name: b}]",
+			"{nics: [{name: x}, {name: b}]}"},
 
-		"source nics: [{name: a, size: 1}]; copy nics: [{name: a, size: 9}]; source nics: [{name: a, size: 1}, {name: b}]": "" +
-			"{nics: [{name: a, size: 9}, {name: b}]} | {nics: [{name: a, size: 1}, {name: b}]}",
-		"source nics: [{name: a}, {name: b}]; copy nics: [{name: b}]":                "{nics: [{name: b}]} | {nics: [{name: a}, {name: b}]}",
-		"source nics: [{name: a}]; copy nics: []; source nics: [{name: a, size: 1}]": "{nics: [{name: a, size: 1}]}",
+		{"source nics: [{name: a, size: 1}]; copy nics: [{name: a, size: 9}]; source nics: [{name: a, size: 1}, {name: b}]",
+			"{nics: [{name: a, size: 9}, {name: b}]} | {nics: [{name: a, size: 1}, {name: b}]}"},
+		{"source nics: [{name: a}, {name: b}]; copy nics: [{name: b}]",
+			"{nics: [{name: b}]} | {nics: [{name: a}, {name: b}]}"},
+		{"source nics: [{name: a}]; copy nics: []; source nics: [{name: a, size: 1}]", "{nics: [{name: a, size: 1}]}"},
 
-		"source nics: [{name: a, ports: [{port: 1, protocol: t}]}]; " +
+		{"source nics: [{name: a, ports: [{port: 1, protocol: t}]}]; " +
 			"copy nics: [{name: a, ports: [{port: 1, protocol: t, node: 7}]}]; " +
-			"source nics: [{name: a, ports: [{port: 1, protocol: t}, {port: 1, protocol: u}]}]": "" +
-			"{nics: [{name: a, ports: [{node: 7, port: 1, protocol: t}, {port: 1, protocol: u}]}]}",
+			"source nics: [{name: a, ports: [{port: 1, protocol: t}, {port: 1, protocol: u}]}]",
+			"{nics: [{name: a, ports: [{node: 7, port: 1, protocol: t}, {port: 1, protocol: u}]}]}"},
 	}.check(t)
 }
 
 func TestNewDefaults(t *testing.T) {
 	const start = "source size: 1; copy {size: 1, image: ours}; default new; reads {size: 1, image: new}"
 	histories{
-		start: "{image: ours, size: 1}",
-		start + "; older; source {size: 2, image: new}":             "{image: ours, size: 2}",
-		start + "; source {size: 2, image: new}":                    "{image: ours, size: 2}",
-		start + "; source {size: 1, image: theirs}":                 "{image: theirs, size: 1}",
-		start + "; default newer; reads {size: 1, image: newer}":    "{image: ours, size: 1}",
-		start + "; default newer; source {size: 1, image: newer}":   "{image: newer, size: 1}",
-		start + "; source size: 2":                                  "{image: ours, size: 2}",
-		"source size: 1; default new; source {size: 1, image: own}": "{image: own, size: 1}",
+		{start, "{image: ours, size: 1}"},
+		{start + "; older; source {size: 2, image: new}", "{image: ours, size: 2}"},
+		{start + "; source {size: 2, image: new}", "{image: ours, size: 2}"},
+		{start + "; source {size: 1, image: theirs}", "{image: theirs, size: 1}"},
+		{start + "; default newer; reads {size: 1, image: newer}", "{image: ours, size: 1}"},
+		{start + "; default newer; source {size: 1, image: newer}", "{image: newer, size: 1}"},
+		{start + "; source size: 2", "{image: ours, size: 2}"},
+		{"source limits: {cpu: a}; source limits: {cpu: a, disk: some, gpu: any}",
+			"{limits: {cpu: a, disk: some, gpu: any}}"},
+		{"source limits: {gpu: a}; source limits: {cpu: any, disk: some}", "{limits: {cpu: any, disk: some}}"},
+		{"source backup: {to: x}; default new; reads backup: {to: x, target: new}; copy backup: {to: x, target: new}; " +
+			"source size: 1", "{size: 1}"},
+		{"default old; source pools: [{image: old}]; default new; source pools: [{image: new}]", "{pools: [{image: new}]}"},
+		{"source size: 1; default new; source {size: 1, image: own}", "{image: own, size: 1}"},
 
-		"source size: 1; default new; source {size: 1, backup: {target: new}}":                     "{backup: {target: new}, size: 1}",
-		"source backup: {}; copy backup: {target: ours}; default new; reads backup: {target: new}": "{backup: {target: ours}}",
-		"source nics: [{name: a}]; copy nics: [{name: a, image: ours}]; default new; reads nics: [{name: a, image: new}]": "" +
-			"{nics: [{image: ours, name: a}]}",
-		"source pools: [{size: 1}]; copy pools: [{size: 9}]; default new; reads pools: [{size: 1, image: new}]": "" +
-			"{pools: [{size: 9}]} | {pools: [{image: new, size: 1}]}",
-		"default new; source pools: [{image: new}]; copy pools: []; source pools: [{image: own}]": "{pools: [{image: own}]}",
+		{"source size: 1; default new; source {size: 1, backup: {target: new}}", "{backup: {target: new}, size: 1}"},
+		{"source backup: {}; copy backup: {target: ours}; default new; reads backup: {target: new}",
+			"{backup: {target: ours}}"},
+		{"source nics: [{name: a}]; copy nics: [{name: a, image: ours}]; default new; reads nics: [{name: a, image: new}]",
+			"{nics: [{image: ours, name: a}]}"},
+		{"source pools: [{size: 1}]; copy pools: [{size: 9}]; default new; reads pools: [{size: 1, image: new}]",
+			"{pools: [{size: 9}]} | {pools: [{image: new, size: 1}]}"},
+		{"default new; source pools: [{image: new}]; copy pools: []; source pools: [{image: own}]",
+			"{pools: [{image: own}]}"},
 	}.check(t)
 }
 
@@ -146,24 +159,24 @@ func TestAdoption(t *testing.T) {
 	const start = "copy {size: 3, account: a}; adopt {size: 2, account: a, image: i}"
 	const list = "copy nics: [{name: a, size: 3}]; adopt nics: [{name: a, size: 2}, {name: b}]"
 	histories{
-		start: "{account: a, size: 3}",
-		start + "; older; source {size: 2, account: a, image: i}": "{account: a, size: 3}",
-		start + "; copy {size: 4, account: b}":                    "{account: b, size: 4} | {account: a, size: 4}",
-		start + "; source {size: 5, image: i}":                    "{size: 5}",
+		{start, "{account: a, size: 3}"},
+		{start + "; older; source {size: 2, account: a, image: i}", "{account: a, size: 3}"},
+		{start + "; copy {size: 4, account: b}", "{account: b, size: 4} | {account: a, size: 4}"},
+		{start + "; source {size: 5, image: i}", "{size: 5}"},
 
-		list: "{nics: [{name: a, size: 3}]}",
-		list + "; source nics: [{name: a, size: 2}, {name: b}, {name: c}]":                            "{nics: [{name: a, size: 3}, {name: c}]}",
-		list + "; older; source nics: [{name: a, size: 2}, {name: b}]":                                "{nics: [{name: a, size: 3}]}",
-		"copy pools: []; adopt pools: [{size: 1}]; default new; reads pools: [{size: 1, image: new}]": "{pools: []}",
+		{list, "{nics: [{name: a, size: 3}]}"},
+		{list + "; source nics: [{name: a, size: 2}, {name: b}, {name: c}]", "{nics: [{name: a, size: 3}, {name: c}]}"},
+		{list + "; older; source nics: [{name: a, size: 2}, {name: b}]", "{nics: [{name: a, size: 3}]}"},
+		{"copy pools: []; adopt pools: [{size: 1}]; default new; reads pools: [{size: 1, image: new}]", "{pools: []}"},
 	}.check(t)
 }
 
 func TestWhatARemovalTakes(t *testing.T) {
 	histories{
-		"source account: a; copy {account: a, alias: a}; source size: 1": "{size: 1}",
-		"source account: a; copy {account: a, alias: b}; source size: 1": "{alias: b, size: 1}",
-		"source size: null; copy size: 150; source {}":                   "{size: 150} | {}",
-		"source dropped: 1; source {}":                                   "{dropped: 1}",
+		{"source account: a; copy {account: a, alias: a}; source size: 1", "{size: 1}"},
+		{"source account: a; copy {account: a, alias: b}; source size: 1", "{alias: b, size: 1}"},
+		{"source size: null; copy size: 150; source {}", "{size: 150} | {}"},
+		{"source dropped: 1; source {}", "{dropped: 1}"},
 	}.check(t)
 }
 
@@ -188,7 +201,8 @@ func TestRecordGivesUpItsItemsBeforeItsLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	goal.Record, _ = record.Read(stored(created.Content))
-	if again, err := goal.Revise(stored(created.Content), payload); goal.Record.Lists != nil || err != nil || !again.Change.Empty() {
-		t.Errorf("the record has %d lists, and then comes %d operations, %v", len(goal.Record.Lists), len(again.Change.Operations), err)
+	again, err := goal.Revise(stored(created.Content), payload)
+	if goal.Record.Lists != nil || err != nil || !again.Change.Empty() {
+		t.Errorf("the record has %d lists; settled: %t, %v", len(goal.Record.Lists), again.Change.Empty(), err)
 	}
 }

@@ -93,8 +93,9 @@ func (f field) merge(next *record.Sent) error {
 	if keyed {
 		return f.mergeItems(items, next)
 	}
-	onlyDefaults := f.noteBare(next)
-	if !adopted && !onlyDefaults && (!f.unchanged || f.Mode != record.Keep && !f.accepted()) {
+	switch onlyDefaults := f.noteBare(next); {
+	case adopted, onlyDefaults:
+	case !f.unchanged, f.Mode != record.Keep && !f.accepted():
 		set(f.content, f.path, f.value)
 	}
 	return nil
@@ -110,9 +111,11 @@ func (f field) accepted() bool {
 func (m Merger) withdraw(content, desired map[string]any, pointer string, sent record.Sent) {
 	path, digest := object.ParsePointer(pointer), record.SentDigest(sent.Fields[pointer])
 	present, _ := path.Get(content)
+	defaulted := slices.Contains(sent.Defaulted, pointer)
 	switch {
-	case slices.Contains(sent.Defaulted, pointer), !m.Shape.Takes(path):
-	case slices.Contains(placeholders, digest) && digest != object.Digest(present): // The value is another writer's.
+	case defaulted && !m.Edited, !m.Shape.Takes(path):
+	case (defaulted || slices.Contains(placeholders, digest)) && digest != object.Digest(present):
+		// We have put no value there, so this is another writer's.
 	case withdrawItems(content, path, sent.Lists[pointer]):
 	default:
 		if twin := m.Shape.At(path).TwinOf(path); twin != nil && holds(content, twin, present) {

@@ -56,7 +56,9 @@ func (p *pair) sync(t *rapid.T) {
 	p.copied, p.sent = content, sent
 }
 
-func merged(t rapid.TB, mode record.Mode, current, desired map[string]any, sent record.Sent) (map[string]any, record.Sent) {
+func merged(
+	t rapid.TB, mode record.Mode, current, desired map[string]any, sent record.Sent,
+) (map[string]any, record.Sent) {
 	content, before := runtime.DeepCopyJSON(current), runtime.DeepCopyJSON(desired)
 	sent, err := merge.Merger{Mode: mode}.Apply(content, desired, sent)
 	if err != nil || !cmp.Equal(before, desired) {

@@ -2,9 +2,10 @@ package merge
 
 import (
 	"maps"
-	"k8s.io/apimachinery/pkg/runtime"
 	"slices"
 	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )

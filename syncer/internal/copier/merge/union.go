@@ -1,11 +1,11 @@
 package merge
 
 import (
-	"k8s.io/apimachinery/pkg/runtime"
 	"strings"
 	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -76,12 +76,18 @@ func (c *concession) visit(p place, blamed bool) {
 		switch {
 		case wanted:
 			c.visit(place{before[key], value, desired[key], p.shape.Field(key), p.others.field(key)}, named)
-		case len(p.others.field(key)) > 0:
+		case len(p.others.field(key)) > 0, hides(p.shape, key, value): // It is the provider's, and may be a guard.
 		case remnant, (named || blamed && isMap) && switches(before, after):
 			delete(after, key)
 			c.found = true
 		}
 	}
+}
+
+// hides reports whether a field, or any within it, is hidden from tenants.
+func hides(parent *object.Shape, key string, value any) bool {
+	whole := map[string]any{key: value}
+	return !object.Equal(parent.Visible(whole), whole)
 }
 
 // switches reports whether a map changes in a way that can choose a branch: in a string, or by a new map.

@@ -30,9 +30,13 @@ func TestConcede(t *testing.T) {
 		"another field is named": {"{}", rolling, recreate, "spec.size: too large", "", ""},
 		"the provider has set it": {"{}", rolling, recreate, "spec.strategy.rolling: Forbidden",
 			`{"f:spec":{"f:strategy":{"f:rolling":{"f:surge":{}}}}}`, ""},
+		"a hidden guard": {"{nics: [{name: a, tier: a}]}", "{nics: [{name: a, tier: a, mac: m}]}",
+			"{nics: [{name: a, tier: b}]}", "tier cannot change under a mac", "", ""},
 		"a number chooses no branch": {"{min: 1}", "{min: 1, max: 5}", "{min: 9}", "spec.max: below min", "", ""},
-		"a remnant in an item":       {http, probed, tcp, "two handlers", `{"f:spec":{"f:nics":{"k:{\"name\":\"b\"}":{}}}}`, tcp},
-		"a remnant in their item":    {http, probed, tcp, "two handlers", `{"f:spec":{"f:nics":{"k:{\"name\":\"a\"}":{}}}}`, ""},
+		"a remnant in an item": {http, probed, tcp, "two handlers",
+			`{"f:spec":{"f:nics":{"k:{\"name\":\"b\"}":{}}}}`, tcp},
+		"a remnant in their item": {http, probed, tcp, "two handlers",
+			`{"f:spec":{"f:nics":{"k:{\"name\":\"a\"}":{}}}}`, ""},
 	} {
 		spec := shape(nil)
 		spec.Open = true

@@ -3,10 +3,10 @@ package merge
 import (
 	"cmp"
 	"maps"
-	"k8s.io/apimachinery/pkg/runtime"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -96,7 +96,8 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 	}
 	rec.Edition = g.Edition
 	sameDigest := func(a, b string) bool { return record.SentDigest(a) == record.SentDigest(b) }
-	write = Write{Record: rec, Repair: rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)}
+	write.Record = rec
+	write.Repair = rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)
 	err = stamp(after, current.Key, g.Marks, rec)
 	write.Change = object.Diff(before, after)
 	return write, err

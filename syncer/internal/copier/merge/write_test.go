@@ -148,8 +148,10 @@ func TestTranslateStatus(t *testing.T) {
 		{"s: {observedGeneration: 19}", "", "s: {observedGeneration: 6}"},
 		{"s: {observedGeneration: 19}", "s: {observedGeneration: 3}", "s: {observedGeneration: 3}"},
 		{"s: {observedGeneration: 19}", "s: {observedGeneration: 99}", "s: {observedGeneration: 6}"},
-		{`s: {observed_generation: "20", lastObservedGeneration: 20}`, "", `s: {observed_generation: "7", lastObservedGeneration: 7}`},
-		{"s: {a: {observedGeneration: 0}, observedGeneration: 5f7}", "", "s: {a: {observedGeneration: 0}, observedGeneration: 5f7}"},
+		{`s: {observed_generation: "20", lastObservedGeneration: 20}`, "",
+			`s: {observed_generation: "7", lastObservedGeneration: 7}`},
+		{"s: {a: {observedGeneration: 0}, observedGeneration: 5f7}", "",
+			"s: {a: {observedGeneration: 0}, observedGeneration: 5f7}"},
 		{"s: {kind: K, metadata: {}, observedGeneration: 20}", "", "s: {kind: K, metadata: {}, observedGeneration: 20}"},
 		{
 			"s: [{parentRef: a, of: [{observedGeneration: 19}]}]",

@@ -16,7 +16,7 @@ func (f *Facts) ownMark() string { return f.Keeper.For(f.Source).Owner.UID }
 // hadCopy reports whether there is proof that a source without a copy once had one.
 func (f *Facts) hadCopy() bool {
 	marked := f.Source.Annotation(record.PlacedAnnotation) == f.ownMark()
-	return f.HeldBefore && (marked || f.CopyLost || f.HasStatus)
+	return marked || f.CopyLost || f.HasStatus
 }
 
 // Recreates reports whether a new copy takes the place of an earlier one.

@@ -26,12 +26,17 @@ var (
 func TestPassOverASourceWhoseCopyHasVanished(t *testing.T) {
 	const made = "hold, locate, place, search, create"
 	passes{
-		"held":             {settled(holding, noCopy, placed), nil, "hold, locate, place"},
-		"seen to go":       {settled(holding, noCopy, func(f *facts) { f.CopyLost = true }), nil, "hold, locate, place, mark"},
-		"it had a status":  {settled(holding, noCopy, func(f *facts) { f.HasStatus = true }), nil, "hold, locate, place, mark"},
-		"asked for":        {settled(holding, noCopy, placed, asked), nil, made + ", mark" + carried},
-		"it never was":     {settled(holding, noCopy), nil, made + ", mark" + carried},
-		"another's mark":   {settled(holding, noCopy, sourceHas(record.PlacedAnnotation, "x")), nil, made + ", mark" + carried},
+		"held": {settled(holding, noCopy, placed), nil, "hold, locate, place"},
+		"seen to go": {settled(holding, noCopy, func(f *facts) { f.CopyLost = true }), nil,
+			"hold, locate, place, mark"},
+		"it had a status": {settled(holding, noCopy, func(f *facts) { f.HasStatus = true }), nil,
+			"hold, locate, place, mark"},
+		"finalizer stripped": {settled(holding, noCopy, placed, func(f *facts) { f.HeldBefore = false }), nil,
+			"hold, locate, place"},
+		"asked for":    {settled(holding, noCopy, placed, asked), nil, made + ", mark" + carried},
+		"it never was": {settled(holding, noCopy), nil, made + ", mark" + carried},
+		"another's mark": {settled(holding, noCopy, sourceHas(record.PlacedAnnotation, "x")), nil,
+			made + ", mark" + carried},
 		"not held":         {settled(noCopy, placed), nil, made + carried},
 		"it comes at last": {settled(noCopy, never), nil, made + ", mark" + carried},
 		"settled":          {settled(holding, placed), nil, "hold, locate, update" + carried},
@@ -63,11 +68,12 @@ func TestPassWhileTheCacheMayLackFields(t *testing.T) {
 	const doubtful = "hold, locate, update?, carry status?, sync related="
 	edit := func(f *facts) { f.Source = edited(f.Source, set("metadata.generation", 2)) }
 	passes{
-		"settled":      {settled(partial), nil, doubtful},
-		"edited":       {settled(partial, edit), nil, "hold, locate, confirm, update" + carried},
-		"read already": {settled(partial, edit, func(f *facts) { f.Memory.Whole = decide.VersionOf(f.Source) }), nil, doubtful},
-		"read fails":   {settled(partial, edit), failures{decide.Confirm: errRefused}, "hold, locate, confirm"},
-		"new":          {settled(partial, fresh), nil, "hold, locate, place, create" + carried},
+		"settled": {settled(partial), nil, doubtful},
+		"edited":  {settled(partial, edit), nil, "hold, locate, confirm, update" + carried},
+		"read already": {settled(partial, edit, func(f *facts) { f.Memory.Whole = decide.VersionOf(f.Source) }),
+			nil, doubtful},
+		"read fails": {settled(partial, edit), failures{decide.Confirm: errRefused}, "hold, locate, confirm"},
+		"new":        {settled(partial, fresh), nil, "hold, locate, place, create" + carried},
 	}.check(t)
 }
 
@@ -88,8 +94,9 @@ func TestPassOverASourceThatHasRacedTheFinalizer(t *testing.T) {
 		"it is still there": {settled(raced), failures{decide.Confirm: failure.ErrStale}, "locate, confirm"},
 		"a namesake's copy": {settled(raced, namesakes(now.Add(-time.Hour))), nil, "locate"},
 
-		"deleted, with an earlier namesake's": {settled(deleted, namesakes(now.Add(-time.Hour))), nil, dismantled + ", delete"},
-		"restored, with a later namesake's":   {settled(deleted, namesakes(now)), nil, "locate, release"},
+		"deleted, with an earlier namesake's": {settled(deleted, namesakes(now.Add(-time.Hour))), nil,
+			dismantled + ", delete"},
+		"restored, with a later namesake's": {settled(deleted, namesakes(now)), nil, "locate, release"},
 	}.check(t)
 	if state := decide.Conclude(settled(raced), nil, 0, 0).State; state != decide.Ignored {
 		t.Errorf("it counts as %s", state)
