@@ -46,7 +46,7 @@ func agreementOf(from, to object.CRDVersion) agreement {
 func agree(path string, from, to *props) (worst agreement) {
 	switch {
 	case from == nil && to == nil:
-		return agreement{}
+		return agreement{level: same}
 	case from == nil:
 		return agreement{fits, path}
 	case to == nil, from.Type != to.Type, isOpen(*from) && !isOpen(*to), !object.Equal(defaultOf(from), defaultOf(to)):

@@ -94,7 +94,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 		return nil, withDoubts(faults)
 	}
 
-	p.Notes, p.lasting = p.namingNotes(spec), append(faults.Warnings, p.risks(spec)...)
+	p.Notes, p.lasting = p.namingNotes(spec), slices.Concat(faults.Warnings, p.risks(spec))
 	p.Warnings = slices.Concat(p.lasting, p.Warnings)
 	p.Fingerprint = object.Digest([]any{def.UID, spec, source.UID, p.Publication.Revision, p.Service, p.Shape, p.Warnings})
 	return p, nil

@@ -29,7 +29,7 @@ const (
 
 	// PlacedAnnotation is on a source that has had a copy. It holds a digest of the source's UID.
 	PlacedAnnotation = Prefix + "placed"
-	// RecreateAnnotation, set to "true" on a source, asks once for a new copy in place of one that has vanished.
+	// RecreateAnnotation is set to "true" on a source to ask, once, for a new copy in place of one that has vanished.
 	RecreateAnnotation = Prefix + "recreate-copy"
 
 	// ErrPaused refuses a write to a copy that has been paused.

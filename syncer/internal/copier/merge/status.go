@@ -1,9 +1,10 @@
 package merge
 
 import (
-	"k8s.io/apimachinery/pkg/runtime"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
