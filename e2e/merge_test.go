@@ -168,7 +168,7 @@ func TestUnionChangesItsBranch(t *testing.T) {
 	w.Agent()
 	definition, tenant := publishBuiltIn(w, "apps", "Deployment")
 	source := w.Order(tenant, "Deployment", "app", `spec: {replicas: 1, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
-		spec: {serviceAccountName: privileged, containers: [{name: c, image: i, livenessProbe: {httpGet: {port: 80}}}]}}}`)
+		spec: {serviceAccountName: privileged, volumes: [{name: v}], containers: [{name: c, image: i, livenessProbe: {httpGet: {port: 80}}}]}}}`)
 	copied := testbed.AwaitCopy(w.Service.Object("apps/v1", "Deployment", "", ""), tenant, source)
 	copied.JSONPatch("[{op: add, path: /spec/template/spec/containers/-, value: {name: sidecar, image: s}}]")
 
@@ -177,6 +177,9 @@ func TestUnionChangesItsBranch(t *testing.T) {
 	source.Patch("spec: {replicas: 2, template: {spec: {serviceAccountName: null, containers: [{name: c, image: i, livenessProbe: {tcpSocket: {port: 80}}}]}}}")
 	copied.Await("spec.[replicas,template.spec.containers.#.name,template.spec.containers.0.livenessProbe.[httpGet,tcpSocket]]", `[2,["c","sidecar"],[{"port":80}]]`)
 	copied.Expect("spec.template.spec.serviceAccountName", "")
+
+	source.Patch("spec: {template: {spec: {volumes: [{name: v, configMap: {name: x}}]}}}")
+	copied.Await("spec.template.spec.volumes.0.@keys", `["configMap","name"]`)
 
 	// What the provider has set is no default.
 	source.Patch("spec: {strategy: {type: RollingUpdate}}")

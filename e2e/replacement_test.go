@@ -40,6 +40,11 @@ func TestInvalidEditKeepsTheOldChildAcrossRestarts(t *testing.T) {
 	}
 
 	s.Grant(s.Group, "forbiddens")
+	s.definition.AwaitCondition("Ready", "CopiesExist")
+	widgets := s.tenant.Object(s.Group+"/v1", "Widget", "default", "")
+	for _, source := range widgets.List("") {
+		widgets.Named("default", source.Get("metadata.name").Str).Delete()
+	}
 	s.definition.AwaitReady()
 	s.definition.Expect("status.runningGeneration", "4")
 }

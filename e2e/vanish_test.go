@@ -99,6 +99,8 @@ func TestVanishedJobIsHeld(t *testing.T) {
 	definition.Await("status.objects", `{"failing":0,"missing":1,"orphans":0,"synced":0}`)
 	source.AwaitEvent("Warning CopyMissing")
 	testbed.Must(t, copied.Gone())
+	definition.Patch("spec: {projection: {plural: runs}}")
+	definition.AwaitCondition("Valid", "CopiesExist")
 
 	source.Patch("metadata: {annotations: {%s: 'true'}}", recreate)
 	source.Await(testbed.Annotation(recreate), "")

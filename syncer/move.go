@@ -49,6 +49,9 @@ func (c *child) refuseMove(ctx context.Context, source *object.CRD) error {
 	if apierrors.IsForbidden(err) && !c.syncs { // The agent need have no rights on a kind that it does not sync.
 		return nil
 	}
+	if counts := next.Status.Objects; counts != nil {
+		count += int(counts.Missing) // Their sources wait for them, and would be left with our finalizer.
+	}
 	if count > 0 {
 		err = conditions.Because(v1alpha1.ReasonCopiesExist, fmt.Errorf(
 			"spec: the kind, group and plural cannot change while there are copies of %s for %s (%d); "+

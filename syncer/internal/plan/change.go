@@ -81,11 +81,11 @@ func (c SchemaChange) Warnings() (warnings []string) {
 // Hold says why a definition keeps tenants on their schema, or returns nil.
 func (c SchemaChange) Hold(spec *v1alpha1.PublishedResourceSpec) error {
 	var causes []string
-	if c.ChangesMeaning || cmp.Or(spec.SchemaUpdates, v1alpha1.SchemaUpdatesAlways) != v1alpha1.SchemaUpdatesAlways {
-		causes = slices.Clone(c.Breaking)
-	}
 	if c.ChangesMeaning {
 		causes = append(causes, "their objects would be read in a version that they do not fit")
+	}
+	if c.ChangesMeaning || cmp.Or(spec.SchemaUpdates, v1alpha1.SchemaUpdatesAlways) != v1alpha1.SchemaUpdatesAlways {
+		causes = append(causes, c.Breaking...)
 	}
 	if spec.SchemaUpdates == v1alpha1.SchemaUpdatesHoldNewFields && len(c.Added) > 0 {
 		causes = append(causes, "these fields are new: "+strings.Join(c.Added, ", "))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // ownershipKeys start the labels and annotations by which Argo CD, Flux, Helm
@@ -25,6 +26,9 @@ type keyFilter v1alpha1.KeyFilter
 
 func compileKeyFilters(spec *v1alpha1.Propagation, at *field.Path, faults *expr.Faults) map[string]keyFilter {
 	propagation := ptr.Deref(spec, v1alpha1.Propagation{})
+	if propagation.Labels != nil && slices.Contains(propagation.Labels.Deny, record.PropagationAnnotation) {
+		faults.Warn(at.Child("labels", "deny"), "%s is an annotation, so deny it there", record.PropagationAnnotation)
+	}
 	return map[string]keyFilter{
 		"labels":      compileKeyFilter(propagation.Labels, at.Child("labels"), faults),
 		"annotations": compileKeyFilter(propagation.Annotations, at.Child("annotations"), faults),

@@ -110,7 +110,8 @@ func (p *Plan) checkShape(at *field.Path, faults checker) {
 	}
 	source := schemaOf(*versionNamed(p.offer.source.Spec.Versions, p.Service.Version))
 	for _, path := range p.written() {
-		if path[0] != "metadata" && presenceOf(source, path) == unknown {
+		found := presenceOf(source, path)
+		if path[0] != "metadata" && (found == unknown || found == misspelt && strings.Contains(path.String(), "[")) {
 			faults.Warn(at.Child("mutation", "spec"), "the kind has no field %s, so what is written there is not sent", path)
 		}
 	}

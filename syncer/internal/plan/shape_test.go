@@ -39,6 +39,8 @@ func TestWarningsAndFaultsAboutFields(t *testing.T) {
 		{spec: fmt.Sprintf(keys, "spec.disks: []"), fault: "at least one"},
 		{spec: fmt.Sprintf(keys, "spec.size: [name]"), fault: "no list at this path"},
 		{spec: "mutation: {spec: [{regex: {path: spec.disks.0.name}}, {regex: {path: metadata.labels.a}}]}"},
+		{spec: "mutation: {spec: [{regex: {path: 'spec.disks[0].name'}}]}", warning: "no field spec.disks[0].name"},
+		{spec: "propagation: {labels: {deny: [syncagent.kcp.io/deletion-propagation-policy]}}", warning: "is an annotation"},
 		{spec: "mutation: {spec: [{regex: {path: spec.sise}}]}", warning: "no field spec.sise"},
 		{spec: "projection: {group: " + strings.Repeat("long.", 48) + "com}", fault: "too long for a schema's name"},
 	} {

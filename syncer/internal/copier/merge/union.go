@@ -27,14 +27,14 @@ func (g Goal) Concede(
 		}
 	}
 	notName := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-	c := concession{named: sets.New(strings.FieldsFunc(strings.ToLower(refusal), notName)...)}
+	c := concession{words: sets.New(strings.FieldsFunc(strings.ToLower(refusal), notName)...)}
 
 	before, after := current.Content(), current.Content()
 	refused.Change.Apply(after)
 	after = runtime.DeepCopyJSON(after)
 	for key, wanted := range payload {
 		if key != "metadata" {
-			c.visit(place{before[key], after[key], wanted, g.Shape.Field(key), others.field(key)}, false)
+			c.visit(place{before[key], after[key], wanted, g.Shape.Field(key), others.field(key)}, topLevel)
 		}
 	}
 	refused.Change = object.Diff(before, after)
@@ -42,8 +42,8 @@ func (g Goal) Concede(
 }
 
 type concession struct {
-	// named holds the words of the refusal.
-	named sets.Set[string]
+	// words are those of the refusal.
+	words sets.Set[string]
 	found bool
 }
 
@@ -54,12 +54,23 @@ type place struct {
 	others                 ownership
 }
 
-// visit gives up defaults within a place. blamed is set if the refusal names the place itself.
-func (c *concession) visit(p place, blamed bool) {
+// A role says how much a refusal has to name for a place to count as the union that it is about.
+type role int
+
+const (
+	// topLevel is for the spec itself, which every refusal names.
+	topLevel role = iota
+	// unnamed places count if a branch that is new in them is named.
+	unnamed
+	named
+)
+
+// visit gives up defaults within a place.
+func (c *concession) visit(p place, its role) {
 	if p.shape != nil && p.shape.Keys != nil {
 		before, desired := byID(itemsOf(p.before, p.shape.Keys)), byID(itemsOf(p.desired, p.shape.Keys))
 		for id, item := range byID(itemsOf(p.after, p.shape.Keys)) {
-			c.visit(place{before[id], item, desired[id], p.shape.Items, p.others.item(item)}, false)
+			c.visit(place{before[id], item, desired[id], p.shape.Items, p.others.item(item)}, unnamed)
 		}
 	}
 	before, _ := p.before.(map[string]any)
@@ -68,20 +79,31 @@ func (c *concession) visit(p place, blamed bool) {
 	if before == nil || desired == nil {
 		return
 	}
+	for key, value := range desired {
+		if _, isMap := value.(map[string]any); its == unnamed && isMap && before[key] == nil && c.roleOf(key) == named {
+			its = named
+		}
+	}
 	for key, value := range after {
 		_, isMap := value.(map[string]any)
 		_, wanted := desired[key]
-		named := c.named.Has(strings.ToLower(key))
 		remnant := isMap && !object.Equal(before[key], value) // We have just taken our own fields out of it.
 		switch {
 		case wanted:
-			c.visit(place{before[key], value, desired[key], p.shape.Field(key), p.others.field(key)}, named)
+			c.visit(place{before[key], value, desired[key], p.shape.Field(key), p.others.field(key)}, c.roleOf(key))
 		case len(p.others.field(key)) > 0, hides(p.shape, key, value): // It is the provider's, and may be a guard.
-		case remnant, (named || blamed && isMap) && switches(before, after):
+		case remnant, (c.roleOf(key) == named || its == named && isMap) && switches(before, after):
 			delete(after, key)
 			c.found = true
 		}
 	}
+}
+
+func (c *concession) roleOf(key string) role {
+	if c.words.Has(strings.ToLower(key)) {
+		return named
+	}
+	return unnamed
 }
 
 // hides reports whether a field, or any within it, is hidden from tenants.

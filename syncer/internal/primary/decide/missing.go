@@ -2,6 +2,7 @@ package decide
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -28,7 +29,7 @@ func (f *Facts) Recreates() bool {
 
 // missing reports whether the source's copy has vanished, and is not to be made again.
 func (f *Facts) missing() bool {
-	asked := f.Source.Annotation(record.RecreateAnnotation) == "true"
+	asked := strings.EqualFold(f.Source.Annotation(record.RecreateAnnotation), "true")
 	return f.HoldMissing && f.took(Place) && f.Copy == nil && f.Occupant == nil && f.hadCopy() && !asked
 }
 
