@@ -63,6 +63,17 @@ func TestEqualFingerprintRestartsNothing(t *testing.T) {
 	})
 }
 
+func TestGenerationThatComesTwiceAfterARestoreIsAnEdit(t *testing.T) {
+	withChild(t, "", func(w *world) {
+		lost := w.definitions["a"]
+		restored := lost.DeepCopy()
+		restored.Data["spec"] = "v2"
+		w.handler.OnUpdate(lost, restored)
+		w.forget()
+		w.expectRunning("v2")
+	})
+}
+
 func TestBadEditLeavesTheChildRunning(t *testing.T) {
 	for _, behaviour := range []string{"invalid", "withdrawn", "panicky"} {
 		withChild(t, "", func(w *world) {

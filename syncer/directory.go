@@ -116,11 +116,7 @@ func (d *directory) notify(recheck func(name string)) error {
 			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
 			return true
 		}
-		if before.Generation == after.Generation && !equality.Semantic.DeepEqual(before.Spec, after.Spec) {
-			recheck(after.Name) // After a restore of etcd, a generation can come twice.
-			return true
-		}
-		return before.Generation != after.Generation || plan.Verdict(before) != plan.Verdict(after)
+		return !equality.Semantic.DeepEqual(before.Spec, after.Spec) || plan.Verdict(before) != plan.Verdict(after)
 	}))
 
 	recheckUsers := func(changed *object.CRD) {
