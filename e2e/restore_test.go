@@ -19,6 +19,14 @@ func outrun(object testbed.Object, writes int) {
 	}
 }
 
+// unnoticed hides a restart as a load balancer can: watches end without an error, and the next requests merely take long.
+func unnoticed(proxy *testbed.Proxy, restart func()) {
+	away := proxy.Hold("")
+	proxy.EndWatches()
+	restart()
+	away.Open()
+}
+
 func TestServiceClusterIsRestoredUnderTheAgent(t *testing.T) {
 	t.Parallel()
 	own := *bed
@@ -34,7 +42,7 @@ func TestServiceClusterIsRestoredUnderTheAgent(t *testing.T) {
 	retained.AwaitGone()
 	later, _ := s.order("later", "{}")
 	s.edit("{%s}", plainNames)
-	restore()
+	unnoticed(s.agent.Service, restore)
 	copied.SetStatus("{phase: Restored}")
 	source.Await("status.phase", "Restored")
 	s.CopyOf(s.tenant, later)
@@ -51,12 +59,12 @@ func TestServiceClusterIsRestoredUnderTheAgent(t *testing.T) {
 	restore = own.Service.Backup()
 	s.edit("{mutation: {spec: [{regex: {path: spec.class, replacement: lost}}]}}")
 	copied.Await("spec.class", "lost")
-	away := s.agent.Service.Hold("")
-	restore()
-	s.definition.Patch("spec: {mutation: {spec: [{regex: {path: spec.class, replacement: third}}]}}")
-	copied.SetStatus("{phase: Again}")
-	outrun(namespace, 100)
-	away.Open()
+	unnoticed(s.agent.Service, func() {
+		restore()
+		s.definition.Patch("spec: {mutation: {spec: [{regex: {path: spec.class, replacement: third}}]}}")
+		copied.SetStatus("{phase: Again}")
+		outrun(namespace, 100)
+	})
 	source.Await("status.phase", "Again")
 	copied.Await("spec.class", "third")
 }
@@ -85,7 +93,7 @@ func TestKCPIsRestoredUnderTheAgent(t *testing.T) {
 	_, namesakesCopy := s.order("deleted", "{}")
 	uid := namesakesCopy.UID()
 
-	restore()
+	unnoticed(s.agent.KCP, restore)
 	copied.Await("spec.size", "1")
 	testbed.Eventually(t, func() error { return source.TryPatch("spec: {size: 3}") })
 	copied.Await("spec.size", "3")

@@ -48,9 +48,11 @@ type Proxy struct {
 
 	t T
 
-	mu          sync.Mutex
-	requests    []Request
-	watches     map[*Request]context.CancelFunc
+	mu       sync.Mutex
+	requests []Request
+	watches  map[*Request]context.CancelFunc
+	// streams holds the answers that are being passed on line by line.
+	streams     map[*io.PipeWriter]Request
 	interceptor Interceptor
 	// editLine may block, or change, each line of a response.
 	editLine func(request Request, line string) string
@@ -63,7 +65,7 @@ func NewProxy(t T, config *rest.Config) *Proxy {
 	Must(t, err)
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(config))
 	Must(t, err)
-	p := &Proxy{t: t, Target: "https://" + target.Host, watches: map[*Request]context.CancelFunc{}}
+	p := &Proxy{t: t, Target: "https://" + target.Host, watches: map[*Request]context.CancelFunc{}, streams: map[*io.PipeWriter]Request{}}
 	quiet := log.New(io.Discard, "", 0)
 	forward := &httputil.ReverseProxy{
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ModifyResponse: p.editResponse,
@@ -128,8 +130,16 @@ func (p *Proxy) editResponse(response *http.Response) error {
 	reader, writer := io.Pipe()
 	response.Body, response.ContentLength = reader, -1
 	response.Header.Del("Content-Length")
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.streams[writer] = request
 	go func() {
-		defer func() { _ = body.Close() }()
+		defer func() {
+			_ = body.Close()
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			delete(p.streams, writer)
+		}()
 		for lines := bufio.NewReader(body); ; {
 			line, err := lines.ReadString('\n')
 			p.mu.Lock()
@@ -195,7 +205,18 @@ func (p *Proxy) AwaitWatches(want int, texts ...string) {
 	})
 }
 
-// CutWatches ends every open watch.
+// EndWatches ends every open watch without an error, as a server does that shuts down.
+func (p *Proxy) EndWatches() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for writer, request := range p.streams {
+		if request.Is("WATCH") {
+			_ = writer.Close()
+		}
+	}
+}
+
+// CutWatches breaks off every open watch.
 func (p *Proxy) CutWatches() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
