@@ -127,6 +127,11 @@ func (c *child) Prepare(ctx context.Context) error {
 func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
 	provided := func(need plan.Need) bool { return c.agent.directory.provides(need.GroupResource) }
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
+	offer.OthersNeed = func(need plan.Need) bool {
+		return slices.ContainsFunc(c.agent.directory.definitions(), func(other definition) bool {
+			return other.Name != c.definition.Name && plan.Asks(&other.Spec, need)
+		})
+	}
 	if c.agent.enabled(PartSchemas) && conditions.ReasonOf(c.held, "") != v1alpha1.ReasonSchemaRejected {
 		offer.Store = c.plan.Publication
 	}

@@ -37,9 +37,13 @@ func (s *Server) query(query Query, partialKind string) *rest.Request {
 		request.Param("labelSelector", query.Labels)
 	}
 	if query.MetadataOnly {
-		request.SetHeader("Accept", "application/json;as="+partialKind+";g=meta.k8s.io;v=v1,application/json")
+		return withoutBodies(request, partialKind)
 	}
 	return request
+}
+
+func withoutBodies(request *rest.Request, partialKind string) *rest.Request {
+	return request.SetHeader("Accept", "application/json;as="+partialKind+";g=meta.k8s.io;v=v1,application/json")
 }
 
 // List reads the current objects of a type in one request, and decodes them one

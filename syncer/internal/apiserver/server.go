@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -156,7 +157,7 @@ func (s *Server) parse(text []byte, err error) (*object.Object, error) {
 	}
 	obj, err := object.Parse(string(text))
 	if err == nil && s.settings.Tenants != nil {
-		obj.Tenant = s.settings.Tenants.TenantOf(obj)
+		obj.Tenant = strings.Clone(s.settings.Tenants.TenantOf(obj)) // It may be a part of the whole text.
 	}
 	return obj, err
 }
@@ -164,6 +165,18 @@ func (s *Server) parse(text []byte, err error) (*object.Object, error) {
 // Get reads one object in full.
 func (s *Server) Get(ctx context.Context, from schema.GroupVersionResource, key object.Key) (*object.Object, error) {
 	return s.parse(send(ctx, from, s.collection(http.MethodGet, from, key).Name(key.Name)))
+}
+
+// GetMetadata reads one object without its body.
+func (s *Server) GetMetadata(
+	ctx context.Context, from schema.GroupVersionResource, key object.Key,
+) (*object.Object, error) {
+	request := withoutBodies(s.collection(http.MethodGet, from, key).Name(key.Name), "PartialObjectMetadata")
+	obj, err := s.parse(send(ctx, from, request))
+	if err != nil {
+		return nil, err
+	}
+	return obj.WithoutBody(), nil
 }
 
 // Create posts an object, typed or not, to the tenant and namespace of a key.

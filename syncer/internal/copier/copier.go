@@ -3,10 +3,10 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,7 +21,9 @@ import (
 
 // Copier is safe for concurrent use, on different copies. Losing what it remembers only costs requests.
 type Copier struct {
-	repairs Memo[types.UID, merge.Repairs]
+	guard guard
+	// unfit holds why no payload can be made of a version of a Secret, so that a retry need not read it.
+	unfit Memo[object.Hash, error]
 	// verified holds the version at which a Secret's values were last seen to be right.
 	verified Memo[types.UID, string]
 	// alteredStatus holds a digest of the last status write that the server did not store as sent.
@@ -30,7 +32,10 @@ type Copier struct {
 
 // New returns a copier with no memory.
 func New() *Copier {
-	return &Copier{NewMemo[types.UID, merge.Repairs](), NewMemo[types.UID, string](), NewMemo[types.UID, string]()}
+	return &Copier{
+		guard: guard{NewMemo[object.Hash, merge.Streak]()}, unfit: NewMemo[object.Hash, error](),
+		verified: NewMemo[types.UID, string](), alteredStatus: NewMemo[types.UID, string](),
+	}
 }
 
 // Order describes one copy as it should be.
@@ -43,8 +48,8 @@ type Order struct {
 	Key  object.Key
 	// Payload yields the content to send, given the copy with its body, or nil.
 	Payload func(current *object.Object) (map[string]any, error)
-	// Again is set if a missing copy has probably existed before, and been deleted by someone.
-	Again bool
+	// Origin is the object that the payload is made from, as its cache has it.
+	Origin *object.Object
 	// Confirm is asked before anything is written, and can refuse on grounds that take a request.
 	Confirm func(write merge.Write) error
 }
@@ -55,7 +60,7 @@ func (c *Copier) Sync(ctx context.Context, order Order) (copied *object.Object, 
 	switch {
 	case order.Copy == nil:
 		copied, err = c.create(ctx, order)
-		return copied, copied != nil, err
+		return copied, copied != nil, cmp.Or(err, c.guard.fight(order.slot()))
 	case order.Copy.Terminating():
 		return order.Copy, false, nil
 	case record.Paused(order.Copy):
@@ -65,16 +70,40 @@ func (c *Copier) Sync(ctx context.Context, order Order) (copied *object.Object, 
 	if err != nil {
 		return order.Copy, false, err
 	}
-	return copied, wrote, c.repairs.Get(copied.UID).Fight(time.Now())
+	return copied, wrote, c.guard.fight(order.slot())
+}
+
+func (o Order) slot() object.Hash {
+	if o.Copy != nil {
+		return slot(o.Into, o.Copy.Key, content)
+	}
+	return slot(o.Into, o.Key, content)
+}
+
+// payload reads the copy's body, if there is a copy, and makes what is to be sent.
+func (c *Copier) payload(ctx context.Context, order Order) (current *object.Object, payload map[string]any, err error) {
+	inputs := order.slot() + object.HashOf([...]string{order.Version, cmp.Or(order.Copy, &object.Object{}).Version})
+	if err := c.unfit.Get(inputs); err != nil {
+		return nil, nil, err
+	}
+	if order.Copy != nil {
+		if current, err = order.Into.WithBody(ctx, order.Copy); err != nil {
+			return nil, nil, err
+		}
+	}
+	payload, err = order.Payload(current)
+	if unfit := failure.Lasting(err); unfit != nil && order.Origin.Partial {
+		c.unfit.Put(inputs, unfit)
+	}
+	return current, payload, err
 }
 
 func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error) {
-	// Each new copy has a new UID, so repeated deletions are counted against the source.
-	contested := types.UID("source/" + order.Record.Owner.UID)
-	if err := c.repairs.Get(contested).Fight(time.Now()); err != nil && order.Again {
+	attempt := merge.Write{}.Attempt(order.Origin)
+	if err := c.guard.refuses(order.slot(), attempt); err != nil {
 		return nil, err
 	}
-	payload, err := order.Payload(nil)
+	_, payload, err := c.payload(ctx, order)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +118,7 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 	if err != nil {
 		return nil, err
 	}
-	if order.Again {
-		c.repairs.Put(contested, c.repairs.Get(contested).After(write.Change, time.Now()))
-	}
+	c.guard.wrote(order.slot(), attempt)
 	return c.settle(ctx, order, created, payload, write.Record)
 }
 
@@ -110,7 +137,7 @@ func post(ctx context.Context, into *apiserver.Cache, key object.Key, content ma
 	if apierrors.IsAlreadyExists(err) {
 		// The next pass decides whose it is. If it cannot be read, it is not ours.
 		if _, err := into.Fetch(ctx, key); err != nil {
-			return nil, &failure.Taken{Key: key, Why: "cannot be read: " + errors.Unwrap(err).Error()}
+			return nil, &failure.Taken{Key: key, Why: "cannot be read: " + errors.Unwrap(err).Error(), Unreadable: true}
 		}
 		return nil, failure.ErrStale
 	}
@@ -120,14 +147,10 @@ func post(ctx context.Context, into *apiserver.Cache, key object.Key, content ma
 func (c *Copier) update(ctx context.Context, order Order) (current *object.Object, wrote bool, err error) {
 	if order.Mode == record.Follow && order.Record.Seen == order.Version &&
 		(c.verified.Get(order.Copy.UID) == order.Copy.Version || merge.Unedited(order.Copy, order.Record.Fields)) {
-		current, err = Amend(ctx, order.Into, order.Copy, order.Marks, order.Record)
+		current, err = c.Amend(ctx, order.Into, order.Copy, order.Marks, order.Record)
 		return current, false, err
 	}
-	current, err = order.Into.WithBody(ctx, order.Copy)
-	if err != nil {
-		return nil, false, err
-	}
-	payload, err := order.Payload(current)
+	current, payload, err := c.payload(ctx, order)
 	if err != nil {
 		return nil, false, err
 	}
@@ -139,7 +162,8 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 		c.verify(order, current)
 		return current, false, nil
 	}
-	if fight := c.repairs.Get(current.UID).Fight(time.Now()); write.Repair && fight != nil {
+	attempt := write.Attempt(order.Origin)
+	if fight := c.guard.refuses(order.slot(), attempt); fight != nil {
 		return current, false, fight
 	}
 	if err := order.Confirm(write); err != nil {
@@ -149,9 +173,7 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 	if err != nil {
 		return nil, false, fmt.Errorf("update %s: %w", current.Key, err)
 	}
-	if write.Repair {
-		c.repairs.Put(current.UID, c.repairs.Get(current.UID).After(write.Change, time.Now()))
-	}
+	c.guard.wrote(order.slot(), attempt)
 	current, err = c.settle(ctx, order, current, payload, write.Record)
 	return current, true, err
 }
@@ -186,23 +208,11 @@ func (c *Copier) settle(
 		return written, nil
 	}
 	rec.Sent = merge.Accept(written.Content(), payload, rec.Sent)
-	return Amend(ctx, order.Into, written, record.Marks{}, rec)
+	return c.Amend(ctx, order.Into, written, record.Marks{}, rec)
 }
 
 func (c *Copier) verify(order Order, current *object.Object) {
 	if order.Mode == record.Follow && !order.Adopt {
 		c.verified.Put(current.UID, current.Version)
 	}
-}
-
-// Amend writes a copy's marks and record, if they differ. On failure it returns the copy as given.
-func Amend(
-	ctx context.Context, into *apiserver.Cache, current *object.Object, marks record.Marks, rec record.Record,
-) (*object.Object, error) {
-	change, err := merge.Amend(current, marks, rec)
-	if err != nil {
-		return current, err
-	}
-	current, err = into.Patch(ctx, current, change)
-	return current, failure.Wrap(err, "update the record of %s", current.Key)
 }

@@ -1,6 +1,7 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -9,12 +10,15 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // StatusOrder describes an object's status as it should be.
 type StatusOrder struct {
 	Into   *apiserver.Cache
 	Object *object.Object
+	// Origin is the object that the status comes from.
+	Origin *object.Object
 	// Subresource is set if status is written apart from the rest.
 	Subresource bool
 	// Status yields the status, or nil for none, for the object at a generation.
@@ -29,10 +33,14 @@ const statusAttempts = 4
 // SyncStatus replaces a status if it differs. It returns the object as given unless it has written it.
 // If some fields are refused, it writes the others, and fails.
 func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Object, error) {
-	obj := order.Object
+	obj, at := order.Object, slot(order.Into, order.Object.Key, status)
 	present, wanted := obj.Status(), order.Status(obj.Generation())
 	if object.Equal(present, wanted) || c.alteredStatus.Get(obj.UID) == object.Digest([]any{present, wanted}) {
-		return obj, nil
+		return obj, c.guard.fight(at)
+	}
+	attempt := merge.Attempt{Cause: record.Essence(obj) + object.HashOf(order.Origin.Version), Change: statusChange(order, nil)}
+	if err := c.guard.refuses(at, attempt); err != nil {
+		return obj, err
 	}
 	if err := order.Confirm(); err != nil {
 		return obj, err
@@ -42,7 +50,7 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 		wanted = order.Status(obj.Generation() + 1)
 	}
 
-	written, refusal := writeStatus(ctx, order, wanted)
+	written, refusal := order.Into.Patch(ctx, obj, statusChange(order, wanted))
 	if stored := written.Status(); refusal == nil && !object.Equal(stored, wanted) { // The schema prunes or defaults.
 		c.alteredStatus.Put(obj.UID, object.Digest([]any{stored, wanted}))
 	}
@@ -53,16 +61,19 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 			break
 		}
 		wanted = rest
-		written, err = writeStatus(ctx, order, wanted)
+		written, err = order.Into.Patch(ctx, obj, statusChange(order, wanted))
 	}
-	return written, failure.Wrap(refusal, "write the status of %s", obj.Key)
+	if written != obj {
+		c.guard.wrote(at, attempt)
+	}
+	return written, cmp.Or(failure.Wrap(refusal, "write the status of %s", obj.Key), c.guard.fight(at))
 }
 
-func writeStatus(ctx context.Context, order StatusOrder, status any) (*object.Object, error) {
+func statusChange(order StatusOrder, status any) object.Change {
 	change := object.Change{Operations: []object.Operation{{Op: "add", Path: "/status", Value: status}}}
 	change.Status = order.Subresource
 	if status == nil {
 		change.Operations[0].Op = "remove"
 	}
-	return order.Into.Patch(ctx, order.Object, change)
+	return change
 }

@@ -42,11 +42,16 @@ type Public string
 func (e Public) Error() string   { return string(e) }
 func (e Public) explain() string { return string(e) }
 
+// ErrOutOfSight says that a tenant's original has vanished with no deletion that we could see.
+const ErrOutOfSight = Public("the original is gone or hidden, and the provider keeps its last content")
+
 // Taken refuses a destination that is not ours to write.
 type Taken struct {
 	Key object.Key
 	// Why completes the sentence "the object ...". It may name other tenants.
 	Why string
+	// Unreadable is set if we may not see the object.
+	Unreadable bool
 }
 
 func (e *Taken) Error() string {
@@ -57,7 +62,7 @@ func (*Taken) explain() string {
 	return "the name of its copy is taken by another object; choose another name, or ask the provider"
 }
 
-// Fight reports that another writer keeps undoing our writes to a copy.
+// Fight reports that we keep writing to an object with no outside edit to explain it.
 type Fight struct {
 	Fields  []string
 	RetryIn time.Duration
@@ -70,7 +75,7 @@ func (e *Fight) Error() string {
 		return "another writer keeps deleting the copy, so it is made again more slowly"
 	}
 	fields := strings.Join(e.Fields, ", ")
-	return fmt.Sprintf("another writer keeps changing %s on the copy, so corrections are slowed down", fields)
+	return fmt.Sprintf("another writer keeps changing %s, or a rule does, so corrections are slowed down", fields)
 }
 
 // Pruned names the fields of a source that the service cluster's schema does not have.
@@ -108,6 +113,21 @@ func (e *Rule) explain() string {
 		return fmt.Sprintf("the provider's rule %s needs a field that the object does not have", e.Rule)
 	}
 	return fmt.Sprintf("the provider's rule %s fails on the object", e.Rule)
+}
+
+// Lasting returns an error that the same Secret would cause again, without the words that could quote it, or nil.
+func Lasting(err error) error {
+	if rule, failed := errors.AsType[*Rule](err); failed {
+		bare := &Rule{Rule: rule.Rule, Secret: true}
+		if errors.Is(err, ErrMissingKey) {
+			bare.Err = ErrMissingKey
+		}
+		return bare
+	}
+	if public, refused := errors.AsType[Public](err); refused {
+		return public
+	}
+	return nil
 }
 
 // Entry is the failure of one related entry, which holds up no other.

@@ -57,6 +57,8 @@ type Object struct {
 	Partial bool
 	// LabelledByAgent is set if this program, or api-syncagent, wrote any of the object's labels.
 	LabelledByAgent bool
+	// MadeByAgent is set if either of them created a part of its content, rather than edited one.
+	MadeByAgent bool
 
 	metadata string
 	// ownedData is the set of keys under "data" that this program was the last to write.
@@ -84,8 +86,10 @@ func Parse(text string) (*Object, error) {
 func (o *Object) fill(before, metadata, after string) {
 	o.JSON = before + metadata + after
 	o.metadata = o.JSON[len(before) : len(before)+len(metadata)]
-	o.Namespace, o.Name = o.meta("namespace").Str, o.meta("name").Str
-	o.UID, o.Version = types.UID(o.meta("uid").Str), o.meta("resourceVersion").Str
+	// Keys and UIDs outlive the object in memos, where a substring would keep a Secret's body alive.
+	detached := func(field string) string { return strings.Clone(o.meta(field).Str) }
+	o.Namespace, o.Name = detached("namespace"), detached("name")
+	o.UID, o.Version = types.UID(detached("uid")), detached("resourceVersion")
 }
 
 // trim returns metadata without its bulky parts, and keeps the little that we need of managedFields.
@@ -98,6 +102,7 @@ func (o *Object) trim(metadata string) (trimmed string, err error) {
 			}
 			if IsAgent(manager) {
 				o.LabelledByAgent = o.LabelledByAgent || entry.Get("fieldsV1.f:metadata.f:labels").Exists()
+				o.MadeByAgent = o.MadeByAgent || createsContent(entry.Get("fieldsV1"))
 			}
 		}
 		// Cutting out the long value first leaves little for sjson to copy.
@@ -110,10 +115,20 @@ func (o *Object) trim(metadata string) (trimmed string, err error) {
 	return metadata, err
 }
 
+// createsContent goes by the key ".", which managedFields gives to the creator of a map.
+func createsContent(fields gjson.Result) bool {
+	for key, value := range fields.ForEach {
+		if key.Str == "f:type" || key.Str != "f:metadata" && key.Str != "f:status" && value.Get(`\.`).Exists() {
+			return true
+		}
+	}
+	return false
+}
+
 // WithoutBody returns the object's metadata alone.
 func (o *Object) WithoutBody() *Object {
-	partial := &Object{Partial: true, LabelledByAgent: o.LabelledByAgent, ownedData: o.ownedData}
-	partial.Tenant = strings.Clone(o.Tenant) // It may be a part of the whole text.
+	partial := &Object{Partial: true, LabelledByAgent: o.LabelledByAgent, MadeByAgent: o.MadeByAgent}
+	partial.Tenant, partial.ownedData = o.Tenant, o.ownedData
 	partial.fill(`{"metadata":`, o.metadata, "}")
 	return partial
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -51,9 +52,16 @@ func (p *Plan) Needs() []Need {
 		needs = append(needs, Need{GroupResource: object.Namespaces.GroupResource()})
 	}
 	for _, entry := range p.Related {
-		if need := (Need{entry.On(object.TenantSide).GroupResource(), entry.identityHash}); !slices.Contains(needs, need) {
+		if need := entry.need(); !slices.Contains(needs, need) {
 			needs = append(needs, need)
 		}
 	}
 	return needs
+}
+
+// Asks reports whether a spec has an entry that needs something. The spec may be invalid.
+func Asks(spec *v1alpha1.PublishedResourceSpec, need Need) bool {
+	return slices.ContainsFunc(spec.Related, func(related v1alpha1.RelatedResource) bool {
+		return resourcesOf(related).need() == need
+	})
 }

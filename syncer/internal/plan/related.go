@@ -65,7 +65,10 @@ func isConfig(resource schema.GroupVersionResource) bool {
 	return resource.Group == "" && (resource.Resource == "secrets" || resource.Resource == "configmaps")
 }
 
-func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
+func (e *Entry) need() Need { return Need{e.On(object.TenantSide).GroupResource(), e.identityHash} }
+
+// resourcesOf returns an entry without its rules.
+func resourcesOf(related v1alpha1.RelatedResource) *Entry {
 	entry := &Entry{
 		Identifier: related.Identifier, ID: related.Identifier, Origin: object.Side(related.Origin),
 		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
@@ -80,6 +83,11 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 		Version:  cmp.Or(projection.Version, entry.Original.Version),
 		Resource: cmp.Or(projection.Resource, entry.Original.Resource),
 	}
+	return entry
+}
+
+func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path, faults *expr.Faults) *Entry {
+	entry := resourcesOf(related)
 	checkResource(entry.Original, at, faults)
 	if entry.Copy != entry.Original {
 		checkResource(entry.Copy, at.Child("projection"), faults)

@@ -119,7 +119,7 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	case decide.Confirm:
 		return p.confirm(ctx)
 	case decide.Mark:
-		f.Source, err = p.site.Sources.Patch(ctx, f.Source, f.Source.EditMetadata(f.SourceMarks().Apply))
+		f.Source, err = p.syncer.copier.Mark(ctx, p.site.Sources, f.Source, f.Source.EditMetadata(f.SourceMarks().Apply))
 		return failure.Wrap(err, "annotate the source")
 	case decide.Hold:
 		return p.hold(ctx)

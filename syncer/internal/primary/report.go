@@ -2,10 +2,14 @@ package primary
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -24,9 +28,22 @@ func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcom
 	if newCause != "" {
 		logr.FromContextOrDiscard(ctx).Info("An object does not sync", "cause", newCause)
 	}
-	if newExplanation != "" {
+	if newExplanation != "" && !p.syncer.toldOfFight(p.facts.Source, outcome) {
 		p.post(ctx, true, "ReconcilingError", "The object does not sync: "+newExplanation+".")
 	}
+}
+
+// fightMemory outlasts the longest pause in a fight.
+const fightMemory = 10 * time.Minute
+
+// toldOfFight keeps a fight to one event, although its source counts as synced between the rounds of a slow one.
+func (s *Syncer) toldOfFight(source *object.Object, outcome decide.Outcome) bool {
+	if slices.ContainsFunc(outcome.Failures, func(err error) bool { return !errors.As(err, new(*failure.Fight)) }) {
+		return false
+	}
+	last := s.fought.Get(source.UID)
+	s.fought.Put(source.UID, time.Now())
+	return time.Since(last) < fightMemory
 }
 
 // warn tells the tenant and the provider of something that does not stop the sync. The details are only logged.

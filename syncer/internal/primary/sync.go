@@ -3,12 +3,10 @@ package primary
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
@@ -23,8 +21,8 @@ import (
 const errUnconverted = failure.Public("the provider no longer has its API version, and takes no new orders in it")
 
 func (p *pass) hold(ctx context.Context) error {
-	if !p.facts.HeldBefore { // The deletion may be seen before the answer is. The clone frees the object's text.
-		p.syncer.heldAt.Put(types.UID(strings.Clone(string(p.facts.Source.UID))), time.Now())
+	if !p.facts.HeldBefore { // The deletion may be seen before the answer is.
+		p.syncer.heldAt.Put(p.facts.Source.UID, time.Now())
 	}
 	err := p.setHolds(ctx, record.HoldsOn(p.facts.Source, record.Primary).With(record.Primary))
 	if err == nil && !p.facts.HeldBefore {
@@ -34,7 +32,7 @@ func (p *pass) hold(ctx context.Context) error {
 }
 
 func (p *pass) setHolds(ctx context.Context, holds record.Holds) error {
-	held, err := p.site.Sources.Patch(ctx, p.facts.Source, holds.Change(p.facts.Source))
+	held, err := p.syncer.copier.Mark(ctx, p.site.Sources, p.facts.Source, holds.Change(p.facts.Source))
 	p.facts.Source, p.wrote = held, p.wrote || held != p.facts.Source
 	return failure.Wrap(err, "change the finalizers")
 }
@@ -44,7 +42,7 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	s, f := p.syncer, &p.facts
 	order := copier.Order{
 		Goal: f.Goal(step.Action, p.names.ClusterPath),
-		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Again: f.HeldBefore,
+		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
 		Payload: p.payload,
 		Confirm: func(write merge.Write) error {
 			if step.Confirm || write.Removes() && !f.Fresh() { // No removal rests on a cache alone.
@@ -162,7 +160,7 @@ func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 	since := min(f.Record.Since, f.Copy.Generation())
 	seenLatest := func(observed int64) bool { return step.InSync && len(p.pruned) == 0 && observed >= since }
 	source, err := s.copier.SyncStatus(ctx, copier.StatusOrder{
-		Into: p.site.Sources, Object: f.Source, Subresource: typ.HasStatus,
+		Into: p.site.Sources, Object: f.Source, Origin: f.Copy, Subresource: typ.HasStatus,
 		Status: func(generation int64) any {
 			return merge.TranslateStatus(status, f.Source.Status(), generation, seenLatest)
 		},

@@ -64,6 +64,8 @@ type Syncer struct {
 	// heldAt says when a new source was given the finalizer, and raced holds those that were deleted all the same.
 	heldAt copier.Memo[types.UID, time.Time]
 	raced  copier.Memo[object.Key, decide.Sighting]
+	// fought says when a source last began to fail for a fight.
+	fought copier.Memo[types.UID, time.Time]
 }
 
 // New returns a syncer that works on a cache of the copies.
@@ -72,6 +74,7 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 		Config: config, copies: copies, copier: copier.New(),
 		memory: copier.NewMemo[object.Key, decide.Memory](), lost: copier.NewMemo[object.Key, record.Record](),
 		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
+		fought: copier.NewMemo[types.UID, time.Time](),
 	}
 	s.Related = &related.Syncer{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,

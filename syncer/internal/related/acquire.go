@@ -51,7 +51,7 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 		}
 	}
 	if first := rec.Users[0]; first.Rules != entry.Rules.Digest {
-		_, err := copier.Amend(ctx, into, copied, record.Marks{}, rec)
+		_, err := p.syncer.Copier.Amend(ctx, into, copied, record.Marks{}, rec)
 		return cmp.Or(err, fmt.Errorf("the copy %s is shared with the entry %q of %s, whose different mutations apply",
 			copied.Key, first.Entry, first.Resource))
 	}
@@ -59,7 +59,7 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	key := use.Copy.Key(use.Origin.Opposite(), p.scope.Name)
 	copied, _, err = p.syncer.Copier.Sync(ctx, copier.Order{
 		Goal: merge.Goal{Record: rec, Mode: entry.Rules.Mode, Version: entry.Rules.Version(original)},
-		Into: into, Copy: copied, Key: key,
+		Into: into, Copy: copied, Key: key, Origin: original,
 		Payload: func(current *object.Object) (map[string]any, error) {
 			whole, err := from.WithBody(ctx, original)
 			if err != nil {
@@ -99,7 +99,7 @@ func (p *Pass) carryStatus(ctx context.Context, use record.Use, original, copied
 	status, err := p.facts().EntryOf(use).Rules.Status(original, copied.JSON)
 	if err == nil {
 		_, err = p.syncer.Copier.SyncStatus(ctx, copier.StatusOrder{
-			Into: into, Object: copied, Subresource: true,
+			Into: into, Object: copied, Origin: original, Subresource: true,
 			Status: func(generation int64) any {
 				seenLatest := func(observed int64) bool { return observed >= original.Generation() }
 				return merge.TranslateStatus(status, copied.Status(), generation, seenLatest)

@@ -124,7 +124,7 @@ func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
 	}
 	primary.Record.Uses = uses
 	if primary.Copy != nil && primary.Record.Source != nil {
-		primary.Copy, err = copier.Amend(ctx, p.syncer.Copies, primary.Copy, record.Marks{}, primary.Record)
+		primary.Copy, err = p.syncer.Copier.Amend(ctx, p.syncer.Copies, primary.Copy, record.Marks{}, primary.Record)
 	}
 	return err
 }

@@ -4,12 +4,17 @@ package tenancy
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
@@ -33,6 +38,8 @@ type Offer struct {
 	// Serve is the revision that tenants get. It is empty if others choose it.
 	Serve string
 	Needs []plan.Need
+	// OthersNeed reports whether another definition asks for something, which the offer must then not displace.
+	OthersNeed func(need plan.Need) bool
 	// Paths is set if [Tenant.Path] will be called.
 	Paths bool
 }
@@ -98,4 +105,33 @@ type Tenant interface {
 	Path() (string, error)
 	// Granted fails unless the tenant lets the agent see a resource.
 	Granted(resource schema.GroupResource) error
+	// Limits says how the tenant has narrowed what it grants.
+	Limits(resource schema.GroupResource) Limits
+}
+
+// Limits are a tenant's restrictions on one resource. The zero value restricts nothing.
+type Limits struct {
+	// Verbs and Selector are set if only some requests, or some objects, are allowed. They say how to lift that.
+	Verbs, Selector error
+	ReadOnly        bool
+}
+
+// Holdable reports whether a finalizer can be put on an object, and is sure to come off again.
+// An object that stops matching a selector is out of our sight, and would never finish being deleted.
+func (l Limits) Holdable() bool { return !l.ReadOnly && l.Selector == nil }
+
+// Explain returns the limit that is likely to have caused a failure on the tenant's side, or else the failure.
+func (l Limits) Explain(err error) error {
+	taken, _ := errors.AsType[*failure.Taken](err)
+	switch {
+	case errors.Is(err, failure.ErrOutOfSight) && l.Selector != nil:
+		return failure.Public(err.Error() + ": " + l.Selector.Error())
+	case taken != nil && taken.Unreadable:
+		return cmp.Or(l.Selector, l.Verbs, err)
+	case failure.IsUnauthorized(err):
+		return cmp.Or(l.Verbs, l.Selector, err)
+	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && l.Selector != nil:
+		return fmt.Errorf("%w (%w)", l.Selector, err)
+	}
+	return err
 }

@@ -119,15 +119,22 @@ func TestRewindPrefersTheSourceOnlyWhereItIsUnchanged(t *testing.T) {
 	}
 }
 
-func TestRepairsSlowDownAndRecover(t *testing.T) {
+func TestUnexplainedWritesSlowDownAndRecover(t *testing.T) {
 	var (
-		repairs merge.Repairs
-		pauses  []time.Duration
+		streak merge.Streak
+		pauses []time.Duration
 	)
-	now, change := time.Unix(1e9, 0), object.Diff(decoded("spec: {size: 1}"), decoded("spec: {size: 2}"))
-	for range 16 {
-		repairs = repairs.After(change, now)
-		if fight, fighting := errors.AsType[*failure.Fight](repairs.Fight(now)); fighting && fight.Fields[0] == "spec.size" {
+	now, again := time.Unix(1e9, 0), merge.Attempt{Cause: 1}
+	again.Change = object.Diff(decoded("spec: {size: 1}"), decoded("spec: {size: 2}"))
+	for range 17 {
+		streak = streak.After(again, now)
+		if fight, held := errors.AsType[*failure.Fight](streak.Refuses(again, now)); held && fight.Fields[0] == "spec.size" {
+			if streak.Refuses(merge.Attempt{Cause: 2}, now) != nil {
+				t.Error("an outside edit has to wait")
+			}
+			if streak.Refuses(merge.Attempt{Cause: 2, Repair: true}, now) == nil {
+				t.Error("an edit that changes nothing lets a repair through")
+			}
 			pauses, now = append(pauses, fight.RetryIn), now.Add(fight.RetryIn)
 		}
 	}
@@ -135,8 +142,33 @@ func TestRepairsSlowDownAndRecover(t *testing.T) {
 		t.Errorf("the pauses are %s", got)
 	}
 	now = now.Add(time.Minute)
-	if err := repairs.After(change, now).Fight(now); err != nil {
+	if err := streak.After(again, now).Fight(now); err != nil {
 		t.Errorf("after a truce: %v", err)
+	}
+}
+
+func TestWhatExplainsAWrite(t *testing.T) {
+	parsed := func(text string) *object.Object {
+		obj, err := object.Parse(string(object.Encode(decoded(text))))
+		utilruntime.Must(err)
+		return obj
+	}
+	const before = "{metadata: {uid: a, resourceVersion: '1'}, spec: {a: 1}}"
+	for after, want := range map[string][2]bool{ // for an object, and for one of which only the metadata is cached
+		"{metadata: {uid: a, resourceVersion: '1'}, spec: {a: 1}}":                                       {false, false},
+		"{metadata: {uid: a, resourceVersion: '2'}, spec: {a: 2}}":                                       {true, true},
+		"{metadata: {uid: b, resourceVersion: '2'}, spec: {a: 1}}":                                       {true, true},
+		"{metadata: {uid: a, resourceVersion: '2', labels: {a: b}}, spec: {a: 1}}":                       {true, true},
+		"{metadata: {uid: a, resourceVersion: '2', generation: 2}, spec: {a: 1}, status: {a: 1}}":        {false, true},
+		"{metadata: {uid: a, resourceVersion: '2', annotations: {syncagent.kcp.io/a: b}}, spec: {a: 1}}": {false, true},
+	} {
+		differ := func(a, b *object.Object) bool {
+			return merge.Write{}.Attempt(a).Cause != merge.Write{}.Attempt(b).Cause
+		}
+		a, b := parsed(before), parsed(after)
+		if got := [2]bool{differ(a, b), differ(a.WithoutBody(), b.WithoutBody())}; got != want {
+			t.Errorf("%s: got %v", after, got)
+		}
 	}
 }
 

@@ -2,10 +2,8 @@ package kcp
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
-	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -47,11 +45,6 @@ func schemaOf(entry any) string {
 
 func resourceOf(entry any) schema.GroupResource { return plan.ResourceOf(schemaOf(entry)) }
 
-func claimOf(item any) plan.Need {
-	resource := schema.GroupResource{Group: text(item, "group"), Resource: text(item, "resource")}
-	return plan.Need{GroupResource: resource, IdentityHash: text(item, "identityHash")}
-}
-
 // schemas returns the names of the schemas that the export offers.
 func (d document) schemas() (names []string) {
 	for _, entry := range d.list(d.entriesField()) {
@@ -88,46 +81,6 @@ func (d document) offer(schemaName string) {
 	byResource := func(a, b any) int { return cmp.Compare(resourceOf(a).String(), resourceOf(b).String()) }
 	slices.SortStableFunc(entries, byResource)
 	spec.MakeMap(d)[d.entriesField()] = entries
-}
-
-// claim adds the claims that the export lacks, and returns their resources. An
-// existing claim stays as it is, even if an administrator has narrowed it.
-func (d document) claim(needs []plan.Need) (added []string) {
-	claims := d.list("permissionClaims")
-	for _, need := range needs {
-		exists := slices.ContainsFunc(claims, func(item any) bool { return claimOf(item) == need })
-		if exists || d.schemaFor(need.GroupResource) != "" {
-			continue
-		}
-		item := map[string]any{"group": need.Group, "resource": need.Resource, "all": true}
-		if need.IdentityHash != "" {
-			item["identityHash"] = need.IdentityHash
-		}
-		if !d.isV1alpha1() {
-			d.noteForV1alpha1(item)
-			delete(item, "all")
-			item["verbs"] = []any{"*"}
-		}
-		claims, added = append(claims, item), append(added, need.String())
-	}
-	if len(added) > 0 {
-		slices.SortStableFunc(claims, func(a, b any) int {
-			first, second := claimOf(a), claimOf(b)
-			return cmp.Or(cmp.Compare(first.Group, second.Group), cmp.Compare(first.Resource, second.Resource))
-		})
-		spec.MakeMap(d)["permissionClaims"] = claims
-	}
-	return added
-}
-
-// noteForV1alpha1 adds a claim to the annotation from which kcp fills in "all"
-// for clients of v1alpha1. Without it, kcp refuses every write that they make.
-func (d document) noteForV1alpha1(claim map[string]any) {
-	const key = apisv1alpha2.PermissionClaimsV1Alpha1Annotation
-	annotations := object.Annotations.MakeMap(d)
-	var noted []any
-	_ = json.Unmarshal([]byte(text(annotations, key)), &noted) // It may be absent.
-	annotations[key] = string(object.Encode(append(noted, claim)))
 }
 
 // sign names the agent on an export that has no name yet, or that it is changing anyway.

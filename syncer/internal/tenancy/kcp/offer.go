@@ -116,11 +116,12 @@ func (p *Provider) edit(e *export, offer tenancy.Offer, mode tenancy.Mode) (next
 	if err != nil {
 		return next, err
 	}
+	var displaced []plan.Need
 	next.change = next.base.Edit(func(content map[string]any) {
 		edited := document(content)
 		next.displaced = edited.schemaFor(plan.ResourceOf(offer.Serve))
 		edited.offer(offer.Serve)
-		next.claimed = edited.claim(offer.Needs)
+		next.claimed, displaced = edited.claim(offer.Needs)
 		edited.sign(p.agent, next.displaced != offer.Serve || len(next.claimed) > 0)
 	})
 	next.change.DryRun = mode == tenancy.Rehearse
@@ -131,6 +132,14 @@ func (p *Provider) edit(e *export, offer tenancy.Offer, mode tenancy.Mode) (next
 			err = conditions.Because(v1alpha1.ReasonExportConflict, fmt.Errorf(
 				"the agent %s has put %s into the APIExport for the same resource; let only one definition publish it",
 				agent, rival.Name))
+		}
+	}
+	for _, claim := range displaced {
+		// In a repair it was ours until someone changed it. Changing it back would never end.
+		if mode == tenancy.Repair || offer.OthersNeed(claim) {
+			err = conditions.Because(v1alpha1.ReasonExportConflict, fmt.Errorf(
+				"the APIExport claims %s with the identityHash %q for another definition; give them all the same",
+				claim.GroupResource, claim.IdentityHash))
 		}
 	}
 	return next, err
