@@ -72,6 +72,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	}
 	p.ForbidOrphaning = shared.keys["annotations"].denies(record.PropagationAnnotation)
 	primary := shared
+	primary.into = object.ServiceSide
 	primary.fields = compileMask(fields, source, at.Child("projection", "fields"), check)
 	primary.Digest = object.Digest(fields)
 

@@ -106,6 +106,7 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 
 	secret := object.IsSecret(entry.Original) || object.IsSecret(entry.Copy)
 	entry.Rules = shared.derive(related.Mutation, secret, at.Child("mutation"), faults)
+	entry.Rules.into = entry.Origin.Opposite()
 	entry.Names = compileLocator(related.Object.Locator, entry, checkName, at.Child("object"), faults)
 	if locator := related.Object.Namespace; locator != nil {
 		entry.Namespaces = compileLocator(*locator, entry, checkNamespace, at.Child("object", "namespace"), faults)

@@ -28,6 +28,8 @@ type Rules struct {
 	Digest   string
 	Reserved record.Reserved
 
+	// into is the side that the copies are on.
+	into         object.Side
 	spec, status expr.Mutation
 	// keys has a filter for "labels" and one for "annotations".
 	keys   map[string]keyFilter
@@ -108,6 +110,9 @@ func (r Rules) Payload(source *object.Object, target Target) (payload map[string
 	}
 	content, err := object.Decode(mutated)
 	if object.IsSecret(target.Type.GroupVersionResource) {
+		if err := refuseToken(content); err != nil && r.into == object.ServiceSide {
+			return nil, "", err
+		}
 		encodeStringData(content)
 	}
 	return r.Reserved.Payload(content), mutated, err
@@ -150,5 +155,9 @@ func (r Rules) Version(source *object.Object) string {
 	if r.Mode != record.Follow {
 		return ""
 	}
-	return object.Digest([]string{string(source.UID), source.Version, r.Digest})
+	inputs := []string{string(source.UID), source.Version, r.Digest}
+	if r.into == object.ServiceSide && mayBeToken(source) { // A copy from a release that took tokens is not settled.
+		inputs = append(inputs, "token")
+	}
+	return object.Digest(inputs)
 }
