@@ -91,6 +91,7 @@ func (c *child) warmWatches(ctx context.Context) error {
 		return nil
 	}
 	a, served := c.agent, c.served
+	legacy := takeover.Reader{Service: a.service, Namespace: a.Namespace, Plan: c.plan}
 	c.dispatcher = dispatch.New(dispatch.Config{
 		Config: primary.Config{
 			Settings: primary.Settings{
@@ -98,8 +99,8 @@ func (c *child) warmWatches(ctx context.Context) error {
 				ForeignKinds: !a.enabled(PartSchemas) || !a.enabled(PartExport),
 			},
 			Plan: c.plan, Keeper: record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()),
-			Inherit: takeover.Reader{Service: a.service, Namespace: a.Namespace, Plan: c.plan}.For,
-			Meter:   meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
+			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
+			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},
 		Service: a.service, Tenancy: a.tenancy, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
 		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision,

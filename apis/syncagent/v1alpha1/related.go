@@ -34,6 +34,11 @@ type RelatedResource struct {
 	Cleanup bool `json:"cleanup,omitempty"`
 	// CleanupPolicy says when a copy of service origin is deleted. The default is Orphan.
 	CleanupPolicy CleanupPolicy `json:"cleanupPolicy,omitempty"`
+	// AllowForeign lets a primary name, through an entry of kcp origin, an object in the
+	// service cluster that is not its tenant's own, such as one that the provider shares.
+	AllowForeign bool `json:"allowForeign,omitempty"`
+	// Required makes a primary wait until the original that it names exists in kcp and has been copied.
+	Required bool `json:"required,omitempty"`
 	// SyncStatus writes the original's status to the copy.
 	SyncStatus bool `json:"syncStatus,omitempty"`
 	// Projection gives the copy another resource than the original's.

@@ -46,6 +46,8 @@ type Order struct {
 	// Copy is the existing copy. If it is nil, one is created at Key.
 	Copy *object.Object
 	Key  object.Key
+	// NeedsNamespace fails a creation for want of the namespace, which is otherwise made.
+	NeedsNamespace bool
 	// Payload yields the content to send, given the copy with its body, or nil.
 	Payload func(current *object.Object) (map[string]any, error)
 	// Origin is the object that the payload is made from, as its cache has it.
@@ -114,7 +116,7 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 	if err != nil {
 		return nil, err
 	}
-	created, err := post(ctx, order.Into, order.Key, write.Content)
+	created, err := post(ctx, order, write.Content)
 	if err != nil {
 		return nil, err
 	}
@@ -123,9 +125,10 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 }
 
 // post creates an object, and its namespace if need be.
-func post(ctx context.Context, into *apiserver.Cache, key object.Key, content map[string]any) (*object.Object, error) {
+func post(ctx context.Context, order Order, content map[string]any) (*object.Object, error) {
+	into, key := order.Into, order.Key
 	created, err := into.Create(ctx, key, content)
-	if failure.IsNamespaceMissing(err) {
+	if failure.IsNamespaceMissing(err) && !order.NeedsNamespace {
 		where := object.Key{Tenant: key.Tenant, Name: key.Namespace}
 		namespace := object.Named(map[string]any{}, corev1.SchemeGroupVersion.WithKind("Namespace"), where)
 		_, err = into.Server.Create(ctx, object.Namespaces, where, namespace)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
@@ -25,7 +27,11 @@ type guard struct {
 }
 
 func slot(into *apiserver.Cache, key object.Key, about part) object.Hash {
-	return object.HashOf([...]string{into.Type().Group, into.Type().Resource, key.Tenant, key.Namespace, key.Name, string(about)})
+	return slotOf(into.Type().GroupResource(), key, about)
+}
+
+func slotOf(resource schema.GroupResource, key object.Key, about part) object.Hash {
+	return object.HashOf([...]string{resource.Group, resource.Resource, key.Tenant, key.Namespace, key.Name, string(about)})
 }
 
 func (g guard) refuses(slot object.Hash, attempt merge.Attempt) error {
@@ -39,8 +45,8 @@ func (g guard) wrote(slot object.Hash, attempt merge.Attempt) {
 func (g guard) fight(slot object.Hash) error { return g.streaks.Get(slot).Fight(time.Now()) }
 
 // Deleted is told of a copy that we have deleted ourselves, so that making it again counts as no repair.
-func (c *Copier) Deleted(from *apiserver.Cache, key object.Key) {
-	c.guard.streaks.Forget(slot(from, key, content))
+func (c *Copier) Deleted(resource schema.GroupResource, key object.Key) {
+	c.guard.streaks.Forget(slotOf(resource, key, content))
 }
 
 // Mark is [apiserver.Cache.Patch] for our own metadata. It fails with a [failure.Fight] if that keeps being undone.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
@@ -46,6 +47,7 @@ type Dispatcher struct {
 	// service holds the other caches on the service cluster.
 	service *view.Set
 	queue   queue
+	sweeps  sweeps
 	// warmed releases the watches that Warm has opened, the one on the copies first.
 	warmed []func()
 
@@ -59,6 +61,7 @@ type Dispatcher struct {
 // New acquires nothing.
 func New(config Config) *Dispatcher {
 	d := &Dispatcher{config: config, homes: map[string][]*endpoint{}}
+	d.sweeps.due, d.sweeps.left = sets.New[string](), map[string]int{}
 	d.queue = queue{workers: config.Workers, perform: d.perform, entries: map[task]*entry{}}
 	d.service = view.NewSet(object.ServiceSide, config.Service, nil, func() {
 		for _, e := range d.current() {
@@ -219,6 +222,10 @@ func (d *Dispatcher) copyChanged(before, after *object.Object) {
 		homes := d.holding(link.Source)
 		if len(homes) == 0 && link.Source.Name != "" {
 			d.recountOrphans()
+			if after == nil && link.Standing == record.Recorded {
+				d.syncer.Related.Dropped(link.Record)
+				d.sweepSoon(link.Source.Tenant)
+			}
 		}
 		for _, e := range homes {
 			if after == nil {
@@ -237,20 +244,32 @@ func (d *Dispatcher) perform(t task, turn primary.Turn) (outcome decide.Outcome)
 			err := fmt.Errorf("panic: %v", cause)
 			log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
 			outcome = decide.Outcome{State: decide.Failing, Failures: []error{err}, Visited: true, Retry: true}
-			site.Ledger.Note(t.key, outcome)
+			if t.job == syncJob {
+				site.Ledger.Note(t.key, outcome)
+			}
 		}
 	}()
 
-	v := t.at.views.Begin(d.service, t.key, func() { d.queue.wake(t) })
-	if t.original == nil {
+	switch t.job {
+	case finalizeJob:
+		wait, err := d.relatedPass(t).Finalize(ctx, record.NewRef(*t.original, t.key.Namespace, t.key.Name))
+		if err != nil {
+			log.Info("Could not release a related original", "cause", err.Error())
+		}
+		return decide.Outcome{Retry: err != nil, Wait: wait}
+	case tendJob:
+		inherit := func(source object.Key) record.Inherit { return d.config.Inherit(ctx, source) }
+		return decide.Outcome{Wait: d.relatedPass(t).Tend(ctx, t.key.Name, inherit)}
+	case sweepJob:
+		return d.sweep(ctx, t)
+	default:
+		v := t.at.views.Begin(d.service, t.key, func() { d.queue.wake(t) })
 		defer v.End()
 		return d.syncer.Pass(ctx, site, v, turn)
 	}
-	// Finalizing reads from no cache, so this view need not end.
-	original := record.NewRef(*t.original, t.key.Namespace, t.key.Name)
-	err := d.syncer.Related.Begin(site.Scope(t.key.Tenant, v), related.Primary{}).Finalize(ctx, original)
-	if err != nil {
-		log.Info("Could not release a related original", "cause", err.Error())
-	}
-	return decide.Outcome{Retry: err != nil}
+}
+
+func (d *Dispatcher) relatedPass(t task) *related.Pass {
+	scope := t.at.site.Scope(t.key.Tenant, t.at.views.Peek(d.service, t.key.Tenant))
+	return d.syncer.Related.Begin(scope, related.Primary{})
 }

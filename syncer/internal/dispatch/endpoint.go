@@ -17,6 +17,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
+	"github.com/syncvisor/syncvisor/syncer/internal/related"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -40,6 +41,7 @@ type endpoint struct {
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
 	e := &endpoint{dispatcher: d, sweep: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
 	e.site.Endpoint, e.site.Originals = listed, keymutex.NewHashed(256)
+	e.site.Crowds = related.NewCrowds(func(set object.Key) { d.queue.wake(task{at: e, key: set, job: tendJob}) })
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
 	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.sweep.Raise)
@@ -62,6 +64,7 @@ func (e *endpoint) run(intake context.Context) {
 	defer func() {
 		d.queue.close(&e.share)
 		e.abandon()
+		e.site.Crowds.Close()
 		e.views.Close()
 		e.release()
 		d.setTenants(e, func() []*object.Object { return nil })
@@ -122,13 +125,14 @@ func (e *endpoint) checkAll() {
 	for _, source := range e.site.Sources.All() {
 		e.dispatcher.queue.check(task{at: e, key: source.Key})
 	}
-	for _, entry := range e.dispatcher.config.Plan.Related {
-		if cache, err := e.views.Cache(entry.On(object.TenantSide)); err == nil && entry.Origin == object.TenantSide {
-			for _, original := range cache.All() {
-				e.originalChanged(entry.Original, original)
-			}
+	for _, resource := range e.dispatcher.config.Plan.Supplies() {
+		cache, _ := e.views.Cache(resource)
+		for _, original := range cache.All() {
+			e.originalChanged(resource, original)
 		}
 	}
+	e.site.Crowds.Recheck()
+	e.sweepAll()
 }
 
 func (e *endpoint) sourceChanged(before, after *object.Object) {
@@ -137,6 +141,9 @@ func (e *endpoint) sourceChanged(before, after *object.Object) {
 		d.sourceArrived(e, after.Tenant)
 	} else if after == nil {
 		d.recountOrphans()
+	}
+	if tenant := cmp.Or(after, before).Tenant; after == nil || before == nil && d.sweeps.hasLeft(tenant) {
+		d.sweepSoon(tenant)
 	}
 	d.queue.wake(task{at: e, key: cmp.Or(after, before).Key})
 }
@@ -147,7 +154,7 @@ func (e *endpoint) originalChanged(resource schema.GroupVersionResource, origina
 	for _, entry := range d.config.Plan.Related {
 		if entry.Origin == object.TenantSide && entry.Original == resource {
 			if original.Terminating() && d.syncer.Related.Holds(resource, original) {
-				d.queue.wake(task{e, original.Key, &entry.Original})
+				d.queue.wake(task{e, original.Key, finalizeJob, &entry.Original})
 			}
 			return
 		}

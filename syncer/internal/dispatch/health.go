@@ -43,6 +43,7 @@ func (d *Dispatcher) Health() conditions.Sync {
 	}
 
 	health.Counts.Orphans, health.Counts.Retained = d.countOrphans(endpoints)
+	health.Counts.Orphans += d.sweeps.total()
 	slices.SortFunc(health.Failures, func(a, b v1alpha1.ObjectFailure) int {
 		return cmp.Or(a.Since.Compare(b.Since.Time),
 			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -84,12 +85,17 @@ func (d *Dispatcher) recountOrphans() {
 	d.orphans.stale = true
 }
 
-// countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.
-func (d *Dispatcher) countOrphans(endpoints []*endpoint) (orphans, retained int32) {
-	known := len(endpoints) > 0 && !slices.ContainsFunc(endpoints, func(e *endpoint) bool {
+// allKnown reports whether every source is in sight.
+func allKnown(endpoints []*endpoint) bool {
+	return len(endpoints) > 0 && !slices.ContainsFunc(endpoints, func(e *endpoint) bool {
 		_, err := e.site.Sources.State()
 		return err != nil || e.notReady.Load() != nil
 	})
+}
+
+// countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.
+func (d *Dispatcher) countOrphans(endpoints []*endpoint) (orphans, retained int32) {
+	known := allKnown(endpoints)
 	d.mu.Lock()
 	last := d.orphans
 	d.orphans.stale = last.stale && !known

@@ -17,10 +17,22 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 )
 
-// A task is a source to sync or, with a resource, a related original to finalize.
+// A job is what a task does with its key.
+type job int
+
+const (
+	syncJob     job = iota // a source
+	finalizeJob            // a related original that its tenant has deleted
+	tendJob                // a set of related objects
+	sweepJob               // a tenant's related objects that nothing uses
+)
+
+// A task is one job at one endpoint.
 type task struct {
-	at       *endpoint
-	key      object.Key
+	at  *endpoint
+	key object.Key
+	job job
+	// original is the resource of a finalizeJob.
 	original *schema.GroupVersionResource
 }
 

@@ -20,7 +20,12 @@ var (
 	ErrStale = errors.New("the cache was behind")
 	// ErrFilling is the state of a cache whose first list is still under way.
 	ErrFilling = errors.New("the first list has not finished")
+	// ErrUnfinished ends a long piece of work early, so that other tasks get a turn. It goes on after a [Breather].
+	ErrUnfinished = errors.New("there is more to do")
 )
+
+// Breather is the pause that sends a task to the back of the queue.
+const Breather = time.Millisecond
 
 // IsStale reports whether an error calls for a quiet retry: the object has changed or gone since it was read.
 func IsStale(err error) bool {

@@ -4,26 +4,30 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"slices"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
-	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// LocatedLimit is how many objects one entry may locate for one primary.
-const LocatedLimit = 200
+const (
+	// LocatedLimit is how many objects an entry may name for one primary, and how many namespaces it may select.
+	LocatedLimit = 200
+	// ListedLimit is how many selected objects a primary's record lists one by one. More are followed as a set.
+	ListedLimit = 20
+	// SetLimit is how many objects a selector may find in one namespace.
+	SetLimit = 10000
+)
 
-// ErrTooMany refuses an entry that locates more than [LocatedLimit] objects.
-var ErrTooMany = fmt.Errorf("it locates more than %d objects", LocatedLimit)
+// The refusals of an entry that goes past a limit.
+var (
+	ErrTooMany     error = failure.Public(fmt.Sprintf("it locates more than %d objects", LocatedLimit))
+	ErrSetTooLarge error = failure.Public(fmt.Sprintf("it selects more than %d objects, so no more are copied", SetLimit))
+)
 
 // Primaries is a source and its copy, as locators see them.
 type Primaries struct {
@@ -43,9 +47,8 @@ func (p Primaries) On(side object.Side) *object.Object {
 // Pair is the name, or the namespace, of an original and of its copy.
 type Pair struct{ Original, Copy string }
 
-// Finder lists the objects on the origin's side that match a selector. With
-// whole set, Secrets must come with their bodies.
-type Finder func(selector labels.Selector, whole bool) ([]*object.Object, error)
+// Finder lists the objects on the origin's side that match a selector.
+type Finder func(selector labels.Selector) ([]*object.Object, error)
 
 // Locator finds pairs for a primary.
 type Locator struct {
@@ -58,12 +61,6 @@ type Locator struct {
 	selector *selector
 	regex    *expr.Regex
 	template *expr.Template
-}
-
-type selector struct {
-	literal    metav1.LabelSelector
-	templated  [][2]*expr.Template // keys and values
-	needsWhole bool
 }
 
 func compileLocator(
@@ -90,36 +87,6 @@ func compileLocator(
 	return l
 }
 
-func (l *Locator) compileSelector(spec *v1alpha1.SelectorLocator, at *field.Path, faults *expr.Faults) {
-	l.selector = &selector{}
-	l.selector.literal = metav1.LabelSelector{MatchLabels: labels.Set{}, MatchExpressions: spec.MatchExpressions}
-	for _, key := range slices.Sorted(maps.Keys(spec.MatchLabels)) {
-		value, where := spec.MatchLabels[key], at.Child("matchLabels").Key(key)
-		switch {
-		case strings.Contains(key+value, "{{"):
-			l.selector.templated = append(l.selector.templated, [2]*expr.Template{
-				compileLocatorTemplate(key, where, faults, "LocalObject", "RemoteObject"),
-				compileLocatorTemplate(value, where, faults, "LocalObject", "RemoteObject"),
-			})
-		case key != "":
-			l.selector.literal.MatchLabels[key] = value
-		}
-	}
-	compileSelector(&l.selector.literal, at, faults)
-
-	switch rewrite, where := spec.Rewrite, at.Child("rewrite"); {
-	case rewrite.Regex != nil:
-		l.regex = compileRegex(rewrite.Regex, where.Child("regex"), faults)
-	case rewrite.Template != nil:
-		text := rewrite.Template.Template
-		l.template = compileLocatorTemplate(text, where.Child("template", "template"), faults,
-			"LocalObject", "RemoteObject", "Value", "RelatedObject")
-		l.selector.needsWhole = strings.Count(text, "RelatedObject") > strings.Count(text, "RelatedObject.metadata")
-	default:
-		faults.Add(where, "set regex or template")
-	}
-}
-
 func compileRegex(spec *v1alpha1.Regex, at *field.Path, faults *expr.Faults) *expr.Regex {
 	if spec == nil {
 		return nil
@@ -138,64 +105,89 @@ func compileLocatorTemplate(text string, at *field.Path, faults *expr.Faults, fi
 // Selects reports whether there is a locator, and it goes by label.
 func (l *Locator) Selects() bool { return l != nil && l.selector != nil }
 
+// Refers reports whether the locator takes names from a field of the primary.
+func (l *Locator) Refers() bool { return l.selector == nil && l.template == nil }
+
 // Locate returns the pairs for a primary. A template that prints a missing key
 // locates nothing, as operators often name an object only once they have made it.
 func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err error) {
 	switch {
 	case l.selector != nil:
-		var selector labels.Selector
-		selector, err = l.selector.render(primaries)
-		if err == nil {
-			found, findErr := find(selector, l.selector.needsWhole)
-			if findErr != nil {
-				return nil, findErr // It is not the rule's fault.
-			}
-			pairs, err = l.rewrite(primaries, found)
-		}
+		return l.selectPairs(primaries, find)
 	case l.template != nil:
 		pairs, err = l.render(primaries)
 	default:
 		pairs, err = l.follow(primaries)
 	}
-	if errors.Is(err, failure.ErrMissingKey) {
+	switch {
+	case errors.Is(err, failure.ErrMissingKey):
 		return nil, nil
+	case len(pairs) > LocatedLimit:
+		return nil, ErrTooMany
 	}
 
 	pairs = slices.DeleteFunc(pairs, func(pair Pair) bool { return pair.Original == "" || pair.Copy == "" })
 	for _, pair := range pairs {
 		err = cmp.Or(err, l.check(pair.Original), l.check(pair.Copy))
 	}
-	if err != nil { // A selector's rewrite can read the Secret that it has found.
-		return nil, &failure.Rule{Rule: l.rule, Err: err, Secret: l.entry.Selects() && l.entry.Rules.Mode == record.Follow}
+	if err != nil {
+		return nil, &failure.Rule{Rule: l.rule, Err: err}
 	}
 	return pairs, nil
 }
 
-func (l *Locator) follow(primaries Primaries) ([]Pair, error) {
-	originals := l.path.Strings(primaries.On(l.entry.Origin).JSON)
-	copies := l.path.Strings(primaries.On(l.entry.Origin.Opposite()).JSON)
-	switch {
-	case len(originals) == 0:
-		return nil, nil
-	case len(originals) != len(copies):
-		return nil, fmt.Errorf("it yields %d names on the origin's side and %d on the other", len(originals), len(copies))
-	case len(originals) > LocatedLimit:
+// Named returns every name that a reference or a template gives a copy. Unlike [Locator.Locate] it
+// refuses nothing, so that one bad name cannot hide another. An original that is unknown is empty.
+func (l *Locator) Named(primaries Primaries) (pairs []Pair) {
+	if l.template != nil {
+		pairs, _ = l.render(primaries)
+	} else {
+		pairs, _ = l.follow(primaries)
+	}
+	return slices.DeleteFunc(pairs, func(pair Pair) bool { return pair.Copy == "" })
+}
+
+func (l *Locator) selectPairs(primaries Primaries, find Finder) (pairs []Pair, _ error) {
+	selection, err := l.Select(primaries)
+	if selection == nil {
+		return nil, err
+	}
+	found, err := find(selection.Selector)
+	if len(found) > LocatedLimit {
 		return nil, ErrTooMany
 	}
-	pairs := make([]Pair, len(originals))
-	for i := range pairs {
-		pairs[i] = Pair{originals[i], copies[i]}
-		if l.regex == nil {
-			continue
-		}
-		for _, name := range []*string{&pairs[i].Original, &pairs[i].Copy} {
-			var err error
-			if *name, err = l.regex.Replace(*name); err != nil {
-				return nil, err
-			}
+	for _, original := range found {
+		if name, err := selection.CopyName(original); err != nil {
+			return nil, err
+		} else if name != "" {
+			pairs = append(pairs, Pair{original.Name, name})
 		}
 	}
-	return pairs, nil
+	return pairs, err
+}
+
+// follow returns what it can pair, even with an error.
+func (l *Locator) follow(primaries Primaries) (pairs []Pair, failed error) {
+	originals := l.path.Strings(primaries.On(l.entry.Origin).JSON)
+	copies := l.path.Strings(primaries.On(l.entry.Origin.Opposite()).JSON)
+	if len(originals) == 0 {
+		return nil, nil
+	} else if len(originals) != len(copies) {
+		failed = fmt.Errorf("it yields %d names on the origin's side and %d on the other", len(originals), len(copies))
+		originals = make([]string, len(copies))
+	}
+	rewrite := func(name string) string {
+		if l.regex == nil {
+			return name
+		}
+		name, err := l.regex.Replace(name)
+		failed = cmp.Or(failed, err)
+		return name
+	}
+	for i := range copies {
+		pairs = append(pairs, Pair{rewrite(originals[i]), rewrite(copies[i])})
+	}
+	return pairs, failed
 }
 
 func (l *Locator) render(primaries Primaries) ([]Pair, error) {
@@ -209,61 +201,4 @@ func (l *Locator) render(primaries Primaries) ([]Pair, error) {
 	original, originalErr := on(l.entry.Origin)
 	name, err := on(l.entry.Origin.Opposite())
 	return []Pair{{original, name}}, cmp.Or(originalErr, err)
-}
-
-// selectorData is made afresh for each template, which may modify it.
-type selectorData struct {
-	TenantNames
-
-	LocalObject, RemoteObject, RelatedObject map[string]any
-	Value                                    string
-}
-
-func renderForSelector(template *expr.Template, primaries Primaries, found *object.Object) (string, error) {
-	data := selectorData{TenantNames: primaries.TenantNames}
-	data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.Source.Content()
-	if found != nil {
-		data.Value = found.Name
-		if found.Field("kind").Str != "Namespace" {
-			data.RelatedObject = found.Content()
-		}
-	}
-	return template.Render(data)
-}
-
-func (s *selector) render(primaries Primaries) (labels.Selector, error) {
-	rendered := s.literal.DeepCopy()
-	for _, label := range s.templated {
-		key, keyErr := renderForSelector(label[0], primaries, nil)
-		value, valueErr := renderForSelector(label[1], primaries, nil)
-		if err := cmp.Or(keyErr, valueErr); err != nil {
-			return nil, err
-		}
-		if key != "" {
-			rendered.MatchLabels[key] = value
-		}
-	}
-	// This checks each key and value, so a tenant's text cannot add to the selector's syntax.
-	return metav1.LabelSelectorAsSelector(rendered)
-}
-
-func (l *Locator) rewrite(primaries Primaries, found []*object.Object) ([]Pair, error) {
-	if len(found) > LocatedLimit {
-		return nil, ErrTooMany
-	}
-	pairs := make([]Pair, len(found))
-	for i, original := range found {
-		var err error
-		pairs[i].Original = original.Name
-		if l.regex != nil {
-			pairs[i].Copy, err = l.regex.Replace(original.Name)
-		} else {
-			pairs[i].Copy, err = renderForSelector(l.template, primaries, original)
-		}
-		if err != nil {
-			// Not wrapped: a key that one object lacks must not pass for "nothing is located".
-			return nil, fmt.Errorf("rewrite %s: %s", original.Name, err.Error())
-		}
-	}
-	return pairs, nil
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,7 +27,9 @@ type Entry struct {
 	// Cleanup is empty for what tenants supply, whose copies always go with their last user.
 	Cleanup    v1alpha1.CleanupPolicy
 	SyncStatus bool
-	Rules      Rules
+	// AllowForeign and Required are as in [v1alpha1.RelatedResource].
+	AllowForeign, Required bool
+	Rules                  Rules
 	// Namespaces is nil if the primaries' own namespaces are meant.
 	Names, Namespaces *Locator
 
@@ -39,6 +42,49 @@ func (e *Entry) On(side object.Side) schema.GroupVersionResource {
 		return e.Original
 	}
 	return e.Copy
+}
+
+// From returns where the originals are.
+func (e *Entry) From() object.Resource { return e.Origin.Resource(e.Original) }
+
+// Into returns where the copies are.
+func (e *Entry) Into() object.Resource { return e.Origin.Opposite().Resource(e.Copy) }
+
+// Use returns the entry's use of a pair of names within a pair of namespaces.
+func (e *Entry) Use(within, names Pair) record.Use {
+	return record.Use{
+		Entry: e.ID, Origin: e.Origin, Cleanup: e.Cleanup,
+		Original: record.NewRef(e.Original, within.Original, names.Original),
+		Copy:     record.NewRef(e.Copy, within.Copy, names.Copy),
+	}
+}
+
+// Gates reports whether a primary can have to wait for what it names through the entry.
+func (e *Entry) Gates() bool {
+	return e.Origin == object.TenantSide && !e.Names.Selects() && (e.Required || !e.AllowForeign)
+}
+
+// Destinations returns each resource that an entry copies into, once.
+func (p *Plan) Destinations() (resources []object.Resource) {
+	for _, entry := range p.Related {
+		same := func(other object.Resource) bool {
+			return other.Side == entry.Into().Side && other.GroupResource() == entry.Copy.GroupResource()
+		}
+		if !slices.ContainsFunc(resources, same) {
+			resources = append(resources, entry.Into())
+		}
+	}
+	return resources
+}
+
+// Supplies returns each resource of which tenants supply originals, once.
+func (p *Plan) Supplies() (resources []schema.GroupVersionResource) {
+	for _, entry := range p.Related {
+		if entry.Origin == object.TenantSide && !slices.Contains(resources, entry.Original) {
+			resources = append(resources, entry.Original)
+		}
+	}
+	return resources
 }
 
 // Selects reports whether the entry finds its originals, or their namespaces, by label.
@@ -101,6 +147,17 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 		problems := validation.IsQualifiedName(record.AnnouncementPrefix + related.Identifier + ".0")
 		if len(problems) > 0 {
 			faults.Add(at.Child("identifier"), "it becomes part of an annotation's key: %s", problems[0])
+		}
+	}
+
+	entry.AllowForeign, entry.Required = related.AllowForeign, related.Required
+	if entry.Origin == object.ServiceSide || related.Object.Selector != nil {
+		const only = "it applies only with origin kcp, and an object that is found by reference or template"
+		if entry.AllowForeign {
+			faults.Add(at.Child("allowForeign"), only)
+		}
+		if entry.Required {
+			faults.Add(at.Child("required"), only)
 		}
 	}
 

@@ -10,14 +10,24 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
 func (p *pass) releaseRelated(ctx context.Context, uses *related.Pass) error {
-	warnings, err := uses.Release(ctx, p.facts.Retains())
+	end := fate.Dying
+	if p.facts.Copy == nil {
+		end = fate.Gone
+	} else if p.facts.Retains() {
+		end = fate.Retained
+	}
+	warnings, err := uses.Release(ctx, end)
 	if err != nil {
 		return err
 	}
 	p.syncer.lost.Forget(p.facts.Source.Key)
+	if end == fate.Dying { // The next pass can come before the watch has reported the copy's last state.
+		p.syncer.keepUses(p.facts.Source.Key, uses.Primary.Record)
+	}
 	p.facts.Copy = uses.Primary.Copy
 	if p.facts.Copy != nil && p.facts.Copy.Terminating() {
 		return nil // The pass that deleted it has warned.
@@ -43,6 +53,7 @@ func (p *pass) deleteCopy(ctx context.Context) error {
 		return fmt.Errorf("delete %s: %w", p.facts.Copy.Key, err)
 	}
 	p.wrote = true
+	p.syncer.copier.Deleted(p.syncer.Plan.Service.GroupResource(), p.facts.Copy.Key)
 	p.remember(decide.Memory{Removed: decide.VersionOf(p.facts.Copy), RemovedAt: time.Now()})
 	p.event(ctx, "ObjectCleanup", "The provider is deleting its copy.")
 	if overruled {

@@ -80,12 +80,15 @@ func ifNew(before, after string) string {
 	return after
 }
 
-// swept reports whether every source of the first list has had a pass. Before that, the counts are too low.
-func (l *Ledger) swept() bool {
+// Swept reports whether every source of the first list has had a pass. Before that, the counts are too low.
+func (l *Ledger) Swept() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.unvisited != nil && len(l.unvisited) == 0
 }
+
+// Synced reports whether the last pass over a source has left nothing undone.
+func (l *Ledger) Synced(source object.Key) bool { return l.state(source) == decide.Synced }
 
 // state returns "" for a source that is not counted.
 func (l *Ledger) state(key object.Key) decide.State {
@@ -99,7 +102,7 @@ func (l *Ledger) state(key object.Key) decide.State {
 
 // AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
 func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
-	complete = l.swept()
+	complete = l.Swept()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key, t := range l.failing {

@@ -24,7 +24,8 @@ type pass struct {
 	// facts are kept up to date with the answers to our own requests.
 	facts decide.Facts
 	names plan.TenantNames
-	// mutated is the source after the spec mutations.
+	// current is the copy with its body, as the payload was made for it, and mutated the source after the spec mutations.
+	current *object.Object
 	mutated string
 	// pruned holds the fields of the source that the copy cannot have.
 	pruned   []string
@@ -60,6 +61,7 @@ func (p *pass) gather(key object.Key) (err error) {
 	source, raced := p.source(key)
 	if source == nil {
 		s.forget(key)
+		site.Crowds.Keep(key, nil)
 		return nil
 	}
 	p.names.ClusterName = key.Tenant
@@ -81,7 +83,10 @@ func (p *pass) gather(key object.Key) (err error) {
 	p.facts.Selected, err = p.selected(source)
 	switch {
 	case p.facts.Deleted(): // A filter that cannot be checked does not hold up a deletion.
-		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
+		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.Swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
+		if s.Plan.TenantPaths {
+			p.names.ClusterPath, _ = p.scope.Tenant.Path()
+		}
 		return nil
 	case p.facts.Selected && s.Plan.TenantPaths:
 		p.names.ClusterPath, err = p.scope.Tenant.Path()
@@ -90,6 +95,9 @@ func (p *pass) gather(key object.Key) (err error) {
 }
 
 func (p *pass) selected(source *object.Object) (bool, error) {
+	if _, isCopy := record.Related(source); isCopy { // What a provider has delivered is no order.
+		return false, nil
+	}
 	objects, namespaces := p.syncer.Plan.ResourceFilter, p.syncer.Plan.NamespaceFilter
 	if !objects.Empty() && !objects.Matches(source.Labels()) {
 		return false, nil
@@ -130,6 +138,7 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	case decide.SyncRelated:
 		p.fail(p.related(step).Sync(ctx)...)
 	case decide.PruneRelated:
+		p.site.Crowds.Keep(f.Source.Key, nil)
 		p.fail(p.related(step).Prune(ctx)...)
 	case decide.ReleaseRelated:
 		return p.releaseRelated(ctx, p.related(step))
@@ -161,7 +170,7 @@ func (p *pass) confirm(ctx context.Context) error {
 func (p *pass) related(step decide.Step) *related.Pass {
 	return p.syncer.Related.Begin(p.scope, related.Primary{
 		Primaries: plan.Primaries{TenantNames: p.names, Source: p.facts.Source, Copy: p.facts.Copy},
-		Sources:   p.site.Sources, Record: p.facts.Record, InSync: step.InSync, Inherit: p.inherit,
+		Record:    p.facts.Record, InSync: step.InSync, Inherit: p.inherit,
 	})
 }
 
@@ -170,9 +179,13 @@ func (p *pass) locate() (err error) {
 	f.Copy, f.Record, err = s.Keeper.CopyOf(f.Source, s.copies, func() (object.Key, error) {
 		return s.Plan.Place(f.Source, p.names)
 	})
+	if f.Copy != nil && p.names.ClusterPath == "" && f.Deleted() { // The workspace may be going too.
+		p.names.ClusterPath = f.Copy.Annotation(record.PathAnnotation)
+	}
 	if f.Copy == nil {
 		lost := s.lost.Get(f.Source.Key)
-		f.Record.Uses, f.CopyLost = lost.Uses, lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID
+		f.Record.Uses, f.Record.Made = lost.Uses, lost.Made
+		f.CopyLost = lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID
 		f.HasStatus = s.Plan.GaveStatus(f.Source)
 	} else if !f.Memory.Unanswered.IsZero() {
 		p.remember(decide.Memory{})

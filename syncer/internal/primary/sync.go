@@ -3,6 +3,7 @@ package primary
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,6 +46,9 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
 		Payload: p.payload,
 		Confirm: func(write merge.Write) error {
+			if err := p.admit(ctx, write); err != nil {
+				return err
+			}
 			if step.Confirm || write.Removes() && !f.Fresh() { // No removal rests on a cache alone.
 				return p.confirm(ctx)
 			}
@@ -93,12 +97,32 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	return err
 }
 
+// admit asks the related entries whether the copy may become what a write makes of it.
+func (p *pass) admit(ctx context.Context, write merge.Write) error {
+	if !slices.ContainsFunc(p.syncer.Plan.Related, (*plan.Entry).Gates) {
+		return nil
+	}
+	content := write.Content
+	if p.current != nil {
+		content = p.current.Content()
+		write.Change.Apply(content)
+	}
+	next, err := object.Parse(string(object.Encode(content)))
+	if err != nil {
+		return err
+	}
+	uses := p.related(decide.Step{})
+	uses.Primary.Copy = p.current
+	return uses.Admit(ctx, next)
+}
+
 // payload returns what is sent to the copy, which is nil if it is to be created.
 func (p *pass) payload(current *object.Object) (payload map[string]any, err error) {
 	compiled, source := p.syncer.Plan, p.facts.Source
 	if current == nil && compiled.Unconverted {
 		return nil, errUnconverted
 	}
+	p.current = current
 	target := plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place}
 	payload, p.mutated, err = compiled.Rules.Payload(source, target)
 	p.pruned = compiled.Fit(payload, source)

@@ -47,8 +47,9 @@ type Config struct {
 	Meter    Meter
 	// Inherit returns the records that a source's copies get from before a takeover.
 	Inherit func(ctx context.Context, source object.Key) record.Inherit
-	// MayBePrimary is as in [related.Syncer].
+	// MayBePrimary and WasOriginal are as in [related.Config].
 	MayBePrimary func(resource schema.GroupResource) bool
+	WasOriginal  func(ctx context.Context, tenant string, key object.Key, kind string) (bool, error)
 }
 
 // Syncer makes the passes of one child. Passes over different sources may run at once.
@@ -76,10 +77,10 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
 		fought: copier.NewMemo[types.UID, time.Time](),
 	}
-	s.Related = &related.Syncer{
+	s.Related = related.New(related.Config{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
-		MayBePrimary: s.MayBePrimary,
-	}
+		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal,
+	})
 	return s
 }
 
@@ -93,6 +94,7 @@ type Site struct {
 	Endpoint tenancy.Endpoint
 	Sources  *apiserver.Cache
 	Ledger   Ledger
+	Crowds   *related.Crowds
 	// Originals is as in [related.Scope]. Each endpoint has its own, so one that hangs locks out no other.
 	Originals keymutex.KeyMutex
 	// Began and the horizons are set just before the first pass.
@@ -104,7 +106,7 @@ type Site struct {
 func (s *Site) Scope(tenant string, v *view.View) related.Scope {
 	return related.Scope{
 		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: s.Originals,
-		MayOmitFields: s.Endpoint.MayOmitFields,
+		Sources: s.Sources, Crowds: s.Crowds, MayOmitFields: s.Endpoint.MayOmitFields,
 	}
 }
 

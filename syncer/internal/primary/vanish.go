@@ -21,10 +21,13 @@ func (s *Syncer) SourceDeleted(last *object.Object) {
 // CopyDeleted takes the link of a copy that has gone while its source exists.
 func (s *Syncer) CopyDeleted(link record.Link) {
 	if link.Standing == record.Recorded {
-		leaving := func(use record.Use) bool { return use.State == record.Leaving }
-		uses := slices.DeleteFunc(slices.Clone(link.Record.Uses), leaving)
-		s.lost.Put(link.Source, record.Record{Owner: link.Record.Owner, Uses: uses})
+		s.keepUses(link.Source, link.Record)
 	}
+}
+
+func (s *Syncer) keepUses(source object.Key, last record.Record) {
+	uses := slices.DeleteFunc(slices.Clone(last.Uses), func(use record.Use) bool { return use.State == record.Leaving })
+	s.lost.Put(source, record.Record{Owner: last.Owner, Uses: uses, Made: last.Made})
 }
 
 // source returns the source at a key, or the last state of one that has raced our finalizer, or nil.

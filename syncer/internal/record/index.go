@@ -7,29 +7,34 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-// Index finds the objects of the service cluster that [Terms] files under a term.
+// Index finds the objects that [Terms] files under a term.
 type Index interface {
 	Find(term string) []*object.Object
 }
 
-// Terms files the copy of a primary under its source, and under the related objects that it uses.
-func Terms(obj *object.Object) []string {
+// Terms files the copy of a primary under its source and the related objects that it uses,
+// a related copy under its original and its users, and a tenant's object under its holders.
+func Terms(obj *object.Object) (terms []string) {
 	rec, err := readHead(obj)
-	tenant := obj.Label(TenantLabel)
-	switch {
-	case err == nil && rec.Source != nil:
-		return rec.terms()
-	case err == nil, errors.Is(err, ErrBorrowed), tenant == "":
-		return nil
-	default:
-		return []string{
-			term("labels", tenant, obj.Label(NamespaceHashLabel), obj.Label(NameHashLabel)),
-			term("unrecorded", obj.Label(AgentKey)),
-		}
+	if rec.Origin != "" {
+		terms = rec.relatedTerms(obj)
 	}
+	switch tenant := obj.Label(TenantLabel); {
+	case obj.Tenant != "":
+		for holder := range strings.FieldsFuncSeq(obj.Annotation(HoldersAnnotation), func(r rune) bool { return r == ',' }) {
+			terms = append(terms, Source{Resource: holder, Tenant: obj.Tenant}.HeldTerm())
+		}
+	case rec.Source != nil:
+		terms = append(terms, rec.primaryTerms()...)
+	case err != nil && !errors.Is(err, ErrBorrowed) && tenant != "":
+		terms = append(terms,
+			term("labels", tenant, obj.Label(NamespaceHashLabel), obj.Label(NameHashLabel)),
+			term("unrecorded", obj.Label(AgentKey)))
+	}
+	return terms
 }
 
-func (r Record) terms() []string {
+func (r Record) primaryTerms() []string {
 	terms := []string{r.Source.term(), term("resource", r.Source.Resource)}
 	for _, use := range r.Uses {
 		if use.State != Leaving {
@@ -38,8 +43,21 @@ func (r Record) terms() []string {
 		if use.State == Active {
 			terms = append(terms, r.Source.FollowTerm(use))
 		}
-		if use.State == Active && use.Supplied() {
+		if use.State == Active && use.Supplied() && use.Set == "" {
 			terms = append(terms, r.Source.HoldTerm(use.Original))
+		}
+	}
+	return terms
+}
+
+func (r Record) relatedTerms(copied *object.Object) []string {
+	terms := []string{term("origin", copied.Tenant, r.Origin)}
+	for _, user := range r.Users {
+		witness := user.Witness(copied)
+		source := Source{user.Resource, witness.Tenant, witness.Namespace, witness.Name}
+		terms = append(terms, source.UserTerm(), source.WitnessTerm())
+		if user.Set != "" {
+			terms = append(terms, source.MemberTerm(user.Set))
 		}
 	}
 	return terms
@@ -50,15 +68,42 @@ func term(parts ...string) string { return strings.Join(parts, "\x00") }
 
 func (s Source) term() string { return term("source", s.Resource, s.Tenant, s.Namespace, s.Name) }
 
-// UseTerm finds the primaries, of the source's resource and tenant, that have the same use.
+// UseTerm finds the primaries, of the source's resource and tenant, that have the same use, or its set.
 func (s Source) UseTerm(use Use) string {
-	return term("use", s.Resource, s.Tenant, use.Entry, string(use.Origin), use.Original.ID(), use.Copy.ID())
+	user := User{Resource: s.Resource, Entry: use.Entry, Set: use.Set}
+	return user.Term(s.Tenant, use.OriginDigest(s.Tenant), use.Copy)
+}
+
+// Term is the [Source.UseTerm] of the primaries that a user of a related copy stands for. origin is the record's.
+func (u User) Term(tenant, origin string, copied Ref) string {
+	if u.Set != "" {
+		return term("set", u.Resource, tenant, u.Set)
+	}
+	return term("use", u.Resource, u.Entry, origin, copied.ID())
 }
 
 // FollowTerm finds those of [Source.UseTerm] whose use is active.
 func (s Source) FollowTerm(use Use) string { return term("follow", s.UseTerm(use)) }
 
-// HoldTerm finds the primaries, of the source's resource and tenant, that follow an original of that tenant.
+// HoldTerm finds the primaries, of the source's resource and tenant, that list an original of that tenant as followed.
 func (s Source) HoldTerm(original Ref) string {
 	return term("hold", s.Resource, s.Tenant, original.ID())
 }
+
+// HeldTerm finds the originals that the source's resource holds in its tenant.
+func (s Source) HeldTerm() string { return term("held", s.Resource, s.Tenant) }
+
+// OriginTerm finds the copies of a use's original.
+func (s Source) OriginTerm(use Use) string {
+	return term("origin", use.Origin.Opposite().Key(s.Tenant, "", "").Tenant, use.OriginDigest(s.Tenant))
+}
+
+// UserTerm finds the related copies that the source's resource uses for its tenant.
+// With no tenant, it finds those in the service cluster whose users have no witness.
+func (s Source) UserTerm() string { return term("user", s.Resource, s.Tenant) }
+
+// WitnessTerm finds the related copies that name the source as their witness.
+func (s Source) WitnessTerm() string { return term("witness", s.term()) }
+
+// MemberTerm finds the related copies in a set of the source's resource and tenant.
+func (s Source) MemberTerm(set string) string { return term("member", s.Resource, s.Tenant, set) }

@@ -29,6 +29,8 @@ const (
 
 	// PlacedAnnotation is on a source that has had a copy. It holds a digest of the source's UID.
 	PlacedAnnotation = Prefix + "placed"
+	// NeverPlaced is the value of [PlacedAnnotation] on a source whose first copy could not be made.
+	NeverPlaced = "never"
 	// RecreateAnnotation is set to "true" on a source to ask, once, for a new copy in place of one that has vanished.
 	RecreateAnnotation = Prefix + "recreate-copy"
 

@@ -44,10 +44,14 @@ type Record struct {
 	// Since is the generation of the copy that first had the content last sent.
 	Since int64 `json:"since,omitempty"`
 	Uses  []Use `json:"uses,omitempty"`
+	// Made maps the [Use.Pair] of each use that has had a copy to a digest of that copy's UID.
+	Made map[string]string `json:"made,omitempty"`
 
 	// Origin and Users are set on a related copy. Origin is a digest, as the copy may be a tenant's to read.
 	Origin string `json:"origin,omitempty"`
 	Users  []User `json:"users,omitempty"`
+	// Kept has the [User.ID] of each former user whose policy is never to delete the copy.
+	Kept []string `json:"kept,omitempty"`
 
 	// Seen stands in for the digests that a Secret's fields lack: it names the
 	// version of the original, and the rules, that the content was made from.
@@ -56,6 +60,17 @@ type Record struct {
 	Edition string `json:"edition,omitempty"`
 
 	Sent
+}
+
+// stored keeps the headers of sets out of the uses, where an older release would take them for objects.
+type stored struct {
+	Sets []Use `json:"sets,omitempty"`
+	Record
+}
+
+// Vouches reports whether an object is the very one that a primary has had as a use's copy.
+func (r Record) Vouches(use Use, obj *object.Object) bool {
+	return len(r.Made) > 0 && r.Made[use.Pair()] == object.Digest(obj.UID)
 }
 
 // EditionOf changes whenever a tenant edits a source's content, and not when only its schema changes.
@@ -110,7 +125,7 @@ func readHead(obj *object.Object) (Record, error) {
 
 // Decode reads the record annotation of the object at a key.
 func Decode(text string, key object.Key) (Record, error) {
-	var rec Record
+	var rec stored
 	switch {
 	case gjson.Get(text, "v").Int() > format:
 		return Record{}, ErrFutureFormat
@@ -119,13 +134,23 @@ func Decode(text string, key object.Key) (Record, error) {
 	case rec.Self != self(key):
 		return Record{}, ErrBorrowed
 	}
-	return rec, nil
+	rec.Uses = append(rec.Uses, rec.Sets...)
+	return rec.Record, nil
 }
 
 // Encode returns the record annotation for the copy at a key.
 func (r Record) Encode(key object.Key) (string, error) {
 	r.Format, r.Self = format, self(key)
-	encoded := object.Encode(r)
+	split := stored{Record: r}
+	split.Uses = nil
+	for _, use := range r.Uses {
+		if use.IsHeader() {
+			split.Sets = append(split.Sets, use)
+		} else {
+			split.Uses = append(split.Uses, use)
+		}
+	}
+	encoded := object.Encode(split)
 	size := len(encoded)
 	for _, use := range r.Uses {
 		if use.State == Active { // There must be room to release it.

@@ -16,6 +16,9 @@ type Use struct {
 	Copy     Ref                    `json:"copy"`
 	Cleanup  v1alpha1.CleanupPolicy `json:"cleanup,omitempty"`
 	State    UseState               `json:"state,omitempty"`
+	// Set is set if the use is one of many that a selector has found. A primary
+	// records one use for them all, the header, whose objects have no names.
+	Set string `json:"set,omitempty"`
 }
 
 // UseState is a use's place in its life.
@@ -32,6 +35,19 @@ const (
 
 // Supplied reports whether the original is the tenant's.
 func (u Use) Supplied() bool { return u.Origin == object.TenantSide }
+
+// IsHeader reports whether the use stands for a whole set.
+func (u Use) IsHeader() bool { return u.Set != "" && u.Copy.Name == "" }
+
+// Reverse returns the use that would copy the same two objects the other way.
+func (u Use) Reverse() Use {
+	return Use{Origin: u.Origin.Opposite(), Original: u.Copy, Copy: u.Original}
+}
+
+// Pair is a digest of the use's two objects.
+func (u Use) Pair() string {
+	return object.Digest([]string{string(u.Origin), u.Original.ID(), u.Copy.ID()})
+}
 
 // On returns the original or the copy, whichever is on a side.
 func (u Use) On(side object.Side) Ref {
@@ -72,11 +88,3 @@ func (r Ref) Key(side object.Side, tenant string) object.Key {
 
 // ID leaves out the version, which does not change what object is meant.
 func (r Ref) ID() string { return r.Resource + "." + r.Group + "|" + r.Namespace + "|" + r.Name }
-
-// User is an entry of a definition that keeps a related copy alive.
-type User struct {
-	Resource string `json:"resource"`
-	Entry    string `json:"entry"`
-	// Rules is a digest of the entry's mutations. Those of the first user shape the copy.
-	Rules string `json:"rules"`
-}

@@ -3,7 +3,9 @@ package related
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
@@ -23,32 +25,32 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	if entry.Rules.Mode == record.Follow {
 		ctx = apiserver.CarryingSecrets(ctx)
 	}
-	defer p.lock(use.Original)()
+	defer p.lock(use)()
 
 	// Another primary may have written the original while we waited for the lock.
-	original, from, _ := p.cached(use, use.Origin)
+	original, _, _ := p.original(use)
 	copied, into, err := p.cached(use, use.Origin.Opposite())
 	if err != nil || original == nil || fate.Withdrawn(use, original) {
 		return cmp.Or(err, failure.ErrStale)
 	}
 	at, err := p.occupant(ctx, use, copied, original)
-	err = cmp.Or(err, p.inherit(&at, use, from.Type().Kind, entry.Rules.Mode))
 	if err == nil && at.Standing == record.Sibling {
 		err = p.catchUp(ctx)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case at.Reversed:
+		return p.disown(ctx, into, at)
 	}
 	rec, err := p.facts().Join(use, p.syncer.Keeper.For(original).Owner, at)
 	if err != nil {
 		return err
 	}
-	if use.Supplied() {
-		holds := p.syncer.holdsOn(use.Original, original).With(p.syncer.Keeper.Resource)
-		original, err = from.Patch(ctx, original, holds.Change(original))
-		if err != nil {
-			return fmt.Errorf("add the finalizer to %s: %w", original.Key, err)
-		}
+	// A fight over the finalizer is no reason to keep a rotation back.
+	original, holdErr := p.hold(ctx, use, original)
+	if holdErr != nil && !errors.As(holdErr, new(*failure.Fight)) {
+		return holdErr
 	}
 	if first := rec.Users[0]; first.Rules != entry.Rules.Digest {
 		_, err := p.syncer.Copier.Amend(ctx, into, copied, record.Marks{}, rec)
@@ -56,13 +58,35 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 			copied.Key, first.Entry, first.Resource))
 	}
 
-	key := use.Copy.Key(use.Origin.Opposite(), p.scope.Name)
-	copied, _, err = p.syncer.Copier.Sync(ctx, copier.Order{
+	copied, _, err = p.syncer.Copier.Sync(ctx, p.order(ctx, use, original, at.Object, rec))
+	if copied != nil {
+		p.made[use.Pair()] = object.Digest(copied.UID)
+	}
+	switch {
+	case at.MustReplace(err, rec): // Its deletion wakes every user.
+		return p.take(ctx, use, at, fate.Step{Delete: true})
+	case err == nil && entry.SyncStatus:
+		err = p.carryStatus(ctx, use, original, copied)
+	case !use.Supplied() && failure.IsNamespaceMissing(err):
+		err = p.awaitNamespace(use)
+	}
+	return cmp.Or(p.explainCopy(use, err), holdErr)
+}
+
+func (p *Pass) order(ctx context.Context, use record.Use, original, copied *object.Object, rec record.Record) copier.Order {
+	_, from, _ := p.cached(use, use.Origin)
+	_, into, _ := p.cached(use, use.Origin.Opposite())
+	entry, key := p.facts().EntryOf(use), use.Copy.Key(use.Origin.Opposite(), p.scope.Name)
+	return copier.Order{
 		Goal: merge.Goal{Record: rec, Mode: entry.Rules.Mode, Version: entry.Rules.Version(original)},
 		Into: into, Copy: copied, Key: key, Origin: original,
+		// To make a namespace again would undo its deletion, and that of the workspace.
+		NeedsNamespace: !use.Supplied() && copied == nil && p.delivered(use),
 		Payload: func(current *object.Object) (map[string]any, error) {
 			whole, err := from.WithBody(ctx, original)
-			if err != nil {
+			if err != nil && use.Supplied() {
+				return nil, p.limits(use).Explain(err)
+			} else if err != nil {
 				return nil, err
 			}
 			payload, _, err := entry.Rules.Payload(whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
@@ -75,19 +99,38 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 					return err
 				}
 			}
-			if at.Object == nil { // It may have been deleted together with its primary.
-				return p.Primary.Sources.Confirm(ctx, p.Primary.Source)
+			if copied == nil && use.Set == "" { // It may have been deleted together with its primary.
+				return p.scope.Sources.Confirm(ctx, p.Primary.Source)
 			}
 			return nil
 		},
-	})
-	switch {
-	case at.MustReplace(err, rec): // Its deletion wakes every user.
-		return p.take(ctx, use, at, fate.Step{Delete: true})
-	case err != nil || !entry.SyncStatus:
-		return err
 	}
-	return p.carryStatus(ctx, use, original, copied)
+}
+
+// delivered reports whether the primary has had a copy in the namespace of a use's copy.
+func (p *Pass) delivered(use record.Use) bool {
+	if p.crowd != nil {
+		return len(p.made) > 0
+	}
+	return slices.ContainsFunc(p.Primary.Record.Uses, func(other record.Use) bool {
+		return other.Origin == use.Origin && other.Copy.Namespace == use.Copy.Namespace &&
+			p.Primary.Record.Made[other.Pair()] != ""
+	})
+}
+
+func (p *Pass) awaitNamespace(use record.Use) error {
+	_, _ = p.scope.View.Get(object.TenantSide.Resource(object.Namespaces), "", use.Copy.Namespace)
+	return failure.Public(fmt.Sprintf("the namespace %s has been deleted; create it again to get the object back",
+		use.Copy.Namespace))
+}
+
+// disown takes the record off an original that an earlier release has mistaken for a copy.
+func (p *Pass) disown(ctx context.Context, from *apiserver.Cache, at fate.Occupant) error {
+	if !at.IsCopy() {
+		return nil
+	}
+	_, err := p.syncer.Copier.Mark(ctx, from, at.Object, at.Object.EditMetadata(record.Annotate(record.Annotation, "").Apply))
+	return failure.Wrap(cmp.Or(err, failure.ErrStale), "remove the record from %s", at.Object.Key)
 }
 
 func (p *Pass) carryStatus(ctx context.Context, use record.Use, original, copied *object.Object) error {

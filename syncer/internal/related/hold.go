@@ -2,6 +2,7 @@ package related
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -9,7 +10,6 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
-	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
 // holdsOn reads an original's holds. A finalizer with no list of holders, as api-syncagent
@@ -33,6 +33,27 @@ func (s *Syncer) users(tenant string, original record.Ref) []*object.Object {
 	return s.Copies.Find(s.Keeper.Source(object.Key{Tenant: tenant}).HoldTerm(original))
 }
 
+// hold puts the finalizer on an original, provided that the tenant's limits let it come off again.
+func (p *Pass) hold(ctx context.Context, use record.Use, original *object.Object) (*object.Object, error) {
+	limits, holds := p.limits(use), p.syncer.holdsOn(use.Original, original)
+	switch {
+	case !use.Supplied(), limits.ReadOnly:
+		return original, nil
+	case limits.Holdable():
+		holds = holds.With(p.syncer.Keeper.Resource)
+	default:
+		holds = holds.Without(p.syncer.Keeper.Resource)
+	}
+	_, from, _ := p.cached(use, use.Origin)
+	held, err := p.syncer.Copier.Mark(ctx, from, original, holds.Change(original))
+	return held, failure.Wrap(limits.Explain(err), "add the finalizer to %s", original.Key)
+}
+
+func (p *Pass) members(original record.Ref) []record.Use {
+	uses, _ := p.usesOnCopies(original) // A hold that is taken off too early is put back by the set.
+	return slices.DeleteFunc(uses, func(use record.Use) bool { return use.Set == "" || p.crowd != nil && use.Set == p.crowd.header.Set })
+}
+
 func (p *Pass) unhold(ctx context.Context, use record.Use) error {
 	original, err := p.live(ctx, use, use.Origin)
 	if original == nil {
@@ -40,35 +61,5 @@ func (p *Pass) unhold(ctx context.Context, use record.Use) error {
 	}
 	change := p.syncer.holdsOn(use.Original, original).Without(p.syncer.Keeper.Resource).Change(original)
 	_, err = p.scope.View.Server(use.Origin).Patch(ctx, use.Original.GroupVersionResource(), original, change)
-	return failure.Wrap(client.IgnoreNotFound(err), "remove the finalizer from %s", original.Key)
-}
-
-// Finalize deletes the copies of an original that its tenant has deleted, and
-// lets it go. It waits for no primary, since one may be filtered out or orphaned.
-func (p *Pass) Finalize(ctx context.Context, ref record.Ref) error {
-	defer p.lock(ref)()
-	supplied := record.Use{Origin: object.TenantSide, Original: ref}
-	if original, err := p.live(ctx, supplied, supplied.Origin); !fate.Withdrawn(supplied, original) {
-		return err
-	}
-	if p.syncer.Plan.Retain { // Its primary may be about to be retained, and would be no use without the copy.
-		return p.unhold(ctx, supplied)
-	}
-	if err := p.catchUp(ctx); err != nil {
-		return err
-	}
-	var uses []record.Use
-	for _, user := range p.syncer.users(p.scope.Name, ref) {
-		uses = append(uses, p.syncer.Keeper.Whose(user).Record.Uses...)
-	}
-	for _, use := range fate.CopiesOf(ref, uses) {
-		at, err := p.liveOccupant(ctx, use)
-		if err == nil {
-			err = p.take(ctx, use, at, fate.Step{Delete: at.Ours()})
-		}
-		if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
-			return err
-		}
-	}
-	return p.unhold(ctx, supplied)
+	return failure.Wrap(p.limits(use).Explain(client.IgnoreNotFound(err)), "remove the finalizer from %s", original.Key)
 }

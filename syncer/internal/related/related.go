@@ -3,12 +3,16 @@
 package related
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
@@ -21,8 +25,8 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// Syncer handles the related objects of one definition.
-type Syncer struct {
+// Config is what a [Syncer] works with.
+type Config struct {
 	Plan   *plan.Plan
 	Keeper record.Keeper
 	Copier *copier.Copier
@@ -30,13 +34,37 @@ type Syncer struct {
 	Copies *apiserver.Cache
 	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
 	MayBePrimary func(resource schema.GroupResource) bool
+	// WasOriginal reports whether an object was copied for any of a tenant's primaries before a takeover.
+	WasOriginal func(ctx context.Context, tenant string, key object.Key, kind string) (bool, error)
+}
+
+// Syncer handles the related objects of one definition.
+type Syncer struct {
+	Config
+
+	// withdrawn says when the deletion of a tenant's original was first seen.
+	withdrawn copier.Memo[types.UID, time.Time]
+	// dropped has the [record.Source.UseTerm] of the uses whose primary was seen to go.
+	dropped copier.Memo[string, bool]
+	// named is by [record.User.Naming].
+	named copier.Memo[string, naming]
+}
+
+// New returns a syncer with no memory.
+func New(config Config) *Syncer {
+	return &Syncer{
+		Config: config, withdrawn: copier.NewMemo[types.UID, time.Time](), dropped: copier.NewMemo[string, bool](),
+		named: copier.NewMemo[string, naming](),
+	}
 }
 
 // Scope is one tenant as one pass sees it.
 type Scope struct {
-	Name   string
-	Tenant tenancy.Tenant
-	View   *view.View
+	Name    string
+	Tenant  tenancy.Tenant
+	View    *view.View
+	Sources *apiserver.Cache
+	Crowds  *Crowds
 	// Horizon says whether the cache of the primaries' copies is current.
 	Horizon apiserver.Horizon
 	// Originals is locked per original, so that one primary cannot decide that
@@ -50,7 +78,6 @@ type Scope struct {
 type Primary struct {
 	plan.Primaries
 
-	Sources *apiserver.Cache
 	// Record is that of the copy, and InSync is as in [fate.Primary].
 	Record  record.Record
 	InSync  bool
@@ -65,17 +92,38 @@ type Pass struct {
 	scope    Scope
 	failures []error
 	failed   map[string]bool // by entry
+	// made is what the pass has to add to [record.Record.Made].
+	made map[string]string
+	// namings is as in [fate.Primary].
+	namings map[record.Use]string
+	// selections and summaries are by set.
+	selections map[string]*plan.Selection
+	summaries  map[string]*summary
+	// crowd is set in [Pass.Tend].
+	crowd *crowd
 }
 
-// Begin starts a pass. The primary is empty for [Pass.Finalize].
+// Begin starts a pass. The primary is empty for [Pass.Finalize], [Pass.Sweep] and [Pass.Tend].
 func (s *Syncer) Begin(scope Scope, primary Primary) *Pass {
-	return &Pass{Primary: primary, syncer: s, scope: scope, failed: map[string]bool{}}
+	return &Pass{
+		Primary: primary, syncer: s, scope: scope, failed: map[string]bool{}, made: map[string]string{},
+		namings: map[record.Use]string{}, selections: map[string]*plan.Selection{}, summaries: map[string]*summary{},
+	}
+}
+
+// source has no name in a pass without a primary.
+func (p *Pass) source() record.Source {
+	if p.Primary.Source == nil {
+		return p.syncer.Keeper.Source(object.Key{Tenant: p.scope.Name})
+	}
+	return p.syncer.Keeper.Source(p.Primary.Source.Key)
 }
 
 func (p *Pass) facts() fate.Primary {
 	return fate.Primary{
-		Plan: p.syncer.Plan, Source: p.syncer.Keeper.Source(p.Primary.Source.Key), Copies: p.syncer.Copies,
-		Copy: p.Primary.Copy, Uses: p.Primary.Record.Uses, InSync: p.Primary.InSync,
+		Plan: p.syncer.Plan, Source: p.source(), Copies: p.syncer.Copies,
+		Copy: p.Primary.Copy, Uses: p.Primary.Record.Uses, InSync: p.Primary.InSync, Namings: p.namings,
+		HasSource: func(copied *object.Object) bool { return p.sourceOf(copied) != nil }, Members: p.members,
 	}
 }
 
@@ -88,23 +136,51 @@ func (p *Pass) fail(entry string, err error) {
 
 // Sync brings a living primary's related objects in step. It returns a failure for each thing that is not.
 func (p *Pass) Sync(ctx context.Context) []error {
-	wanted, uses := p.facts().Survey(p.find(ctx))
+	found := p.find(ctx)
+	wanted, uses := p.facts().Survey(found)
 	if err := p.save(ctx, uses); err != nil {
 		return append(p.failures, err)
 	}
 	// New uses are taken up first, so that a copy which both old and new need is never without a user.
-	var failing []record.Use
+	failing := p.follow()
 	for _, use := range wanted {
 		if err := p.acquire(ctx, use); err != nil {
 			p.fail(use.Entry, err)
 			failing = append(failing, use)
 		}
 	}
+	p.report(ctx, found)
 	err := p.dropLeaving(ctx, failing)
+	if err == nil {
+		err = p.save(ctx, p.Primary.Record.Uses)
+	}
 	if err == nil {
 		err = p.announce(ctx, wanted)
 	}
 	return append(p.failures, err)
+}
+
+// report fails the entries whose copy no longer follows anything, or that name what a new primary could not.
+func (p *Pass) report(ctx context.Context, found fate.Findings) {
+	for _, use := range p.facts().Current() {
+		if !p.failed[use.Entry] && fate.Stale(use, found.Seen[use]) {
+			p.fail(use.Entry, p.confirmStale(ctx, use))
+		}
+	}
+	for _, use := range found.Located {
+		if !p.failed[use.Entry] && p.facts().EntryOf(use).Gates() && found.Seen[use].Original == nil {
+			p.fail(use.Entry, p.check(use))
+		}
+	}
+}
+
+// confirmStale asks the server first, since the cache can still show a copy that has gone with its original.
+func (p *Pass) confirmStale(ctx context.Context, use record.Use) error {
+	copied, err := p.live(ctx, use, use.Origin.Opposite())
+	if cached, _, _ := p.cached(use, use.Origin.Opposite()); copied == nil || cached == nil || copied.Version != cached.Version {
+		return errors.Join(err, failure.ErrStale)
+	}
+	return p.limits(use).Explain(failure.ErrOutOfSight)
 }
 
 // Prune releases only the uses whose entry has left the definition.
@@ -116,13 +192,20 @@ func (p *Pass) Prune(ctx context.Context) []error {
 	return append(p.failures, err)
 }
 
-// save writes the primary's list of uses, if it has changed.
+// save writes the primary's uses, and the copies that they have had, if either has changed.
 func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
-	primary := &p.Primary
-	if slices.Equal(uses, primary.Record.Uses) {
+	primary, made := &p.Primary, map[string]string{}
+	for _, use := range uses {
+		pair := use.Pair()
+		if copied := cmp.Or(p.made[pair], primary.Record.Made[pair]); copied != "" {
+			made[pair] = copied
+		}
+	}
+	if slices.Equal(uses, primary.Record.Uses) && maps.Equal(made, primary.Record.Made) {
 		return nil
 	}
-	primary.Record.Uses = uses
+	primary.Record.Uses, primary.Record.Made = uses, made
+	p.unfollow()
 	if primary.Copy != nil && primary.Record.Source != nil {
 		primary.Copy, err = p.syncer.Copier.Amend(ctx, p.syncer.Copies, primary.Copy, record.Marks{}, primary.Record)
 	}
@@ -132,47 +215,30 @@ func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
 func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
 	seen := map[record.Use]fate.Sighting{}
 	for _, use := range p.Primary.Record.Uses {
-		if p.facts().Announced(use) {
-			seen[use] = p.see(use)
+		if !p.facts().Announced(use) {
+			continue
 		}
+		sighting := p.see(use)
+		if s := p.summaries[use.Set]; s != nil {
+			_, into, _ := p.cached(use, object.TenantSide)
+			sighting.Members, sighting.CopyKind = s.announced, into.Type().GroupVersionKind()
+		} else if use.IsHeader() {
+			sighting.CopyErr = failure.ErrFilling
+		}
+		seen[use] = sighting
 	}
 	source := p.Primary.Source
 	if marks := p.facts().Announce(source, wanted, seen); !marks.AreOn(source) {
-		p.Primary.Source, err = p.Primary.Sources.Patch(ctx, source, source.EditMetadata(marks.Apply))
+		p.Primary.Source, err = p.syncer.Copier.Mark(ctx, p.scope.Sources, source, source.EditMetadata(marks.Apply))
 	}
 	return failure.Wrap(err, "announce the related objects")
 }
 
-func (p *Pass) lock(original record.Ref) (unlock func()) {
-	key := p.scope.Name + "|" + original.ID()
-	p.scope.Originals.LockKey(key)
-	return func() { _ = p.scope.Originals.UnlockKey(key) }
+func (p *Pass) lock(use record.Use) (unlock func()) {
+	return p.lockOrigin(use.OriginDigest(p.scope.Name))
 }
 
-// catchUp makes sure that the index has every user that an earlier leader recorded for the tenant.
-func (p *Pass) catchUp(ctx context.Context) error {
-	if p.scope.Horizon.Passed() {
-		return nil
-	}
-	return p.syncer.Copies.Search(ctx, record.TenantLabel+"="+p.scope.Name)
-}
-
-func (p *Pass) granted(resource schema.GroupVersionResource) error {
-	return p.scope.Tenant.Granted(resource.GroupResource())
-}
-
-// cached returns a use's object on one side, or nil, and its cache.
-func (p *Pass) cached(use record.Use, side object.Side) (*object.Object, *apiserver.Cache, error) {
-	ref := use.On(side)
-	resource := side.Resource(ref.GroupVersionResource())
-	cache, _ := p.scope.View.Cache(resource)
-	found, err := p.scope.View.Get(resource, ref.Namespace, ref.Name)
-	return found, cache, err
-}
-
-// live is like cached, but asks the server, since the use's kinds may no longer be watched.
-func (p *Pass) live(ctx context.Context, use record.Use, side object.Side) (*object.Object, error) {
-	key := use.On(side).Key(side, p.scope.Name)
-	found, err := p.scope.View.Server(side).Get(ctx, use.On(side).GroupVersionResource(), key)
-	return found, failure.Wrap(client.IgnoreNotFound(err), "read %s", key)
+func (p *Pass) lockOrigin(digest string) (unlock func()) {
+	p.scope.Originals.LockKey(digest)
+	return func() { _ = p.scope.Originals.UnlockKey(digest) }
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
@@ -25,23 +26,27 @@ func outOfReach(err error) bool {
 	return apierrors.IsForbidden(err) || errors.As(err, new(failure.Public)) || errors.Is(err, record.ErrFutureFormat)
 }
 
-// Release lets go of everything that a deleted primary uses. What is out of the
-// agent's reach comes back as warnings, and only what a retry can mend as an error.
-func (p *Pass) Release(ctx context.Context, retained bool) (warnings []error, _ error) {
+// Release lets go of what a deleted primary needs no more. What is out of the agent's
+// reach comes back as warnings, and only what a retry can mend as an error.
+func (p *Pass) Release(ctx context.Context, end fate.End) (warnings []error, _ error) {
 	uses := p.facts().Current()
 	if p.Primary.Copy != nil && p.Primary.Record.Source == nil { // It was deleted before it could record its uses.
 		for _, entry := range p.syncer.Plan.Related {
-			located, err := p.locate(ctx, entry)
+			located, err := p.locate(ctx, entry, plan.LocatedLimit)
 			if errors.Is(err, failure.ErrFilling) {
 				return nil, err
-			} else if err != nil {
+			} else if err != nil || slices.ContainsFunc(located, record.Use.IsHeader) {
 				p.fail(entry.ID, errNotLocated)
 			}
 			uses = append(uses, located...)
 		}
+		if end == fate.Dying && len(uses) > 0 { // They must outlast this pass.
+			p.Primary.Record.Owner, p.Primary.Record.Source = p.syncer.Keeper.For(p.Primary.Source).Owner, new(p.source())
+		}
 	}
-	// A copy that refuses every write must not keep its source from going.
-	if err := p.save(ctx, fate.Dismiss(uses, retained)); err != nil && !failure.IsRefusal(err) {
+	// A copy that refuses every write, or undoes it, must not keep its source from going.
+	err := p.save(ctx, fate.Dismiss(uses, end))
+	if err != nil && !failure.IsRefusal(err) && !errors.As(err, new(*failure.Fight)) {
 		return nil, err
 	}
 	if len(uses) > 0 {
@@ -50,7 +55,12 @@ func (p *Pass) Release(ctx context.Context, retained bool) (warnings []error, _ 
 		}
 	}
 	for _, use := range p.Primary.Record.Uses {
-		p.fail(use.Entry, p.release(ctx, use, true))
+		switch {
+		case use.State != record.Active:
+			p.fail(use.Entry, p.release(ctx, use, true, nil))
+		case p.facts().EntryOf(use) != nil && !use.IsHeader():
+			_ = p.acquire(ctx, use) // A rotation may be what a teardown waits for, but no failure of it holds one up.
+		}
 	}
 	for _, err := range p.failures {
 		if !outOfReach(err) {
@@ -69,33 +79,31 @@ func (p *Pass) dropLeaving(ctx context.Context, failing []record.Use) error {
 	if !slices.ContainsFunc(uses, func(use record.Use) bool { return use.State == record.Leaving }) {
 		return nil
 	}
-	if err := cmp.Or(p.Primary.Sources.Confirm(ctx, p.Primary.Source), p.catchUp(ctx)); err != nil {
+	if err := cmp.Or(p.scope.Sources.Confirm(ctx, p.Primary.Source), p.catchUp(ctx)); err != nil {
 		return err
 	}
 	return p.save(ctx, slices.DeleteFunc(uses, func(use record.Use) bool {
 		if !fate.Releases(use, failing) {
 			return false
 		}
-		err := p.release(ctx, use, false)
+		err := p.release(ctx, use, false, failing)
 		p.fail(use.Entry, err)
 		return err == nil
 	}))
 }
 
 // release gives up the hold on a use's original and, if the use is leaving, its part in the copy.
-func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool) error {
-	defer p.lock(use.Original)()
+func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool, failing []record.Use) error {
+	if use.IsHeader() {
+		return p.releaseSet(ctx, use, primaryDeleted, failing)
+	}
+	defer p.lock(use)()
 	if !primaryDeleted && p.facts().NeedsProof(use) {
 		if err := p.confirmAbsence(ctx, use); err != nil {
 			return err
 		}
 	}
-	access, grantErr := fate.Granted, p.granted(use.On(object.TenantSide).GroupVersionResource())
-	if outOfReach(grantErr) {
-		access = fate.Denied
-	} else if grantErr != nil {
-		access = fate.Undetermined
-	}
+	access, grantErr := p.access(use)
 	var copyErr error
 	leave, unhold := p.facts().Release(use, access)
 	if leave {
@@ -108,6 +116,17 @@ func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool)
 		return cmp.Or(p.unhold(ctx, use), copyErr)
 	}
 	return cmp.Or(grantErr, copyErr)
+}
+
+func (p *Pass) access(use record.Use) (fate.Access, error) {
+	switch err := p.granted(use.On(object.TenantSide).GroupVersionResource()); {
+	case err == nil:
+		return fate.Granted, nil
+	case outOfReach(err):
+		return fate.Denied, err
+	default:
+		return fate.Undetermined, err
+	}
 }
 
 // confirmAbsence keeps a miss in the cache from deleting the copy of an original that exists.
@@ -124,18 +143,10 @@ func (p *Pass) confirmAbsence(ctx context.Context, use record.Use) error {
 
 func (p *Pass) leave(ctx context.Context, use record.Use, primaryDeleted bool) error {
 	at, err := p.liveOccupant(ctx, use)
-	if err := cmp.Or(err, p.inherit(&at, use, "", record.Keep)); err != nil {
+	if err != nil {
 		return err
 	}
 	return p.take(ctx, use, at, p.facts().Leave(use, at, primaryDeleted))
-}
-
-func (p *Pass) liveOccupant(ctx context.Context, use record.Use) (fate.Occupant, error) {
-	copied, err := p.live(ctx, use, use.Origin.Opposite())
-	if err != nil {
-		return fate.Occupant{}, err
-	}
-	return p.occupant(ctx, use, copied, nil)
 }
 
 // take takes a step on a related copy.
@@ -151,12 +162,23 @@ func (p *Pass) take(ctx context.Context, use record.Use, at fate.Occupant, step 
 			return err
 		}
 		_, err = server.Patch(ctx, resource, at.Object, change)
-		return failure.Wrap(err, "update the record of %s", at.Object.Key)
+		return failure.Wrap(p.explainCopy(use, err), "update the record of %s", at.Object.Key)
 	case !step.Delete:
 		return nil
 	case record.Paused(at.Object):
 		return record.ErrPaused
 	}
 	err := server.Delete(ctx, resource, at.Object, metav1.DeletePropagationBackground)
-	return failure.Wrap(client.IgnoreNotFound(err), "delete %s", at.Object.Key)
+	if err == nil {
+		p.syncer.Copier.Deleted(resource.GroupResource(), at.Object.Key)
+	}
+	return failure.Wrap(p.explainCopy(use, client.IgnoreNotFound(err)), "delete %s", at.Object.Key)
+}
+
+// explainCopy puts the tenant's limit in place of a failure to write a copy on their side.
+func (p *Pass) explainCopy(use record.Use, err error) error {
+	if use.Supplied() {
+		return err
+	}
+	return p.limits(use).Explain(err)
 }

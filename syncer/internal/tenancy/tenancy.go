@@ -103,6 +103,8 @@ type Reader interface {
 type Tenant interface {
 	// Path returns the tenant's readable name.
 	Path() (string, error)
+	// InSight reports whether the endpoint is known to show the tenant's objects.
+	InSight() (bool, error)
 	// Granted fails unless the tenant lets the agent see a resource.
 	Granted(resource schema.GroupResource) error
 	// Limits says how the tenant has narrowed what it grants.

@@ -30,6 +30,8 @@ type Set struct {
 	releases []func()
 	readers  map[target]map[*View][]labels.Selector
 	latest   map[object.Key]*View // the last pass of each source that has read anything
+	// followers are by namespace.
+	followers map[target][]*func(*object.Object)
 }
 
 // A target is one object or, with no name, a namespace that was selected from.
@@ -47,6 +49,7 @@ func NewSet(
 		side: side, server: server, changed: changed, stateChanged: stateChanged,
 		caches:  map[schema.GroupVersionResource]*apiserver.Cache{},
 		readers: map[target]map[*View][]labels.Selector{}, latest: map[object.Key]*View{},
+		followers: map[target][]*func(*object.Object){},
 	}
 }
 
@@ -95,6 +98,7 @@ func (s *Set) Close() {
 // Notify wakes the sources that have read an object, or whose selector matches it before or after.
 func (s *Set) Notify(resource schema.GroupVersionResource, before, after *object.Object) {
 	var woken []*View
+	var told []func()
 	s.mu.Lock()
 	for _, obj := range []*object.Object{before, after} {
 		if obj == nil {
@@ -103,6 +107,9 @@ func (s *Set) Notify(resource schema.GroupVersionResource, before, after *object
 		at := target{s.side.Resource(resource), obj.Key}
 		woken = slices.AppendSeq(woken, maps.Keys(s.readers[at]))
 		at.key.Name = ""
+		for _, changed := range s.followers[at] {
+			told = append(told, func() { (*changed)(obj) })
+		}
 		present := sync.OnceValue(obj.Labels)
 		for v, selectors := range s.readers[at] {
 			if slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(present()) }) {
@@ -114,6 +121,9 @@ func (s *Set) Notify(resource schema.GroupVersionResource, before, after *object
 
 	for _, v := range woken {
 		v.wake()
+	}
+	for _, tell := range told {
+		tell()
 	}
 	if after != nil && s.changed != nil {
 		s.changed(resource, after)
@@ -131,6 +141,31 @@ type View struct {
 // Begin starts a pass over a source of the set's server. wake must not block.
 func (s *Set) Begin(service *Set, source object.Key, wake func()) *View {
 	return &View{tenants: s, service: service, source: source, wake: wake}
+}
+
+// Peek returns a view of a tenant whose reads wake nobody. It need not end.
+func (s *Set) Peek(service *Set, tenant string) *View {
+	return s.Begin(service, object.Key{Tenant: tenant}, nil)
+}
+
+// Waker returns the function that wakes the view's source.
+func (v *View) Waker() func() { return v.wake }
+
+// Follow reports each object of a namespace that changes, as it was and as it is, until stop is called.
+// It outlasts the view. changed must not block.
+func (v *View) Follow(resource object.Resource, namespace string, changed func(*object.Object)) (stop func()) {
+	s, at := v.on(resource.Side), target{resource, resource.Side.Key(v.source.Tenant, namespace, "")}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followers[at] = append(s.followers[at], &changed)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.followers[at] = slices.DeleteFunc(s.followers[at], func(other *func(*object.Object)) bool { return other == &changed })
+		if len(s.followers[at]) == 0 {
+			delete(s.followers, at)
+		}
+	}
 }
 
 // End makes this pass's reads the ones that wake the source, in place of the last pass's.
@@ -178,6 +213,9 @@ func (v *View) Cache(resource object.Resource) (*apiserver.Cache, error) {
 // Calling it before a read lets no change fall between the two.
 func (v *View) Await(resource object.Resource, namespace, name string, selectors ...labels.Selector) object.Key {
 	s, at := v.on(resource.Side), target{resource, resource.Side.Key(v.source.Tenant, namespace, name)}
+	if v.wake == nil {
+		return at.key
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.readers[at] == nil {

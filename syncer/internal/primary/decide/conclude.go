@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -48,11 +49,13 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		switch fight, fighting := errors.AsType[*failure.Fight](err); {
 		case errors.Is(err, failure.ErrFilling): // Every source is checked once the cache has filled.
 			undecided = true
+		case errors.Is(err, failure.ErrUnfinished):
+			outcome.Wait, undecided = failure.Breather, true
 		case paused && errors.Is(err, record.ErrPaused): // Resuming changes the copy, which wakes the source.
 		case failure.IsStale(err) && retries < quietRetries:
 			outcome.Retry, undecided = true, true
 		case fighting:
-			outcome.Failures, outcome.Wait = append(outcome.Failures, err), fight.RetryIn
+			outcome.Failures, outcome.Wait = append(outcome.Failures, err), cmp.Or(fight.RetryIn, outcome.Wait)
 		default:
 			outcome.Failures, outcome.Retry = append(outcome.Failures, err), true
 		}

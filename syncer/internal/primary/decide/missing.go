@@ -8,9 +8,6 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// neverPlaced is the value of [record.PlacedAnnotation] on a source whose first copy could not be made.
-const neverPlaced = "never"
-
 // ownMark ties the annotation to one object, so that it says nothing of another that is made from its manifest.
 func (f *Facts) ownMark() string { return f.Keeper.For(f.Source).Owner.UID }
 
@@ -24,7 +21,7 @@ func (f *Facts) hadCopy() bool {
 // It errs if an agent has died between adding the finalizer and making the first.
 func (f *Facts) Recreates() bool {
 	heldByAnother := f.HeldBefore && f.HeldAt.IsZero()
-	return f.hadCopy() || heldByAnother && f.Source.Annotation(record.PlacedAnnotation) != neverPlaced
+	return f.hadCopy() || heldByAnother && f.Source.Annotation(record.PlacedAnnotation) != record.NeverPlaced
 }
 
 // missing reports whether the source's copy has vanished, and is not to be made again.
@@ -41,8 +38,8 @@ func (f *Facts) SourceMarks() record.Marks {
 	case f.HoldMissing && (f.Copy != nil || f.hadCopy()):
 		marks[record.PlacedAnnotation] = f.ownMark()
 	case f.Copy == nil && !f.hadCopy():
-		marks[record.PlacedAnnotation] = neverPlaced
-	case f.Copy != nil && f.Source.Annotation(record.PlacedAnnotation) == neverPlaced:
+		marks[record.PlacedAnnotation] = record.NeverPlaced
+	case f.Copy != nil && f.Source.Annotation(record.PlacedAnnotation) == record.NeverPlaced:
 		marks[record.PlacedAnnotation] = ""
 	}
 	if f.Copy != nil && !f.Copy.Terminating() {

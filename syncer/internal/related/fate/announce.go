@@ -25,7 +25,7 @@ func (p Primary) Announced(use record.Use) bool {
 }
 
 // Announce returns the marks that list on a source the copies that its tenant has been given.
-// seen covers the uses that are [Primary.Announced].
+// seen covers the uses that are [Primary.Announced]. A set announces only its first copies.
 func (p Primary) Announce(source *object.Object, wanted []record.Use, seen map[record.Use]Sighting) record.Marks {
 	present, next, counts := source.Annotations(), map[string]string{}, map[string]int{}
 	for key := range present {
@@ -64,6 +64,11 @@ func (p Primary) announcements(
 		switch s := seen[use]; {
 		case s.CopyErr != nil:
 			return nil, false
+		case use.IsHeader():
+			for _, name := range s.Members[:min(len(s.Members), max(0, plan.LocatedLimit-len(values)))] {
+				value := announcement{use.Copy.Namespace, name, s.CopyKind.GroupVersion().String(), s.CopyKind.Kind}
+				values = append(values, string(object.Encode(value)))
+			}
 		case s.Copy != nil:
 			value := announcement{s.Copy.Namespace, s.Copy.Name, s.CopyKind.GroupVersion().String(), s.CopyKind.Kind}
 			values = append(values, string(object.Encode(value)))

@@ -29,17 +29,26 @@ type Primary struct {
 	InSync bool
 	// Copies holds the copies of all primaries.
 	Copies record.Index
+	// HasSource reports whether the source of a primary's copy is in sight.
+	HasSource func(copied *object.Object) bool
+	// Members returns the uses, each of a set, that the copies of a tenant's original name.
+	Members func(original record.Ref) []record.Use
+	// Namings has the [record.User.Naming] of the uses for which one is known.
+	Namings map[record.Use]string
 }
 
 // A Sighting is what the caches show of a use.
 type Sighting struct {
-	// Original is nil if none is visible.
+	// Original is nil if none is visible. One that is [Withdrawn] is visible only while we hold it.
 	Original *object.Object
-	// Held is set if the original is being deleted, and its finalizer counts as ours.
-	Held bool
 	// Copy is nil unless it is the copy of that original. CopyKind is its kind.
 	Copy     *object.Object
 	CopyKind schema.GroupVersionKind
+	// Users are the copy's. Joined is set if the use is among them or, for a dormant header, if its set has members.
+	Users  []record.User
+	Joined bool
+	// Members has the names of the first copies of a header's set.
+	Members []string
 	// OriginalErr and CopyErr say why a cache cannot be read.
 	OriginalErr, CopyErr error
 	// NamespaceHidden is set if the original's namespace is chosen by label, and is not visible.
@@ -56,20 +65,25 @@ type Findings struct {
 }
 
 // Survey returns the uses whose original is there to be copied, and all that the primary must now record.
+// The headers of sets come last, as in a record that has been read.
 func (p Primary) Survey(found Findings) (wanted, uses []record.Use) {
-	var abandoned []record.Use
+	var recovered []record.Use
 	for _, use := range found.Located {
 		switch seen := found.Seen[use]; {
-		case seen.Original == nil:
-		case !Withdrawn(use, seen.Original):
+		case use.IsHeader():
+			recovered = append(recovered, use)
+		case seen.Original != nil && !Withdrawn(use, seen.Original):
 			wanted = append(wanted, use)
+		case Includes(p.Uses, use):
 		// It was deleted before the takeover, with a finalizer that no holder has signed.
-		case seen.Held && seen.Original.Annotation(record.HoldersAnnotation) == "" && !Includes(p.Uses, use):
+		case seen.Original != nil && seen.Original.Annotation(record.HoldersAnnotation) == "":
 			use.State = record.Leaving
-			abandoned = append(abandoned, use)
+			recovered = append(recovered, use)
+		case seen.Joined && use.Cleanup != v1alpha1.CleanupMatchOrigin: // The copy remembers what the primary has lost.
+			recovered = append(recovered, use)
 		}
 	}
-	uses = slices.Concat(wanted, abandoned)
+	uses = slices.Concat(wanted, recovered)
 	for _, use := range p.Current() {
 		if Includes(uses, use) {
 			continue
@@ -79,7 +93,15 @@ func (p Primary) Survey(found Findings) (wanted, uses []record.Use) {
 			uses = append(uses, use)
 		}
 	}
-	return wanted, uses
+	listed := slices.DeleteFunc(slices.Clone(uses), record.Use.IsHeader)
+	return wanted, append(listed, slices.DeleteFunc(uses, func(use record.Use) bool { return !use.IsHeader() })...)
+}
+
+// inSet reports whether a set that has been located has joined a listed use's copy.
+func (p Primary) inSet(use record.Use, found Findings) bool {
+	return slices.ContainsFunc(found.Located, func(header record.Use) bool {
+		return header.IsHeader() && slices.ContainsFunc(found.Seen[use].Users, p.IsUser(header))
+	})
 }
 
 // unwanted decides the state of a recorded use that is no longer wanted. In doubt, a use stays as it is.
@@ -88,17 +110,21 @@ func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState
 	switch {
 	case use.State == record.Leaving, found.Failed[use.Entry], entry != nil && !p.InSync && !named:
 		return use.State, true
-	case !named && some(found.Located, use, sameCopy): // Another entry carries it on.
+	case !named && !use.IsHeader() && (some(found.Located, use, sameCopy) || p.inSet(use, found)): // Another carries it on.
 		return record.Leaving, true
-	case entry == nil && p.mayBeRenamed(use, found.Failed):
+	case entry == nil && p.mayBeRenamed(use, found.Failed), entry == nil && p.mayJoinSet(use, found):
 		return use.State, true
 	case entry == nil:
 		return retired(use), true
 
-	case seen.OriginalErr != nil, seen.CopyErr != nil, Withdrawn(use, seen.Original) && p.Plan.Retain:
+	case seen.OriginalErr != nil, seen.CopyErr != nil, named && Withdrawn(use, seen.Original):
 		return use.State, true
-	case Withdrawn(use, seen.Original):
-		return record.Leaving, true
+	case use.IsHeader() && seen.NamespaceHidden:
+		return use.State, true
+	case use.IsHeader():
+		return retired(use), use.State != record.Dormant || seen.Joined
+	case use.Supplied() && seen.Original == nil && !seen.Joined: // Its withdrawal is complete.
+		return "", false
 	case seen.Copy == nil && (seen.Original == nil || use.State == record.Dormant): // Nothing is left to release.
 		return "", false
 	case seen.Original == nil && use.Cleanup == v1alpha1.CleanupMatchOrigin:
@@ -127,13 +153,32 @@ func (p Primary) Prune() []record.Use {
 	return uses
 }
 
-// Dismiss returns the uses to record for a deleted primary. A retained copy still
-// needs what its tenant supplied, but must not keep the tenant from deleting that.
-func Dismiss(uses []record.Use, retained bool) []record.Use {
+// Stale reports whether a recorded use serves a copy that its original can no longer be seen to match.
+func Stale(use record.Use, seen Sighting) bool {
+	return use.Supplied() && use.State == record.Active && seen.Joined && seen.Original == nil && seen.OriginalErr == nil
+}
+
+// An End is what has become of the copy of a deleted primary.
+type End int
+
+// The ends.
+const (
+	// Gone copies need nothing.
+	Gone End = iota
+	// Dying copies need what their tenant supplied, for the operator to tear down with.
+	Dying
+	// Retained copies need that too, but must not keep the tenant from deleting it.
+	Retained
+)
+
+// Dismiss returns the uses to record for a deleted primary.
+func Dismiss(uses []record.Use, end End) []record.Use {
 	uses = slices.Clone(uses)
 	for i, use := range uses {
-		uses[i].State = record.Leaving
-		if retained && use.Supplied() && use.State != record.Leaving {
+		switch {
+		case end == Gone, !use.Supplied(), use.State == record.Leaving:
+			uses[i].State = record.Leaving
+		case end == Retained:
 			uses[i].State = record.Dormant
 		}
 	}
@@ -176,14 +221,16 @@ func (p Primary) mayBeRenamed(use record.Use, failed map[string]bool) bool {
 	})
 }
 
+// mayJoinSet reports whether a set whose members are not known yet might carry on a removed entry's use.
+func (p Primary) mayJoinSet(use record.Use, found Findings) bool {
+	return slices.ContainsFunc(found.Located, func(header record.Use) bool {
+		return header.IsHeader() && found.Failed[header.Entry] && sameKinds(p.EntryOf(header), use)
+	})
+}
+
 // crowded reports whether a use that is kept only to be announced should make room in the record.
 func (p Primary) crowded(use record.Use) bool {
 	return use.Cleanup == v1alpha1.CleanupOrphan && len(p.Uses) > plan.LocatedLimit
-}
-
-// Withdrawn reports whether a tenant has deleted an original that they supplied.
-func Withdrawn(use record.Use, original *object.Object) bool {
-	return use.Supplied() && original != nil && original.Terminating()
 }
 
 // retired returns the state of a use that a living primary has given up.
@@ -200,7 +247,7 @@ func outlivesItsUse(use record.Use) bool {
 
 // Includes reports whether a list has a use, in any state.
 func Includes(uses []record.Use, use record.Use) bool {
-	return some(uses, use, func(a, b record.Use) bool { return a.Entry == b.Entry && sameCopy(a, b) })
+	return some(uses, use, func(a, b record.Use) bool { return a.Entry == b.Entry && a.Set == b.Set && sameCopy(a, b) })
 }
 
 func some(uses []record.Use, use record.Use, alike func(a, b record.Use) bool) bool {

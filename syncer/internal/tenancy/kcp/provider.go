@@ -23,6 +23,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -136,7 +137,7 @@ func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.AP
 	for _, item := range listed {
 		if known := cmp.Or(endpoints[item.URL], p.endpoints[item.URL]); known != nil {
 			endpoints[item.URL] = known
-		} else if server, err := p.server(item.URL, apiserver.Settings{Tenants: Workspaces{}}); err != nil {
+		} else if server, err := p.server(item.URL, apiserver.Settings{Tenants: Workspaces{}, Index: record.Terms}); err != nil {
 			errs = append(errs, err)
 		} else {
 			endpoints[item.URL] = openEndpoint(ctx, server)

@@ -60,6 +60,17 @@ func (w workspace) Path() (string, error) {
 	return cluster.Annotation(core.LogicalClusterPathAnnotationKey), nil
 }
 
+// InSight goes by the tenant's APIBinding.
+func (w workspace) InSight() (bool, error) {
+	found, err := w.reader.Select(bindings, "", labels.Everything())
+	if errors.Is(err, failure.ErrFilling) {
+		return false, err
+	}
+	return slices.ContainsFunc(found, func(binding *object.Object) bool {
+		return binding.Field("status.phase").Str == "Bound" && !binding.Terminating()
+	}), nil
+}
+
 // Granted reads the tenant's APIBinding, since an endpoint hides what is not
 // granted just as if it did not exist. Where bindings are not served, it passes.
 func (w workspace) Granted(resource schema.GroupResource) error {

@@ -1,0 +1,138 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/related"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
+)
+
+// sweepDelay lets one sweep cover a burst of deletions.
+const sweepDelay = time.Second
+
+// sweeps holds which tenants are due for a sweep of their related objects, and what the last one of each has left.
+type sweeps struct {
+	mu   sync.Mutex
+	due  sets.Set[string]
+	left map[string]int
+}
+
+func (s *sweeps) note(tenant string, left int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.left[tenant] = left; left == 0 {
+		delete(s.left, tenant)
+	}
+}
+
+func (s *sweeps) hasLeft(tenant string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.left[tenant] > 0
+}
+
+func (s *sweeps) total() (total int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, left := range s.left {
+		total += int32(left) //nolint:gosec // It counts objects in memory.
+	}
+	return total
+}
+
+// sweepSoon asks for a sweep of a tenant's related objects. It does not block.
+func (d *Dispatcher) sweepSoon(tenant string) {
+	if len(d.config.Plan.Related) == 0 {
+		return
+	}
+	d.sweeps.mu.Lock()
+	defer d.sweeps.mu.Unlock()
+	if len(d.sweeps.due) == 0 {
+		time.AfterFunc(sweepDelay, d.queueSweeps)
+	}
+	d.sweeps.due.Insert(tenant)
+}
+
+func (d *Dispatcher) queueSweeps() {
+	d.sweeps.mu.Lock()
+	due := d.sweeps.due
+	d.sweeps.due = sets.New[string]()
+	d.sweeps.mu.Unlock()
+	if endpoints := d.current(); len(endpoints) > 0 {
+		for tenant := range due {
+			d.queue.check(task{at: d.homeOf(tenant, endpoints), key: object.Key{Tenant: tenant}, job: sweepJob})
+		}
+	}
+}
+
+// homeOf returns the endpoint that has a tenant's sources, or else the first.
+func (d *Dispatcher) homeOf(tenant string, endpoints []*endpoint) *endpoint {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, home := range d.homes[tenant] {
+		if slices.Contains(endpoints, home) {
+			return home
+		}
+	}
+	return endpoints[0]
+}
+
+// sweepAll asks for a sweep of each tenant that has anything to sweep.
+func (e *endpoint) sweepAll() {
+	d := e.dispatcher
+	resources := d.config.Plan.Destinations()
+	for _, supplied := range d.config.Plan.Supplies() {
+		resources = append(resources, object.TenantSide.Resource(supplied))
+	}
+	for _, resource := range resources {
+		views := e.views
+		if resource.Side == object.ServiceSide {
+			views = d.service
+		}
+		cache, _ := views.Cache(resource.GroupVersionResource)
+		for _, obj := range cache.All() {
+			for _, tenant := range d.syncer.Related.Tenants(obj) {
+				d.sweepSoon(tenant)
+			}
+		}
+	}
+}
+
+func (d *Dispatcher) sweep(ctx context.Context, t task) decide.Outcome {
+	endpoints, tenant := d.current(), t.key.Tenant
+	// Until every source has had a pass, a use may be missing only because nobody has recorded it again yet.
+	if !allKnown(endpoints) || slices.ContainsFunc(endpoints, func(e *endpoint) bool { return !e.site.Ledger.Swept() }) {
+		return decide.Outcome{Wait: fate.Recheck}
+	}
+	if !t.at.shows(tenant) {
+		if i := slices.IndexFunc(endpoints, func(e *endpoint) bool { return e.shows(tenant) }); i >= 0 {
+			t.at = endpoints[i]
+			d.queue.check(t)
+			return decide.Outcome{}
+		}
+	}
+	v := t.at.views.Begin(d.service, t.key, func() { d.sweepSoon(tenant) })
+	defer v.End()
+	site := &t.at.site
+	left, err := d.syncer.Related.Begin(site.Scope(tenant, v), related.Primary{}).Sweep(ctx, site.Ledger.Synced)
+	d.sweeps.note(tenant, left)
+	if err != nil && !errors.Is(err, related.ErrInDoubt) && !errors.Is(err, failure.ErrFilling) && !failure.IsStale(err) {
+		logr.FromContextOrDiscard(ctx).Info("Could not release related objects that nothing uses", "cause", err.Error())
+	}
+	return decide.Outcome{Retry: err != nil}
+}
+
+func (e *endpoint) shows(tenant string) bool {
+	shown, _ := e.site.Endpoint.Tenant(e.views.Peek(e.dispatcher.service, tenant)).InSight()
+	return shown
+}

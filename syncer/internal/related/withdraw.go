@@ -1,0 +1,102 @@
+package related
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
+)
+
+// Finalize deletes the copies of an original that its tenant has deleted, and lets it go. It needs no
+// pass of a primary, since one may be filtered out or orphaned. It returns when to look again, or zero.
+func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (time.Duration, error) {
+	supplied := record.Use{Origin: object.TenantSide, Original: ref}
+	defer p.lock(supplied)()
+	original, _, err := p.original(supplied)
+	if !fate.Withdrawn(supplied, original) {
+		return 0, err
+	}
+	if err := p.catchUp(ctx); err != nil {
+		return 0, err
+	}
+	uses, err := p.usesOf(ref)
+	if errors.Is(err, failure.ErrFilling) {
+		return fate.Recheck, nil
+	}
+	verdict := p.withdrawal(original, uses).Decide()
+	if verdict.Wait > 0 {
+		return verdict.Wait, nil
+	}
+	if live, err := p.live(ctx, supplied, supplied.Origin); live == nil || live.UID != original.UID {
+		return 0, err
+	}
+	for _, use := range uses {
+		if verdict.Keep || p.facts().OnlyOrphansHave(use) {
+			continue
+		}
+		at, err := p.liveOccupant(ctx, use)
+		if err == nil {
+			err = p.take(ctx, use, at, p.facts().Withdraw(at))
+		}
+		if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
+			return 0, err
+		}
+	}
+	return 0, p.unhold(ctx, supplied)
+}
+
+func (p *Pass) withdrawal(original *object.Object, uses []record.Use) fate.Withdrawal {
+	if p.syncer.withdrawn.Get(original.UID).IsZero() {
+		p.syncer.withdrawn.Put(original.UID, time.Now())
+	}
+	w := fate.Withdrawal{Age: time.Since(p.syncer.withdrawn.Get(original.UID)), Retain: p.syncer.Plan.Retain}
+	namespace, _ := p.scope.View.Get(object.TenantSide.Resource(object.Namespaces), "", original.Namespace)
+	w.WithNamespace = namespace != nil && namespace.Terminating()
+	for _, use := range uses {
+		for _, copied := range p.syncer.Copies.Find(p.source().FollowTerm(use)) {
+			source := p.sourceOf(copied)
+			w.Used = w.Used || source != nil
+			w.TearingDown = w.TearingDown || copied.Terminating() || source != nil && source.Terminating()
+		}
+	}
+	return w
+}
+
+// usesOf returns the uses of a tenant's original that primaries list, and those that its copies name.
+func (p *Pass) usesOf(original record.Ref) (uses []record.Use, err error) {
+	uses, err = p.usesOnCopies(original)
+	for _, user := range p.syncer.users(p.scope.Name, original) {
+		for _, use := range p.syncer.Keeper.Whose(user).Record.Uses {
+			if use.Supplied() && use.Original.ID() == original.ID() && !fate.Includes(uses, use) {
+				uses = append(uses, use)
+			}
+		}
+	}
+	return uses, err
+}
+
+func (p *Pass) usesOnCopies(original record.Ref) (uses []record.Use, failed error) {
+	for _, entry := range p.syncer.Plan.Related {
+		if entry.Origin != object.TenantSide || entry.Original != original.GroupVersionResource() {
+			continue
+		}
+		use := record.Use{Origin: entry.Origin, Original: original}
+		cache, err := p.scope.View.Cache(object.ServiceSide.Resource(entry.Copy))
+		failed = errors.Join(failed, err)
+		for _, copied := range cache.Find(p.source().OriginTerm(use)) {
+			rec, _ := record.Related(copied)
+			for _, user := range rec.Users {
+				use.Entry, use.Set, use.Copy = user.Entry, user.Set, record.NewRef(entry.Copy, copied.Namespace, copied.Name)
+				if user.Resource == p.syncer.Keeper.Resource && !slices.Contains(uses, use) {
+					uses = append(uses, use)
+				}
+			}
+		}
+	}
+	return uses, failed
+}
