@@ -20,8 +20,8 @@ const listTimeout = 5 * time.Minute
 // Query selects the objects of a list or a watch.
 type Query struct {
 	Resource schema.GroupVersionResource
-	// Namespace, Name and Labels narrow the selection. Labels is a label selector.
-	Namespace, Name, Labels string
+	// Tenant, Namespace, Name and Labels narrow the selection. Labels is a label selector.
+	Tenant, Namespace, Name, Labels string
 	// MetadataOnly leaves out the objects' bodies.
 	MetadataOnly bool
 	// Epoch separates the caches of a resource whose definition has been replaced.
@@ -29,7 +29,7 @@ type Query struct {
 }
 
 func (s *Server) query(query Query, partialKind string) *rest.Request {
-	request := s.collection(http.MethodGet, query.Resource, object.Key{Namespace: query.Namespace})
+	request := s.collection(http.MethodGet, query.Resource, object.Key{Tenant: query.Tenant, Namespace: query.Namespace})
 	if query.Name != "" {
 		request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", query.Name).String())
 	}

@@ -24,6 +24,7 @@ type inventory struct {
 	keeper   record.Keeper
 	copies   []linkedCopy
 	sources  map[object.Key]located
+	related  []relatedCopy
 }
 
 // A linkedCopy is one of the agent's copies. Its record has no Source until it has been taken over.
@@ -32,7 +33,7 @@ type linkedCopy struct {
 	record.Link
 }
 
-// located is a tenant's object with its endpoint.
+// located is an object with the server that has it.
 type located struct {
 	*object.Object
 
@@ -41,8 +42,10 @@ type located struct {
 
 func (i inventory) exists(source object.Key) bool { return i.sources[source].Object != nil }
 
+func (i inventory) empty() bool { return len(i.copies)+len(i.related) == 0 }
+
 // inventory fails if there are copies, and some of their sources could be out of sight.
-// With orphansOnly it reads only metadata, and no sources if there are no copies.
+// With orphansOnly it reads only metadata, the related copies too, and no sources if there are no copies.
 func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool) (found inventory, err error) {
 	found.plan, err = a.plan(ctx, def)
 	if err != nil {
@@ -62,7 +65,12 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 	found.current, found.identity = served.Revision == found.plan.Publication.Revision, served.Identity
 	found.keeper = record.NewKeeper(a.namespace, a.name, served.TenancyID, found.plan.Tenant.GroupResource())
 
-	// A source exists before its copy, so in this order a new pair cannot look like an orphan.
+	// A source exists before its copy, and that before its related copies, so in this order nothing new looks orphaned.
+	if orphansOnly {
+		if found.related, err = a.relatedCopies(ctx, found); err != nil {
+			return found, fmt.Errorf("%s: %w", def.Name, err)
+		}
+	}
 	query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, MetadataOnly: orphansOnly}
 	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
 	for _, candidate := range candidates {
@@ -70,7 +78,7 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 			found.copies = append(found.copies, linkedCopy{candidate, link})
 		}
 	}
-	if err != nil || orphansOnly && len(found.copies) == 0 {
+	if err != nil || orphansOnly && found.empty() {
 		return found, err
 	}
 	query.Resource, found.sources = found.plan.Tenant.GroupVersionResource, map[object.Key]located{}
@@ -86,7 +94,7 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 			found.sources[source.Key] = located{source, endpoint.Server()}
 		}
 	}
-	if !complete && len(found.copies) > 0 {
+	if !complete && !found.empty() {
 		err = errors.New("the kind is not served at every endpoint, or there is none")
 	}
 	return found, failure.Wrap(err, "%s: cannot tell which sources exist", def.Name)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -175,7 +176,7 @@ func (m *migration) stateDeletions(command *cobra.Command, found holdings) (jobs
 	ctx, report := command.Context(), progress(command, len(found.states))
 	for i, source := range slices.SortedFunc(maps.Keys(found.states), object.Key.Compare) {
 		if m.obsolete(ctx, found, source) {
-			jobs = append(jobs, m.deletion(ctx, object.Secrets, found.states[source].Object))
+			jobs = append(jobs, deletion(ctx, m.Server, object.Secrets, found.states[source].Object))
 		}
 		report(i + 1)
 	}
@@ -193,9 +194,13 @@ func (m *migration) obsolete(ctx context.Context, found holdings, key object.Key
 	if !exists || copied.Record.Source == nil {
 		return false
 	}
+	uses, err := m.usesOf(ctx, source, copied, math.MaxInt)
+	if err != nil {
+		return false
+	}
 	pending := maps.Clone(found.states[key].state)
 	delete(pending, takeover.EntryKey(key))
-	for _, use := range copied.Record.Uses {
+	for _, use := range uses {
 		related, err := m.fetch(ctx, source, use, use.Origin.Opposite())
 		takenOver := err == nil && found.keeper.WhoseRelated(related, key.Tenant, use).Record.Origin != ""
 		if !takenOver && !apierrors.IsNotFound(err) {
@@ -204,13 +209,4 @@ func (m *migration) obsolete(ctx context.Context, found holdings, key object.Key
 		delete(pending, takeover.EntryKey(use.Original.Key(use.Origin, key.Tenant)))
 	}
 	return len(pending) == 0
-}
-
-// fetch reads a use's object on one side.
-func (m *migration) fetch(ctx context.Context, source located, use record.Use, on object.Side) (*object.Object, error) {
-	server := m.Server
-	if on == object.TenantSide {
-		server = source.endpoint
-	}
-	return server.Get(ctx, use.On(on).GroupVersionResource(), use.On(on).Key(on, source.Tenant))
 }

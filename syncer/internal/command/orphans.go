@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
-	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
 type orphan struct {
@@ -27,8 +28,14 @@ type orphan struct {
 	// RetainedAt is set if the copy was kept on purpose.
 	RetainedAt string `json:"retainedAt,omitempty"`
 
-	object *object.Object
-	typ    object.Type
+	// Related is the resource of a related copy that nothing uses, and Reason says why the agent has left it.
+	Related string      `json:"related,omitempty"`
+	Reason  fate.Reason `json:"reason,omitempty"`
+
+	at       located
+	resource schema.GroupVersionResource
+	// shared is set for a related copy that another definition uses.
+	shared bool
 	// ambiguous is set for a copy without a record, if two definitions publish its kind.
 	ambiguous bool
 	// retains is set if its definition retains copies, and formerExport if it was made for another APIExport.
@@ -99,7 +106,7 @@ func (h *orphanHunt) run(command *cobra.Command, names []string) error {
 	jobs := make([]job, len(found))
 	for i, o := range found {
 		// An agent that has relinked the copy since has changed its version, and this then fails.
-		jobs[i] = h.deletion(ctx, o.typ.GroupVersionResource, o.object)
+		jobs[i] = deletion(ctx, o.at.endpoint, o.resource, o.at.Object)
 	}
 	return h.perform(command, &h.output, "deleted", jobs)
 }
@@ -107,9 +114,17 @@ func (h *orphanHunt) run(command *cobra.Command, names []string) error {
 // spares says why an orphan is not to be deleted, or "".
 func (h *orphanHunt) spares(o orphan) string {
 	switch {
-	case record.Paused(o.object):
+	case record.Paused(o.at.Object):
 		return "it is paused"
-	case o.object.Label(record.TenantLabel) == "":
+	case o.shared:
+		return "another definition uses it"
+	case o.Reason == fate.Doubt:
+		return string(o.Reason)
+	case o.Reason != "" && !h.unbound:
+		return string(o.Reason) + "; if nothing needs it, add --include-unbound"
+	case o.Related != "":
+		return ""
+	case o.at.Label(record.TenantLabel) == "":
 		return "someone has removed its label " + record.TenantLabel
 	case o.ambiguous:
 		return "it has no record, and may belong to another definition of its kind"
@@ -128,7 +143,7 @@ func (h *orphanHunt) spares(o orphan) string {
 // confirm asks, and returns those of the orphans that still are once the answer has come.
 func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orphan) ([]orphan, error) {
 	for _, o := range found {
-		command.PrintErrln(o.typ.GroupResource(), o.Copy)
+		command.PrintErrln(o.resource.GroupResource(), o.Copy)
 	}
 	command.PrintErrf("Delete the copies above (%d), and the data that they stand for? Type yes: ", len(found))
 	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
@@ -137,7 +152,7 @@ func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orp
 	}
 	still, err := h.find(command, names)
 	return slices.DeleteFunc(still, func(o orphan) bool {
-		same := func(shown orphan) bool { return shown.object.UID == o.object.UID }
+		same := func(shown orphan) bool { return shown.at.UID == o.at.UID }
 		return h.spares(o) != "" || !slices.ContainsFunc(found, same)
 	}), err
 }
@@ -186,7 +201,7 @@ func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKi
 		}
 		command.PrintErrln(change)
 	}
-	if err != nil || len(all.copies) == 0 {
+	if err != nil || all.empty() {
 		return nil, err
 	}
 	tenants, err := h.tenancy.Tenants(ctx)
@@ -198,13 +213,13 @@ func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKi
 			found = append(found, orphan{
 				Definition: def.Name, Copy: copied.String(), Source: link.Source.String(),
 				Bound: tenants.Has(link.Source.Tenant), RetainedAt: copied.Annotation(record.RetainedAnnotation),
-				object: copied.Object, typ: all.plan.Service, ambiguous: sharesKind && link.Standing != record.Recorded,
-				retains:      all.plan.Retain,
+				at: located{copied.Object, h.Server}, resource: all.plan.Service.GroupVersionResource,
+				ambiguous: sharesKind && link.Standing != record.Recorded, retains: all.plan.Retain,
 				formerExport: link.Standing == record.Recorded && link.Record.Owner.Export != all.keeper.Owner.Export,
 			})
 		}
 	}
-	return found, nil
+	return append(found, all.leftovers(def.Name, tenants)...), nil
 }
 
 func orphanTable(w io.Writer, found []orphan) {
@@ -218,6 +233,9 @@ func orphanTable(w io.Writer, found []orphan) {
 		if !o.Bound {
 			workspace = "out of sight"
 		}
-		row(w, o.Definition, o.Copy, o.Source, workspace, cmp.Or(o.RetainedAt, "-"))
+		if o.Related != "" {
+			o.Copy = o.Related + " " + o.Copy
+		}
+		row(w, o.Definition, o.Copy, cmp.Or(o.Source, "unknown"), workspace, cmp.Or(o.RetainedAt, "-"))
 	}
 }

@@ -39,7 +39,11 @@ func (m *migration) stateWrites(ctx context.Context, found holdings) (jobs []job
 func (m *migration) writeState(ctx context.Context, found holdings, source located, copied linkedCopy) error {
 	state := takeover.State{}
 	maps.Copy(state, found.states[source.Key].state)
-	for _, use := range copied.Record.Uses {
+	uses, err := m.usesOf(ctx, source, copied, plan.LocatedLimit) // The state must fit into one Secret.
+	if err != nil {
+		return err
+	}
+	for _, use := range uses {
 		i := slices.IndexFunc(found.plan.Related, func(entry *plan.Entry) bool { return entry.ID == use.Entry })
 		if i < 0 || use.State != record.Active {
 			continue

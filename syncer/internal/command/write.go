@@ -84,9 +84,11 @@ func progress(command *cobra.Command, total int) func(done int) {
 }
 
 // deletion deletes exactly the version of an object that was listed.
-func (s *service) deletion(ctx context.Context, resource schema.GroupVersionResource, obj *object.Object) job {
+func deletion(
+	ctx context.Context, server *apiserver.Server, resource schema.GroupVersionResource, obj *object.Object,
+) job {
 	return job{resource.GroupResource().String() + " " + obj.String(), func() error {
-		return ignoreGone(s.Delete(ctx, resource, obj, metav1.DeletePropagationBackground), obj.Key)
+		return ignoreGone(server.Delete(ctx, resource, obj, metav1.DeletePropagationBackground), obj.Key)
 	}}
 }
 

@@ -105,7 +105,7 @@ func TestLocators(t *testing.T) {
 		Source:      fromYAML("{metadata: {name: db}, spec: {one: a, two: [a, b], uneven: [a], bad: a/b}}"),
 		Copy:        fromYAML("{metadata: {name: t-db}, spec: {one: t-a, two: [t-a, ''], uneven: [a, b], bad: a/b}}"),
 	}
-	find := func(selector labels.Selector, _ bool) ([]*object.Object, error) {
+	find := func(selector labels.Selector) ([]*object.Object, error) {
 		secret := fromYAML("{metadata: {name: t-login, labels: {of: t-db}}, type: basic}")
 		if !selector.Matches(secret.Labels()) {
 			return nil, nil

@@ -12,6 +12,19 @@ type Index interface {
 	Find(term string) []*object.Object
 }
 
+// Listed is an [Index] over objects that have been read once.
+type Listed map[string][]*object.Object
+
+// Add files an object.
+func (l Listed) Add(obj *object.Object) {
+	for _, term := range Terms(obj) {
+		l[term] = append(l[term], obj)
+	}
+}
+
+// Find implements [Index].
+func (l Listed) Find(term string) []*object.Object { return l[term] }
+
 // Terms files the copy of a primary under its source and the related objects that it uses,
 // a related copy under its original and its users, and a tenant's object under its holders.
 func Terms(obj *object.Object) (terms []string) {
@@ -53,9 +66,8 @@ func (r Record) primaryTerms() []string {
 func (r Record) relatedTerms(copied *object.Object) []string {
 	terms := []string{term("origin", copied.Tenant, r.Origin)}
 	for _, user := range r.Users {
-		witness := user.Witness(copied)
-		source := Source{user.Resource, witness.Tenant, witness.Namespace, witness.Name}
-		terms = append(terms, source.UserTerm(), source.WitnessTerm())
+		source := Source{Resource: user.Resource, Tenant: user.Witness(copied).Tenant}
+		terms = append(terms, source.UserTerm())
 		if user.Set != "" {
 			terms = append(terms, source.MemberTerm(user.Set))
 		}
@@ -101,9 +113,6 @@ func (s Source) OriginTerm(use Use) string {
 // UserTerm finds the related copies that the source's resource uses for its tenant.
 // With no tenant, it finds those in the service cluster whose users have no witness.
 func (s Source) UserTerm() string { return term("user", s.Resource, s.Tenant) }
-
-// WitnessTerm finds the related copies that name the source as their witness.
-func (s Source) WitnessTerm() string { return term("witness", s.term()) }
 
 // MemberTerm finds the related copies in a set of the source's resource and tenant.
 func (s Source) MemberTerm(set string) string { return term("member", s.Resource, s.Tenant, set) }

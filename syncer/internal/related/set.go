@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -72,7 +74,7 @@ func (p *Pass) releaseSet(ctx context.Context, header record.Use, primaryDeleted
 		return grantErr
 	}
 	_, into, err := p.cached(header, header.Origin.Opposite())
-	if err != nil && !failure.IsGone(err, "") { // With its kind, every copy has gone.
+	if err != nil && !apierrors.IsNotFound(err) { // With its kind, every copy has gone.
 		return err
 	}
 	awaited := map[[2]string]bool{}

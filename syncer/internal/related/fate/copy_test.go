@@ -32,10 +32,14 @@ func (all primaries) Find(term string) (found []*object.Object) {
 	return found
 }
 
+func always(*object.Object) bool { return true }
+func noMembers(record.Ref) uses  { return nil }
+
 // first returns the facts of the first of some primaries.
 func first(policy v1alpha1.CleanupPolicy, all ...uses) fate.Primary {
 	return fate.Primary{
 		Plan: planWith(policy, "e"), Source: source, Copy: &object.Object{UID: "0"}, Uses: all[0], Copies: primaries(all),
+		HasSource: always, Members: noMembers,
 	}
 }
 
@@ -176,12 +180,45 @@ func TestOnlyACopyThatGoesWithItsOriginalNeedsProof(t *testing.T) {
 	}
 }
 
-func TestEachCopyOfAWithdrawnOriginalIsVisitedOnce(t *testing.T) {
-	use, second := newUse(supplied, "e", "o"), newUse(supplied, "second", "o")
-	second.Copy.Name = "second"
-	all := uses{use, newUse(supplied, "f", "o"), second, newUse(supplied, "e", "other"), newUse(orphan, "g", "o")}
-	if got := describe(fate.CopiesOf(use.Original, all)); got != "e/o:Active second/o:Active" {
-		t.Errorf("got %s", got)
+func TestOrphanKeepsACopyButHoldsNoOriginal(t *testing.T) {
+	use := newUse(supplied, "e", "o")
+	leaving := in(record.Leaving, use)
+	primary := first(supplied, uses{leaving}, uses{use})
+	if primary.OnlyOrphansHave(use) {
+		t.Error("a primary with a source counts as an orphan")
+	}
+	primary.HasSource = func(*object.Object) bool { return false }
+	if leave, unhold := primary.Release(leaving, fate.Granted); leave || !unhold || !primary.OnlyOrphansHave(use) {
+		t.Errorf("leave is %t, and unhold %t", leave, unhold)
+	}
+}
+
+func TestSetIsReleasedByItsLastFollower(t *testing.T) {
+	listed := newUse(supplied, "e", "o")
+	set, member := header(listed, "s"), listed
+	member.Set = "s"
+	leaving := in(record.Leaving, set)
+	for want, all := range map[bool][]uses{true: {{leaving}, {header(listed, "t")}}, false: {{leaving}, {set}}} {
+		primary := first(supplied, all...)
+		primary.Members = func(record.Ref) uses { return uses{member} }
+		leave, unhold := primary.ReleaseSet(leaving, fate.Granted)
+		if held := primary.StillHeld(listed.Original); leave != want || unhold != want || held == want {
+			t.Errorf("%v: leave is %t, unhold %t and held %t", all, leave, unhold, held)
+		}
+	}
+}
+
+func TestSharedCopyFollowsTheMostCarefulPolicy(t *testing.T) {
+	careful, eager := newUse(orphan, "careful", "o"), newUse(matchOrigin, "eager", "o")
+	for _, order := range []uses{{careful, eager}, {eager, careful}} {
+		at := occupant(record.Recorded, careful, "widgets/careful", "widgets/eager")
+		for _, use := range order {
+			step := first(orphan, nil).Leave(use, at, true)
+			if step.Delete {
+				t.Fatalf("%s: the copy is deleted", describe(order))
+			}
+			at.Record = *step.Record
+		}
 	}
 }
 
@@ -202,5 +239,18 @@ func TestImmutableCopyIsReplacedOnlyForANewOriginal(t *testing.T) {
 	anew := record.Record{Owner: record.Owner{UID: "new"}}
 	if !at.MustReplace(immutable, anew) || at.MustReplace(immutable, at.Record) || at.MustReplace(io.EOF, anew) {
 		t.Error("the wrong copy is replaced")
+	}
+}
+
+func TestMemberTakesOverTheCopyOfAFormerMember(t *testing.T) {
+	use, former := newUse(matchOrigin, "e", "new"), newUse(matchOrigin, "e", "old")
+	use.Set = "s"
+	at := occupant(record.Sibling, former, "widgets/e")
+	at.Record.Users[0].Set = "s"
+	for _, unclaimed := range []bool{true, false} {
+		at.Unclaimed = unclaimed
+		if _, err := first(matchOrigin, nil).Join(use, record.Owner{}, at); (err == nil) != unclaimed {
+			t.Errorf("unclaimed is %t: got %v", unclaimed, err)
+		}
 	}
 }

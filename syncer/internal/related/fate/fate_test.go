@@ -93,8 +93,8 @@ var (
 	present = withMetadata(map[string]any{"name": "copy"})
 	going   = withMetadata(map[string]any{"deletionTimestamp": "2030-01-01T00:00:00Z"})
 
-	both, onlyCopy = fate.Sighting{Original: present, Copy: present}, fate.Sighting{Copy: present}
-	withdrawn      = fate.Sighting{Original: going, Held: true, Copy: present}
+	both, onlyCopy = fate.Sighting{Original: present, Copy: present, Joined: true}, fate.Sighting{Copy: present, Joined: true}
+	withdrawn      = fate.Sighting{Original: going, Copy: present, Joined: true}
 )
 
 // A survey of a primary that has recorded the use e/old, unless it is new.
@@ -121,14 +121,16 @@ func TestSurvey(t *testing.T) {
 		"already leaving":      {survey{state: record.Leaving}, leaving},
 		"nothing is left":      {survey{locates: "old"}, ""},
 
-		"withdrawn":                 {survey{locates: "old", seen: withdrawn}, leaving},
-		"withdrawn under Retain":    {survey{locates: "old", seen: withdrawn, retain: true}, active},
-		"withdrawn before takeover": {survey{isNew: true, locates: "old", seen: withdrawn}, leaving},
-		"original has gone":         {survey{policy: orphan, locates: "old", seen: onlyCopy}, active},
-		"copy goes with it":         {survey{policy: matchOrigin, locates: "old", seen: onlyCopy}, leaving},
-		"supplied, out of sight":    {survey{locates: "old", seen: onlyCopy}, active},
-		"another original":          {survey{locates: "new", seen: both}, "e/new:Active " + leaving},
-		"the copy is handed over":   {survey{policy: orphan, locates: "new", seen: both}, "e/new:Active " + dormant},
+		"being withdrawn": {survey{locates: "old", seen: withdrawn}, active},
+		"withdrawn, and shared with another definition": {survey{locates: "old", seen: fate.Sighting{Copy: present}}, ""},
+		"the copy remembers a lost use":                 {survey{isNew: true, locates: "old", seen: onlyCopy}, active},
+		"withdrawn under Retain":                        {survey{locates: "old", seen: withdrawn, retain: true}, active},
+		"withdrawn before takeover":                     {survey{isNew: true, locates: "old", seen: withdrawn}, leaving},
+		"original has gone":                             {survey{policy: orphan, locates: "old", seen: onlyCopy}, active},
+		"copy goes with it":                             {survey{policy: matchOrigin, locates: "old", seen: onlyCopy}, leaving},
+		"supplied, out of sight":                        {survey{locates: "old", seen: onlyCopy}, active},
+		"another original":                              {survey{locates: "new", seen: both}, "e/new:Active " + leaving},
+		"the copy is handed over":                       {survey{policy: orphan, locates: "new", seen: both}, "e/new:Active " + dormant},
 
 		"the entry fails":         {survey{failed: true, seen: both}, active},
 		"the primary lags":        {survey{lags: true, seen: both}, active},
@@ -173,10 +175,12 @@ func TestUsesOfAPrimaryThatIsNotSynced(t *testing.T) {
 
 func TestDismiss(t *testing.T) {
 	list := uses{newUse(supplied, "e", "a"), in(record.Leaving, newUse(supplied, "e", "b")), newUse(orphan, "f", "c")}
-	for retained, want := range map[bool]string{
-		false: "e/a:Leaving e/b:Leaving f/c:Leaving", true: "e/a:Dormant e/b:Leaving f/c:Leaving",
+	for end, want := range map[fate.End]string{
+		fate.Gone:     "e/a:Leaving e/b:Leaving f/c:Leaving",
+		fate.Dying:    "e/a:Active e/b:Leaving f/c:Leaving",
+		fate.Retained: "e/a:Dormant e/b:Leaving f/c:Leaving",
 	} {
-		if got := describe(fate.Dismiss(list, retained)); got != want {
+		if got := describe(fate.Dismiss(list, end)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -207,5 +211,53 @@ func TestAnnounce(t *testing.T) {
 		if fmt.Sprint(got) != want {
 			t.Errorf("got %v, want %s", got, want)
 		}
+	}
+}
+
+func TestSurveyOfSets(t *testing.T) {
+	listed := newUse(matchOrigin, "selects", "old")
+	set := header(listed, "s")
+	joined := both
+	joined.Users = []record.User{{Resource: "widgets", Entry: "selects", Set: "s"}}
+	for name, test := range map[string]struct {
+		recorded, located uses
+		seen              fate.Sighting
+		want              string
+	}{
+		"a new set":                {nil, uses{set}, fate.Sighting{}, "selects/:Active"},
+		"it takes a copy on":       {uses{listed}, uses{set}, joined, "selects/old:Leaving selects/:Active"},
+		"another selector":         {uses{header(listed, "t")}, uses{set}, fate.Sighting{}, "selects/:Active selects/:Leaving"},
+		"its namespace is hidden":  {uses{set}, nil, fate.Sighting{NamespaceHidden: true}, "selects/:Active"},
+		"dormant, with no members": {uses{in(record.Dormant, set)}, nil, fate.Sighting{}, ""},
+	} {
+		primary := fate.Primary{Plan: planWith(matchOrigin, "selects"), Source: source, Uses: test.recorded, InSync: true}
+		found := fate.Findings{Located: test.located, Seen: map[record.Use]fate.Sighting{}}
+		for _, use := range test.recorded {
+			found.Seen[use] = test.seen
+		}
+		if wanted, got := primary.Survey(found); describe(got) != test.want || len(wanted) > 0 {
+			t.Errorf("%s: it wants %q and records %q, not %q", name, describe(wanted), describe(got), test.want)
+		}
+	}
+}
+
+func header(use record.Use, set string) record.Use {
+	use.Original.Name, use.Copy.Name, use.Set = "", "", set
+	return use
+}
+
+func TestSetAnnouncesOnlyItsFirstCopies(t *testing.T) {
+	set := header(newUse(orphan, "selects", ""), "s")
+	seen := map[record.Use]fate.Sighting{set: {Members: make([]string, 5000)}}
+	marks := fate.Primary{Plan: planWith(orphan, "selects"), Uses: uses{set}}.Announce(present, nil, seen)
+	if len(marks.Annotations) != plan.LocatedLimit {
+		t.Errorf("it announces %d", len(marks.Annotations))
+	}
+}
+
+func TestCopyIsStaleOnceItsOriginalIsOutOfSight(t *testing.T) {
+	use := newUse(supplied, "e", "o")
+	if !fate.Stale(use, onlyCopy) || fate.Stale(use, both) || fate.Stale(newUse(orphan, "e", "o"), onlyCopy) {
+		t.Error("the wrong copy is stale")
 	}
 }

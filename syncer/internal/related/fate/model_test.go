@@ -59,19 +59,25 @@ func (s *shop) Find(term string) (found []*object.Object) {
 }
 
 func (s *shop) facts(o *order) fate.Primary {
-	return fate.Primary{Plan: s.plan, Source: keeper.Source(o.key), Copy: o.copy, Uses: o.uses, InSync: true, Copies: s}
+	return fate.Primary{
+		Plan: s.plan, Source: keeper.Source(o.key), Copy: o.copy, Uses: o.uses, InSync: true, Copies: s,
+		HasSource: always, Members: noMembers,
+	}
 }
 
-func recorded(uid string, rec record.Record) *object.Object {
-	encoded, err := rec.Encode(object.Key{})
+func recorded(key object.Key, rec record.Record) *object.Object {
+	encoded, err := rec.Encode(key)
 	utilruntime.Must(err)
-	return withMetadata(map[string]any{"uid": uid, "annotations": map[string]any{record.Annotation: encoded}})
+	return withMetadata(map[string]any{
+		"uid": key.String(), "namespace": key.Namespace, "name": key.Name,
+		"annotations": map[string]any{record.Annotation: encoded},
+	})
 }
 
 func (s *shop) save(o *order, list uses) {
 	if !slices.Equal(o.uses, list) {
 		s.log, s.writes = append(s.log, fmt.Sprintf("  %s records %s", o.key, describe(list))), s.writes+1
-		o.uses, o.copy = list, recorded(o.key.String(), record.Record{Source: new(keeper.Source(o.key)), Uses: list})
+		o.uses, o.copy = list, recorded(o.key, record.Record{Source: new(keeper.Source(o.key)), Uses: list})
 		o.terms = record.Terms(o.copy)
 	}
 }
@@ -87,7 +93,7 @@ func (s *shop) occupant(o *order, use record.Use) (at fate.Occupant) {
 func (s *shop) write(o *order, name string, rec *record.Record) {
 	s.require(s.copies[name] == nil || s.madeFor[name] == o.key.Tenant, "invariant 7: another's Secret is written")
 	if rec != nil {
-		s.copies[name], s.madeFor[name] = recorded(name, *rec), o.key.Tenant
+		s.copies[name], s.madeFor[name] = recorded(object.Key{Namespace: "n", Name: name}, *rec), o.key.Tenant
 		return
 	}
 	s.log, s.writes, s.deleted = append(s.log, fmt.Sprintf("  %s deletes %s", o.key, name)), s.writes+1, s.deleted+1
@@ -170,11 +176,40 @@ func (s *shop) crash() {
 	}
 }
 
+// vanish takes a primary's source and copy away while the agent is down.
+func (s *shop) vanish(o *order) {
+	s.crash()
+	s.log = append(s.log, o.key.String()+" vanishes with its copy")
+	*o = order{key: o.key}
+}
+
+// sweep releases what no primary remembers.
+func (s *shop) sweep() {
+	census := fate.Census{
+		Plan: s.plan, Keeper: keeper, Copies: s, Source: func(object.Key) *object.Object { return nil },
+		Knows: func(_, _ string) bool { return true }, InDoubt: func(string) bool { return false },
+	}
+	for _, name := range []string{"x", "y"} {
+		if copied := s.copies[name]; copied != nil {
+			if stray := census.Judge(copied, s.plan.Related[0].Into()); stray.Step != (fate.Step{}) {
+				s.write(&order{key: stray.Witness}, name, stray.Step.Record)
+			}
+		}
+		for _, tenant := range []string{"a", "b"} {
+			if !s.facts(&order{key: object.Key{Tenant: tenant}}).StillHeld(newUse(supplied, "e", name).Original) {
+				s.require(!s.inUse(tenant, name), "an original is let go while it is in use")
+				delete(s.held, tenant+"/"+name)
+			}
+		}
+	}
+}
+
 func (s *shop) rest() {
 	s.crash()
 	for round, before := 0, -1; before != s.writes; round++ {
 		s.require(round < 10, "the agent does not come to rest")
 		before = s.writes
+		s.sweep()
 		for _, o := range s.orders {
 			for more := true; more; {
 				more = s.step(o)
@@ -218,6 +253,10 @@ func TestModel(t *testing.T) {
 				s.log = append(s.log, fmt.Sprintf("%s names %q", o.key, o.names))
 			case roll < 30:
 				s.crash()
+			case roll < 32:
+				s.vanish(o)
+			case roll < 36:
+				s.sweep()
 			default:
 				s.step(o)
 			}

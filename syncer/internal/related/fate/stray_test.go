@@ -1,0 +1,92 @@
+package fate_test
+
+import (
+	"cmp"
+	"strings"
+	"testing"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
+)
+
+// relatedCopy returns the copy that the first primary makes for a use, after an edit of its record.
+func relatedCopy(use record.Use, edit func(*record.Record)) *object.Object {
+	rec, _ := first(use.Cleanup, nil).Join(use, keeper.For(present).Owner, fate.Occupant{})
+	if edit != nil {
+		edit(&rec)
+	}
+	key := use.Copy.Key(use.Origin.Opposite(), source.Tenant)
+	copied := recorded(key, rec)
+	copied.Tenant = key.Tenant
+	return copied
+}
+
+func TestCensus(t *testing.T) {
+	const ignored = "ignore"
+	left := func(reason fate.Reason) string { return "ignore " + string(reason) }
+	for name, test := range map[string]struct {
+		policy                                v1alpha1.CleanupPolicy
+		edit                                  func(*record.Record)
+		used, lives, settled, hidden, inDoubt bool
+		want                                  string
+	}{
+		"its primary has gone":         {want: "delete"},
+		"credentials of a gone one":    {policy: onDeletion, want: "delete"},
+		"a primary uses it":            {used: true, want: ignored},
+		"its policy keeps it":          {policy: orphan, want: ignored},
+		"kept while the primary lives": {policy: onDeletion, lives: true, settled: true, want: ignored},
+		"its primary has let it go":    {lives: true, settled: true, want: "delete"},
+
+		"its primary has had no pass": {lives: true, want: left(fate.Doubt)},
+		"another may use it":          {inDoubt: true, want: left(fate.Doubt)},
+		"its workspace is hidden":     {hidden: true, want: left(fate.OutOfSight)},
+		"an earlier release's":        {edit: func(r *record.Record) { r.Users[0].Name = "" }, want: left(fate.NoWitness)},
+		"a former export's":           {edit: func(r *record.Record) { r.Owner.Export = "x" }, want: left(fate.FormerExport)},
+		"another installation's":      {edit: func(r *record.Record) { r.Owner = record.Owner{} }, want: ignored},
+		"a former user keeps it": {policy: matchOrigin, edit: func(r *record.Record) { r.Kept = []string{"gadgets/e"} },
+			want: "keep for []"},
+		"another definition uses it": {
+			edit: func(r *record.Record) { r.Users = append(r.Users, record.User{Resource: "gadgets", Entry: "e"}) },
+			want: "keep for [gadgets/e]"},
+	} {
+		use, copies := newUse(test.policy, "e", "o"), primaries{}
+		if test.used {
+			copies = primaries{{use}}
+		}
+		census := fate.Census{
+			Plan: planWith(test.policy, "e"), Keeper: keeper, Copies: copies,
+			Source: func(key object.Key) *object.Object {
+				return map[bool]*object.Object{true: present}[test.lives && key == source.Key()]
+			},
+			Settled: func(object.Key) bool { return test.settled },
+			Knows:   func(_, _ string) bool { return !test.hidden }, InDoubt: func(string) bool { return test.inDoubt },
+		}
+		stray := census.Judge(relatedCopy(use, test.edit), census.Plan.Related[0].Into())
+		if got := strings.TrimSpace(outcome(stray.Step) + " " + string(stray.Left)); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestUsesAreUnknownWhileASyncedSourceHasNoCopy(t *testing.T) {
+	for name, test := range map[string]struct {
+		finalizer, placed string
+		copies            primaries
+		want              bool
+	}{
+		"its copy has vanished": {finalizer: record.Finalizer, want: true},
+		"it has its copy":       {finalizer: record.Finalizer, copies: primaries{nil}},
+		"it never had one":      {finalizer: record.Finalizer, placed: record.NeverPlaced},
+		"it is not synced":      {},
+	} {
+		obj := withMetadata(map[string]any{
+			"finalizers": []string{cmp.Or(test.finalizer, "other")}, "annotations": map[string]any{record.PlacedAnnotation: test.placed},
+		})
+		obj.Key = source.Key()
+		if fate.UsesUnknown(obj, keeper, test.copies) != test.want {
+			t.Errorf("%s: want %t", name, test.want)
+		}
+	}
+}
