@@ -15,6 +15,8 @@ const (
 	manyWorkspaces = 200
 	objects        = 2_000
 	manyObjects    = 20_000
+
+	pprofAddress = "127.0.0.1:30606"
 )
 
 func main() {
@@ -33,6 +35,7 @@ func main() {
 			{"updates", b.updates},
 			{"leadership", b.leadership},
 			{"secrets", b.unrelatedSecrets},
+			{"related", b.related},
 			{"definitions", b.definitions},
 			{"objects", b.manyObjects},
 			{"workspaces", b.manyWorkspaces},

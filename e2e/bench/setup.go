@@ -115,7 +115,6 @@ type run struct {
 
 // workOff starts an agent on sources that are waiting, and leaves it running.
 func (b *bench) workOff(kind string, count int) (run, *testbed.Agent) {
-	const pprofAddress = "127.0.0.1:30606"
 	var flags []string
 	if b.profiles != "" {
 		flags = append(flags, "--pprof-address="+pprofAddress)
@@ -124,7 +123,7 @@ func (b *bench) workOff(kind string, count int) (run, *testbed.Agent) {
 	agent := b.launch(kind, flags...)
 	if b.profiles != "" {
 		agent.AwaitReady()
-		b.saveProfile("http://"+pprofAddress+"/debug/pprof/profile?seconds=5", kind)
+		testbed.Must(b.t, os.WriteFile(filepath.Join(b.profiles, kind+".pprof"), b.download("profile?seconds=5"), 0o600))
 	}
 	b.awaitCopies(kind, count)
 	r := run{took: time.Since(began)}
@@ -136,13 +135,14 @@ func (b *bench) workOff(kind string, count int) (run, *testbed.Agent) {
 	return r, agent
 }
 
-func (b *bench) saveProfile(url, kind string) {
-	response, err := http.Get(url)
+// download fetches a profile from the agent that has the pprofAddress.
+func (b *bench) download(path string) []byte {
+	response, err := http.Get("http://" + pprofAddress + "/debug/pprof/" + path)
 	testbed.Must(b.t, err)
 	defer func() { _ = response.Body.Close() }()
 	profile, err := io.ReadAll(response.Body)
 	testbed.Must(b.t, err)
-	testbed.Must(b.t, os.WriteFile(filepath.Join(b.profiles, kind+".pprof"), profile, 0o600))
+	return profile
 }
 
 // peakMemory returns the most that has been resident, in MiB.

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+// A relation is a kind with one related entry for Secrets, its agent and one tenant.
+type relation struct {
+	*bench
+
+	kind   string
+	agent  *testbed.Agent
+	tenant *testbed.Tenant
+}
+
+func (b *bench) relate(kind, entry string) *relation {
+	b.Install(testbed.Kind{Name: kind})
+	b.Grant("", "secrets")
+	definition := b.Define(kind, fmt.Sprintf(`naming: {name: "$remoteName"}, related: [{identifier: e, kind: Secret, %s}]`, entry))
+	definition.Patch("metadata: {labels: {kind: %s}}", kind)
+	r := &relation{bench: b, kind: kind, agent: b.launch(kind, "--pprof-address="+pprofAddress)}
+	definition.AwaitReady()
+	r.tenant = b.NewTenant()
+	return r
+}
+
+func selecting(rewrite string) string {
+	return fmt.Sprintf("object: {selector: {matchLabels: {bag: 'yes'}, rewrite: {template: {template: '%s'}}}}", rewrite)
+}
+
+func (r *relation) addSecrets(client *testbed.Client, namespace string, count, size int) {
+	testbed.InParallel(r.t, 8, count, func(i int) error {
+		client.Create("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %q, labels: {bag: 'yes'}}, stringData: {key: %s}}",
+			name(i), namespace, strings.Repeat("x", size))
+		return nil
+	})
+}
+
+func (r *relation) addPrimaries(count int) {
+	for i := range count {
+		r.Order(r.tenant, r.kind, name(i), "spec: {}")
+	}
+	r.agent.AwaitSynced(count)
+}
+
+// awaitCreations counts by the agent's own writes, since lists of that size would load the servers.
+func (r *relation) awaitCreations(side string, want int) {
+	for have := 0.0; have < float64(want); {
+		before := have
+		testbed.Eventually(r.t, func() error {
+			have = r.agent.Metric("syncvisor_writes_total", `side="`+side+`"`, `verb="create"`)
+			return testbed.Unless(have > before, "it has made %v of %d copies", have, want)
+		})
+	}
+}
+
+// changes returns the agent's requests and CPU time for each change to one original.
+func (r *relation) changes(original, copied testbed.Object) (requests float64, cpu time.Duration) {
+	const samples = 100
+	change := func(i int) {
+		original.Patch("metadata: {labels: {round: r%d}}", i)
+		copied.Await("metadata.labels.round", fmt.Sprint("r", i))
+	}
+	change(samples)
+	requests, seconds := r.agent.Metric("rest_client_requests_total"), r.agent.Metric("process_cpu_seconds_total")
+	for i := range samples {
+		change(i)
+	}
+	seconds = r.agent.Metric("process_cpu_seconds_total") - seconds
+	return (r.agent.Metric("rest_client_requests_total") - requests) / samples, rounded(time.Duration(seconds / samples * float64(time.Second)))
+}
+
+// liveHeap is in MiB, after a garbage collection.
+func (r *relation) liveHeap() float64 {
+	r.download("heap?gc=1") // Pools are emptied by the second one.
+	bytes, err := strconv.ParseFloat(string(regexp.MustCompile(`HeapAlloc = (\d+)`).FindSubmatch(r.download("heap?gc=1&debug=1"))[1]), 64)
+	testbed.Must(r.t, err)
+	return bytes / (1 << 20)
+}
+
+func (b *bench) related() {
+	b.sharedSecrets()
+	b.readSecrets()
+	b.secretRounds()
+	b.manyRelated()
+}
+
+func (b *bench) manyRelated() {
+	const count = 5_000
+	r := b.relate("Archive", "origin: service, cleanupPolicy: MatchOrigin, "+selecting("{{ .Value }}"))
+	defer r.agent.Stop()
+	r.addPrimaries(1)
+	began := time.Now()
+	r.addSecrets(b.Service, r.tenant.Cluster, count, 10)
+	r.awaitCreations("kcp", count)
+	took := time.Since(began)
+	r.agent.AwaitSynced(1)
+	source := r.tenant.Object(b.Group+"/v1", r.kind, "default", name(0))
+	sourceSize, copySize := len(source.Get("@this")), len(b.CopyOf(r.tenant, source).Get("@this"))
+	report("One entry with 5,000 objects: the source and its copy", sourceSize < 40_000 && copySize < 4_000, "no larger than with 200",
+		"%d KB and %.1f KB (%s, %.0f MiB)", sourceSize/1000, float64(copySize)/1000, took.Round(time.Second), b.peakMemory(r.agent))
+	requests, cpu := r.changes(b.Service.Secret(r.tenant.Cluster, name(0)), r.tenant.Secret("default", name(0)))
+	report("Requests and CPU for a change to one of the 5,000", requests < 2.1, "2", "%.2f and %s", requests, cpu)
+	testbed.Must(b.t, b.Service.Dynamic.Resource(b.Service.Secret("", "").Resource).Namespace(r.tenant.Cluster).
+		DeleteCollection(b.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+func (b *bench) sharedSecrets() {
+	const secrets, primaries = 200, 60
+	r := b.relate("Sharer", "origin: kcp, "+selecting("{{ .Value }}"))
+	defer r.agent.Stop()
+	r.addSecrets(r.tenant.Client, "default", secrets, 10)
+	r.addPrimaries(1)
+	heap := r.liveHeap()
+	for i := 1; i < primaries; i++ {
+		r.Order(r.tenant, r.kind, name(i), "spec: {}")
+	}
+	r.agent.AwaitSynced(primaries)
+	each := (r.liveHeap() - heap) * 1024 / (primaries - 1)
+	requests, cpu := r.changes(r.tenant.Secret("default", name(0)), b.Service.Secret(r.tenant.Cluster, name(0)))
+	report("The same for one of 200 Secrets that 60 primaries share", requests < 2.1, "2", "%.2f and %s (%.0f KiB of heap per primary)", requests, cpu, each)
+}
+
+func (b *bench) readSecrets() {
+	const secrets, primaries = 60, 8
+	r := b.relate("Reader", "origin: kcp, "+selecting(`{{ if eq .RelatedObject.type "Opaque" }}{{ .Value }}{{ end }}`))
+	defer r.agent.Stop()
+	r.addSecrets(r.tenant.Client, "default", secrets, 1_000_000)
+	r.addPrimaries(primaries)
+	peak := b.peakMemory(r.agent)
+	r.agent.Stop()
+	r.agent.Restart()
+	r.agent.AwaitSynced(primaries)
+	reads := r.agent.Metric("rest_client_requests_total", `"GET"`)
+	report("A rewrite that reads 60 Secrets of 1 MB for 8 primaries: peak memory, and all reads of a restart",
+		peak <= 128 && reads < secrets, "≤ 128 MiB, and none of a Secret", "%.0f MiB and %.0f", peak, reads)
+}
+
+func (b *bench) secretRounds() {
+	r := b.relate("Round", "origin: kcp, object: {reference: {path: spec.secret}}")
+	defer r.agent.Stop()
+	r.addSecrets(r.tenant.Client, "default", 1, 1_000_000)
+	rounds := func(count int) float64 {
+		for range count {
+			source := r.Order(r.tenant, r.kind, "db", "spec: {secret: "+name(0)+"}")
+			r.agent.AwaitSynced(1)
+			source.Delete()
+			source.AwaitGone()
+			r.agent.AwaitSynced(0)
+		}
+		return r.liveHeap()
+	}
+	before, after := rounds(1), rounds(200)
+	report("Live heap before and after 200 primaries have each used a Secret of 1 MB", after < before+1, "within 1 MiB", "%.1f and %.1f MiB", before, after)
+}
