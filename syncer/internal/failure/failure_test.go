@@ -130,3 +130,14 @@ func TestRefusedPaths(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestLastingFailureKeepsNoWordsOfASecret(t *testing.T) {
+	rule := &failure.Rule{Rule: "r", Err: fmt.Errorf("hunter2: %w", failure.ErrMissingKey)}
+	kept, _ := errors.AsType[*failure.Rule](failure.Lasting(rule))
+	if kept == nil || kept.Err.Error() != failure.ErrMissingKey.Error() || failure.Explain(kept) != failure.Explain(rule) {
+		t.Errorf("it keeps %#v", kept)
+	}
+	if !errors.Is(failure.Lasting(failure.ErrOutOfSight), failure.ErrOutOfSight) || failure.Lasting(io.EOF) != nil {
+		t.Error("the wrong failure lasts")
+	}
+}

@@ -139,3 +139,16 @@ func TestSecretsAreKnownInAnyVersionButNotInAnyGroup(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheCreatorOfContentHasMadeAnObject(t *testing.T) {
+	for entry, want := range map[string]bool{
+		`"manager":"api-syncagent","fieldsV1":{"f:data":{".":{},"f:key":{}}}`: true,
+		`"manager":"api-syncagent","fieldsV1":{"f:data":{"f:key":{}}}`:        false,
+		`"manager":"api-syncagent","fieldsV1":{"f:metadata":{".":{}}}`:        false,
+		`"manager":"operator","fieldsV1":{"f:data":{".":{}}}`:                 false,
+	} {
+		if mustParse(t, `{"metadata":{"managedFields":[{`+entry+`}]}}`).WithoutBody().MadeByAgent != want {
+			t.Errorf("%s: want %t", entry, want)
+		}
+	}
+}

@@ -130,7 +130,7 @@ func TestLocators(t *testing.T) {
 		selector("t-db", strip):                            "[{t-login login}]",
 		selector("{{.LocalObject.metadata.name}}", strip):  "[{t-login login}]",
 		selector("{{.RemoteObject.metadata.name}}", strip): "[] <nil>",
-		selector("{{.RemoteObject.spec.bad}}", strip):      "withheld",
+		selector("{{.RemoteObject.spec.bad}}", strip):      `Invalid value: "a/b"`,
 
 		selector("t-db", "template: {template: '{{.Value}}-{{.RelatedObject.type}}'}"): "[{t-login t-login-basic}]",
 		selector("t-db", "template: {template: '{{.RelatedObject.none}}'}"):            "withheld",
@@ -145,17 +145,20 @@ func TestLocators(t *testing.T) {
 func TestFaultsNameTheirField(t *testing.T) {
 	const anyObject = "object: {template: {template: x}}"
 	for spec, want := range map[string]string{
-		"resource: {}":                               "spec.resource.kind",
-		"projection: {plural: a.b}":                  "spec.projection.plural",
-		"naming: {name: $typo}":                      "spec.naming.name",
-		"naming: {namespace: A}":                     "spec.naming.namespace",
-		"naming: {namespaceLabels: {a b: c}}":        "spec.naming.namespaceLabels[a b]",
-		"naming: {namespaceLabels: {a: b c}}":        "spec.naming.namespaceLabels[a]",
-		"filter: {namespace: {matchLabels: {a: /}}}": "spec.filter.namespace",
-		"propagation: {labels: {allow: ['*']}}":      "spec.propagation.labels.allow[0]",
-		"projection: {fields: {exclude: [.spec]}}":   "spec.projection.fields.exclude[0]",
-		related("object: {}"):                        "spec.related[0].object",
-		related("object: {selector: {}}"):            "spec.related[0].object.selector.rewrite",
+		"resource: {}":                                                            "spec.resource.kind",
+		"projection: {plural: a.b}":                                               "spec.projection.plural",
+		"naming: {name: $typo}":                                                   "spec.naming.name",
+		"naming: {namespace: A}":                                                  "spec.naming.namespace",
+		"naming: {namespaceLabels: {a b: c}}":                                     "spec.naming.namespaceLabels[a b]",
+		"naming: {namespaceLabels: {a: b c}}":                                     "spec.naming.namespaceLabels[a]",
+		"filter: {namespace: {matchLabels: {a: /}}}":                              "spec.filter.namespace",
+		"propagation: {labels: {allow: ['*']}}":                                   "spec.propagation.labels.allow[0]",
+		"projection: {fields: {exclude: [.spec]}}":                                "spec.projection.fields.exclude[0]",
+		related("required: true, object: {selector: {rewrite: {regex: {}}}}"):     "spec.related[0].required",
+		related("allowForeign: true, object: {selector: {rewrite: {regex: {}}}}"): "spec.related[0].allowForeign",
+
+		related("object: {}"):             "spec.related[0].object",
+		related("object: {selector: {}}"): "spec.related[0].object.selector.rewrite",
 
 		related(anyObject + ", projection: {group: _}"):                  "spec.related[0].projection.group",
 		related(anyObject) + ", projection: {scope: Cluster}":            "spec.related[0].object.namespace",

@@ -1,11 +1,15 @@
 package kcp
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -72,7 +76,7 @@ type binding string
 func (binding) Get(object.Resource, string, string) (*object.Object, error) { return nil, nil }
 
 func (b binding) Select(object.Resource, string, labels.Selector) ([]*object.Object, error) {
-	obj, err := object.Parse(string(object.Encode(fromYAML("{metadata: {}, " + string(b) + "}"))))
+	obj, err := object.Parse(string(object.Encode(fromYAML("{" + string(b) + "}"))))
 	return []*object.Object{obj}, err
 }
 
@@ -90,7 +94,7 @@ func TestGranted(t *testing.T) {
 		"status: {boundResources: [{resource: secrets}]}":           {granted: true},
 		"status: {boundResources: [{group: g, resource: secrets}]}": {},
 	} {
-		err := workspace{reader}.Granted(object.Secrets.GroupResource())
+		err := workspace{"metadata: {}, " + reader}.Granted(object.Secrets.GroupResource())
 		if (err == nil) != want.granted || failure.IsStale(err) != want.soon {
 			t.Errorf("%s: got %v", reader, err)
 		}
@@ -116,4 +120,39 @@ func TestWatchesAreSuspectAroundAChangeOfSchemas(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCorrectedIdentityDisplacesItsClaim(t *testing.T) {
+	parts := schema.GroupResource{Group: "g", Resource: "parts"}
+	export := document(fromYAML(`{apiVersion: apis.kcp.io/v1alpha2,
+spec: {permissionClaims: [{group: g, resource: parts, identityHash: wrong, verbs: [get]}]}}`))
+	_, displaced := export.claim([]plan.Need{
+		{GroupResource: parts, IdentityHash: "right"}, {GroupResource: object.Secrets.GroupResource()},
+	})
+	want := fromYAML(`permissionClaims: [
+{group: "", resource: secrets, verbs: ["*", create, delete, get, list, patch, update, watch]},
+{group: g, resource: parts, identityHash: right, verbs: [get]}]`)
+	if !object.Equal(export["spec"], want) || len(displaced) != 1 || displaced[0].IdentityHash != "wrong" {
+		t.Errorf("it displaces %v, and becomes %s", displaced, object.Encode(export))
+	}
+}
+
+func TestLimitsOfAClaim(t *testing.T) {
+	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
+	for claim, want := range map[string]struct {
+		holdable bool
+		advice   string
+	}{
+		`verbs: ["*"], selector: {matchAll: true}`:       {true, "forbidden"},
+		`verbs: [get, list], selector: {matchAll: true}`: {false, "forbidden"},
+		`verbs: ["*"], selector: {matchLabels: {a: b}}`:  {false, "match the selector a=b"},
+	} {
+		accepted := object.Encode([]any{fromYAML("{resource: secrets, state: Accepted, " + claim + "}")})
+		const key = apisv1alpha2.AcceptablePermissionClaimsAnnotation
+		reader := binding(fmt.Sprintf("metadata: {annotations: {%s: %q}}", key, accepted))
+		limits := workspace{reader}.Limits(object.Secrets.GroupResource())
+		if advice := limits.Explain(forbidden).Error(); limits.Holdable() != want.holdable || !strings.Contains(advice, want.advice) {
+			t.Errorf("%s: got %+v and %s", claim, limits, advice)
+		}
+	}
 }
