@@ -430,6 +430,11 @@ spec:
                   description: RelatedResource describes objects that are copied along
                     with each source.
                   properties:
+                    allowForeign:
+                      description: |-
+                        AllowForeign lets a primary name, through an entry of kcp origin, an object in the
+                        service cluster that is not its tenant's own, such as one that the provider shares.
+                      type: boolean
                     cleanup:
                       description: 'Cleanup is the older spelling of cleanupPolicy:
                         OnPrimaryDeletion.'
@@ -838,6 +843,10 @@ spec:
                         version:
                           type: string
                       type: object
+                    required:
+                      description: Required makes a primary wait until the original
+                        that it names exists in kcp and has been copied.
+                      type: boolean
                     resource:
                       description: Resource is the original's plural name.
                       type: string
@@ -1485,6 +1494,11 @@ spec:
                           description: RelatedResource describes objects that are
                             copied along with each source.
                           properties:
+                            allowForeign:
+                              description: |-
+                                AllowForeign lets a primary name, through an entry of kcp origin, an object in the
+                                service cluster that is not its tenant's own, such as one that the provider shares.
+                              type: boolean
                             cleanup:
                               description: 'Cleanup is the older spelling of cleanupPolicy:
                                 OnPrimaryDeletion.'
@@ -1912,6 +1926,11 @@ spec:
                                 version:
                                   type: string
                               type: object
+                            required:
+                              description: Required makes a primary wait until the
+                                original that it names exists in kcp and has been
+                                copied.
+                              type: boolean
                             resource:
                               description: Resource is the original's plural name.
                               type: string

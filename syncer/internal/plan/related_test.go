@@ -5,14 +5,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
 
 func TestTokensComeOnlyFromTheProvider(t *testing.T) {
+	secret := plan.Target{Type: object.Type{GroupVersionResource: object.Secrets}}
 	for _, origin := range []string{"kcp", "service"} {
 		p := mustCompile(t, "related: [{identifier: e, kind: Secret, object: {template: {template: x}}, origin: "+origin+"}]")
 		for _, typ := range []string{"Opaque", "kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"} {
-			_, _, err := p.Related[0].Rules.Payload(fromYAML("{metadata: {}, type: "+typ+"}"), plan.Target{})
+			_, _, err := p.Related[0].Rules.Payload(fromYAML("{metadata: {}, type: "+typ+"}"), secret)
 			if refused := origin == "kcp" && typ != "Opaque"; (err != nil) != refused {
 				t.Errorf("%s from %s: got %v", typ, origin, err)
 			}
