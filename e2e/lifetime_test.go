@@ -128,6 +128,7 @@ func TestRecreatedCRDLeavesNoRelatedCopy(t *testing.T) {
 func TestRelatedCopyThatMustStayIsListed(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
 	w := s.serve("db")
+	s.NewTenant() // With none, kcp does not serve the kind, and nothing is counted.
 	s.whileDown(func() {
 		w.key.Patch(letGo)
 		w.source.Patch(letGo)

@@ -3,6 +3,7 @@ package primary
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -24,7 +25,7 @@ type pass struct {
 	// facts are kept up to date with the answers to our own requests.
 	facts decide.Facts
 	names plan.TenantNames
-	// current is the copy with its body, as the payload was made for it, and mutated the source after the spec mutations.
+	// current is the copy with its body, and mutated the source after the spec mutations. Both come with the payload.
 	current *object.Object
 	mutated string
 	// pruned holds the fields of the source that the copy cannot have.
@@ -84,8 +85,10 @@ func (p *pass) gather(key object.Key) (err error) {
 	switch {
 	case p.facts.Deleted(): // A filter that cannot be checked does not hold up a deletion.
 		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.Swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
-		if s.Plan.TenantPaths {
-			p.names.ClusterPath, _ = p.scope.Tenant.Path()
+		if s.Plan.TenantPaths { // Nor does a path that is unknown, unless it is about to arrive.
+			if p.names.ClusterPath, err = p.scope.Tenant.Path(); errors.Is(err, failure.ErrFilling) {
+				return err
+			}
 		}
 		return nil
 	case p.facts.Selected && s.Plan.TenantPaths:
