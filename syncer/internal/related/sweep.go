@@ -39,9 +39,7 @@ func (s *Syncer) Tenants(obj *object.Object) (tenants []string) {
 // Sweep releases what no primary of the scope's tenant remembers, and counts the copies that must stay.
 // settled is as in [fate.Census].
 func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left int, failed error) {
-	if err := p.catchUp(ctx); err != nil {
-		return 0, err
-	}
+	catchUp := sync.OnceValue(func() error { return p.catchUp(ctx) }) // A sweep that finds nothing costs no request.
 	inSight, err := p.scope.Tenant.InSight()
 	if err != nil {
 		return 0, err
@@ -59,22 +57,28 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 	for _, resource := range p.syncer.Plan.Destinations() {
 		cache, _ := p.scope.View.Cache(resource) // There is another sweep once it has filled.
 		for _, copied := range cache.Find(p.source().UserTerm()) {
-			stays, err := p.sweepCopy(ctx, census, resource, copied)
+			stays, err := p.sweepCopy(ctx, census, resource, copied, catchUp)
 			if failed = errors.Join(failed, err); stays {
 				left++
 				p.scope.View.Await(resource, copied.Namespace, copied.Name)
 			}
 		}
 	}
-	return left, errors.Join(failed, p.sweepHolds(ctx, inDoubt))
+	return left, errors.Join(failed, p.sweepHolds(ctx, inDoubt, catchUp))
 }
 
 func (p *Pass) sweepCopy(
-	ctx context.Context, census fate.Census, resource object.Resource, copied *object.Object,
+	ctx context.Context, census fate.Census, resource object.Resource, copied *object.Object, catchUp func() error,
 ) (stays bool, err error) {
 	rec, _ := record.Related(copied)
 	defer p.lockOrigin(rec.Origin)()
 	stray := census.Judge(copied, resource)
+	if stray.Step != (fate.Step{}) {
+		if err := catchUp(); err != nil {
+			return false, err
+		}
+		stray = census.Judge(copied, resource)
+	}
 	place := record.NewRef(resource.GroupVersionResource, copied.Namespace, copied.Name)
 	err = p.take(ctx, record.Use{Origin: resource.Side.Opposite(), Copy: place}, fate.Recorded(copied), stray.Step)
 	if err == nil && stray.Left == fate.Doubt {
@@ -84,12 +88,15 @@ func (p *Pass) sweepCopy(
 }
 
 // sweepHolds lets go of the originals that no primary with a source follows.
-func (p *Pass) sweepHolds(ctx context.Context, inDoubt func() bool) (failed error) {
+func (p *Pass) sweepHolds(ctx context.Context, inDoubt func() bool, catchUp func() error) (failed error) {
 	sweep := func(use record.Use) error {
 		defer p.lock(use)()
-		switch {
-		case p.facts().StillHeld(use.Original):
+		if p.facts().StillHeld(use.Original) {
 			return nil
+		}
+		switch err := catchUp(); {
+		case err != nil, p.facts().StillHeld(use.Original):
+			return err
 		case inDoubt():
 			return ErrInDoubt
 		}
