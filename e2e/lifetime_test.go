@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
@@ -112,6 +113,44 @@ func TestUsesOutliveTheirPrimary(t *testing.T) {
 	late.keyCopy.AwaitGone()
 	s.definition.Await("status.objects.orphans", "0")
 	expectEqual(t, "the UID of a copy that is still needed", bystander.keyCopy.UID(), uid)
+}
+
+func TestPrimaryThatHasLostItsUsesKeepsASharedCopy(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
+	witness := s.serve("witness")
+	_, paused := s.order("paused", "{key: witness-key}")
+	paused.AwaitText(testbed.Annotation(record), "witness-key")
+	uid := witness.keyCopy.UID()
+	s.whileDown(func() {
+		forgetful, err := sjson.Delete(paused.Get(testbed.Annotation(record)), "uses")
+		testbed.Must(t, err)
+		paused.Patch("metadata: {annotations: {%s: %q, syncagent.kcp.io/paused: 'true'}}", record, forgetful)
+		witness.source.Patch(letGo)
+		witness.source.Delete()
+		witness.copied.Delete()
+	})
+	s.definition.Await("status.objects.orphans", "2")
+	expectMatch(t, s.cli("", "orphans", "--delete", "--yes", "--include-unbound"), "witness-key: an object of its tenant may still need it")
+
+	paused.Patch("metadata: {annotations: {syncagent.kcp.io/paused: null}}")
+	paused.AwaitText(testbed.Annotation(record), "witness-key")
+	s.agent.AwaitSynced(1)
+	expectEqual(t, "the UID of the shared copy", witness.keyCopy.UID(), uid)
+}
+
+func TestCopyRetainedAtATakeoverKeepsWhatItWasSent(t *testing.T) {
+	s := stoppedShop(t)
+	s.definition.Patch("spec: {deletion: Retain}")
+	key, keyCopy, state := s.leaveSecret("key", true)
+	retained := s.leave("retained", `{"key":"key"}`, state)
+	retained.source.Delete()
+	last := s.leave("last", `{"key":"key"}`, state)
+	s.agent.Restart()
+	retained.source.AwaitGone()
+	s.agent.AwaitSynced(1)
+	last.source.Patch("spec: {key: null}")
+	key.Await("metadata.finalizers", "")
+	awaitPassword(keyCopy, "old")
 }
 
 func TestRecreatedCRDLeavesNoRelatedCopy(t *testing.T) {

@@ -70,6 +70,22 @@ func TestCredentialsComeBackByName(t *testing.T) {
 	s.expectOneWay(user, original, delivered)
 }
 
+func TestKeptCredentialsDoNotPassForTheirOriginal(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{strings.Replace(bothWays, "cleanup: true", "cleanupPolicy: Orphan", 1)}})
+	w := s.serve("db")
+	w.login.Delete()
+	user, _ := s.order("user", "{key: db-login}")
+	user.AwaitEvent("whose original the provider has deleted")
+	testbed.Must(t, w.login.Gone())
+}
+
+func TestCredentialsThatBearTheirPrimarysRecordAreDelivered(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{plainNames, bothWays}})
+	_, copied := s.order("db", "{login: db}")
+	newSecret(s.Service, copied.Namespace, "db", "x", "labels: "+copied.Get("metadata.labels")+", annotations: "+copied.Get("metadata.annotations"))
+	awaitPassword(s.tenant.Secret("default", "db"), "x")
+}
+
 func TestTakeoverKeepsTheOriginalOfARoundTrip(t *testing.T) {
 	s := stoppedShop(t)
 	original, delivered, up := s.leaveSecret("token", false)

@@ -54,6 +54,16 @@ func TestPrimaryNamesOnlyItsTenantsOwn(t *testing.T) {
 	s.agent.AwaitSynced(3)
 }
 
+func TestOneBadNamespaceHidesNoForeignObject(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{`related: [{identifier: key, origin: kcp, kind: Secret,
+		object: {reference: {path: spec.secret}, namespace: {reference: {path: spec.places}}}}]`}})
+	_, copied := s.order("db", "{secret: store}")
+	newSecret(s.Service, s.Name, "store", "providers")
+	s.tenant.Object(s.Group+"/v1", "Widget", "default", "db").Patch("spec: {places: [Not_A_Name, %s]}", s.Name)
+	s.definition.AwaitText("status.failures", "allowForeign")
+	copied.Expect("spec.places", "")
+}
+
 func TestPrimaryWaitsForWhatIsRequired(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{"related: [{identifier: key, origin: kcp, kind: Secret, required: true, object: {reference: {path: spec.secret}}}]"}})
 	source := s.Order(s.tenant, "Widget", "db", "spec: {secret: key}")

@@ -98,9 +98,11 @@ func TestManyObjectsFromATenant(t *testing.T) {
 	blocker := newSecret(s.Service, s.tenant.Cluster, "k-new", "providers")
 	newSecret(s.tenant.Client, "default", "new", "x", inBag)
 	first.AwaitEvent("is taken")
+	s.tenant.Secret("default", "new").Await("metadata.finalizers", "")
 	s.tenant.Secret("default", "s002").Patch("stringData: {password: rotated}")
 	awaitPassword(copies.Named(s.tenant.Cluster, "k-s002"), "rotated")
 	blocker.Delete()
+	s.tenant.Secret("default", "new").AwaitText("metadata.finalizers", finalizer)
 	s.agent.AwaitSynced(2)
 
 	first.Delete()
@@ -113,6 +115,16 @@ func TestManyObjectsFromATenant(t *testing.T) {
 	second.AwaitGone()
 	expectEqual(t, "the copies that are left", len(copies.List("")), 0)
 	awaitCount(t, originals, "metadata.finalizers", 0)
+}
+
+func TestMemberWithNoNameIsCountedAndKeepsItsCopy(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bag("origin: service, cleanupPolicy: MatchOrigin", "{{ .Value }}-{{ len .RelatedObject.data }}")}})
+	_, copied := s.order("db", "{}")
+	fillBag(t, s.Service, copied.Namespace, 0, 25)
+	awaitCount(t, s.tenant.Secret("default", ""), "data", 25)
+	s.whileDown(func() { s.Service.Secret(copied.Namespace, "s000").Patch("data: null") })
+	s.definition.Await("status.objects.failing", "1")
+	awaitPassword(s.tenant.Secret("default", "s000-1"), "x")
 }
 
 func TestSecretBodiesAreReadOnlyWhenTheyChange(t *testing.T) {

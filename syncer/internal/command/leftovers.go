@@ -47,17 +47,26 @@ func (a *agent) relatedCopies(ctx context.Context, of inventory) (found []relate
 
 // leftovers returns the related copies that no primary uses, and no policy keeps.
 func (i inventory) leftovers(definition string, tenants sets.Set[string]) (found []orphan) {
-	copies, inDoubt := record.Listed{}, sets.New[string]()
+	copies, paused := record.Listed{}, sets.New[object.Key]()
 	for _, copied := range i.copies {
 		copies.Add(copied.Object)
-	}
-	for _, source := range i.sources {
-		if fate.UsesUnknown(source.Object, i.keeper, copies) {
-			inDoubt.Insert(source.Tenant)
+		if record.Paused(copied.Object) {
+			paused.Insert(copied.Source)
 		}
 	}
+	tally := fate.Tally{Keeper: i.keeper, Copies: copies, Settled: func(key object.Key) bool { return !paused.Has(key) }}
+	for _, source := range i.sources {
+		tally.Sources = append(tally.Sources, source.Object)
+	}
+	doubts := map[string]fate.Doubts{}
 	census := fate.Census{
-		Plan: i.plan, Keeper: i.keeper, Copies: copies, InDoubt: inDoubt.Has,
+		Plan: i.plan, Keeper: i.keeper, Copies: copies,
+		Doubts: func(tenant string) fate.Doubts {
+			if _, known := doubts[tenant]; !known {
+				doubts[tenant] = tally.Doubts(tenant)
+			}
+			return doubts[tenant]
+		},
 		Source:  func(key object.Key) *object.Object { return i.sources[key].Object },
 		Settled: func(object.Key) bool { return false }, // Only the agent knows.
 		Knows:   func(tenant, _ string) bool { return tenants.Has(tenant) },

@@ -227,7 +227,7 @@ func orphanTable(w io.Writer, found []orphan) {
 		row(w, "No orphans were found.")
 		return
 	}
-	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE", "RETAINED AT")
+	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE", "RETAINED AT", "LEFT BECAUSE")
 	for _, o := range found {
 		workspace := "bound"
 		if !o.Bound {
@@ -236,6 +236,7 @@ func orphanTable(w io.Writer, found []orphan) {
 		if o.Related != "" {
 			o.Copy = o.Related + " " + o.Copy
 		}
-		row(w, o.Definition, o.Copy, cmp.Or(o.Source, "unknown"), workspace, cmp.Or(o.RetainedAt, "-"))
+		row(w, o.Definition, o.Copy, cmp.Or(o.Source, "unknown"), workspace, cmp.Or(o.RetainedAt, "-"),
+			cmp.Or(string(o.Reason), "-"))
 	}
 }

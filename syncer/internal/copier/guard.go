@@ -31,7 +31,9 @@ func slot(into *apiserver.Cache, key object.Key, about part) object.Hash {
 }
 
 func slotOf(resource schema.GroupResource, key object.Key, about part) object.Hash {
-	return object.HashOf([...]string{resource.Group, resource.Resource, key.Tenant, key.Namespace, key.Name, string(about)})
+	return object.HashOf([...]string{
+		resource.Group, resource.Resource, key.Tenant, key.Namespace, key.Name, string(about),
+	})
 }
 
 func (g guard) refuses(slot object.Hash, attempt merge.Attempt) error {

@@ -38,7 +38,9 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 	if object.Equal(present, wanted) || c.alteredStatus.Get(obj.UID) == object.Digest([]any{present, wanted}) {
 		return obj, c.guard.fight(at)
 	}
-	attempt := merge.Attempt{Cause: record.Essence(obj) + object.HashOf(order.Origin.Version), Change: statusChange(order, nil)}
+	attempt := merge.Attempt{
+		Cause: record.Essence(obj) + object.HashOf(order.Origin.Version), Change: statusChange(order, nil),
+	}
 	if err := c.guard.refuses(at, attempt); err != nil {
 		return obj, err
 	}

@@ -65,7 +65,7 @@ func New(config Config) *Dispatcher {
 	d.queue = queue{workers: config.Workers, perform: d.perform, entries: map[task]*entry{}}
 	d.service = view.NewSet(object.ServiceSide, config.Service, nil, func() {
 		for _, e := range d.current() {
-			e.sweep.Raise()
+			e.recheck.Raise()
 		}
 	})
 	return d
@@ -230,6 +230,9 @@ func (d *Dispatcher) copyChanged(before, after *object.Object) {
 		for _, e := range homes {
 			if after == nil {
 				d.syncer.CopyDeleted(link)
+				if source := e.site.Sources.Get(link.Source); source != nil && !source.Terminating() {
+					d.sweepSoon(source.Tenant) // Unless the copy is made again, its related copies count as left over.
+				}
 			}
 			d.queue.wake(task{at: e, key: link.Source})
 		}

@@ -27,8 +27,8 @@ type endpoint struct {
 	site       primary.Site
 	share      share
 	views      *view.Set
-	// sweep asks for a check of every object.
-	sweep   apiserver.Signal
+	// recheck asks for a check of every object.
+	recheck apiserver.Signal
 	release func()
 	// work is the context of the passes. abandon cancels it when the endpoint is no longer listed.
 	work    context.Context
@@ -39,13 +39,13 @@ type endpoint struct {
 }
 
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
-	e := &endpoint{dispatcher: d, sweep: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
+	e := &endpoint{dispatcher: d, recheck: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
 	e.site.Endpoint, e.site.Originals = listed, keymutex.NewHashed(256)
 	e.site.Crowds = related.NewCrowds(func(set object.Key) { d.queue.wake(task{at: e, key: set, job: tendJob}) })
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
-	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.sweep.Raise)
-	handler := apiserver.Handler{Object: e.sourceChanged, Deleted: d.syncer.SourceDeleted, State: e.sweep.Raise}
+	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.recheck.Raise)
+	handler := apiserver.Handler{Object: e.sourceChanged, Deleted: d.syncer.SourceDeleted, State: e.recheck.Raise}
 	e.site.Sources, e.release = listed.Server().Watch(d.sourcesQuery(), handler)
 	for _, entry := range d.config.Plan.Related {
 		_, _ = e.views.Cache(entry.On(object.TenantSide)) // It need not have filled yet.
@@ -55,8 +55,8 @@ func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) 
 
 func (e *endpoint) url() string { return e.site.Endpoint.Server().URL }
 
-// run sweeps until intake ends or the endpoint is abandoned, and then waits for
-// the passes in flight. The backlog is dropped, since a successor checks everything.
+// run keeps checking every object until intake ends or the endpoint is abandoned. It then
+// waits for the passes in flight. The backlog is dropped, since a successor checks everything.
 func (e *endpoint) run(intake context.Context) {
 	d := e.dispatcher
 	intake, stop := context.WithCancel(intake)
@@ -77,7 +77,7 @@ func (e *endpoint) run(intake context.Context) {
 	}
 	for {
 		select {
-		case <-e.sweep: // The sweep below covers it.
+		case <-e.recheck: // The check below covers it.
 		default:
 		}
 		e.checkAll()
@@ -87,11 +87,11 @@ func (e *endpoint) run(intake context.Context) {
 	}
 }
 
-// pause blocks until a sweep is asked for, or at most for some time. It returns false when ctx ends.
+// pause blocks until a check is asked for, or at most for some time. It returns false when ctx ends.
 func (e *endpoint) pause(ctx context.Context, longest time.Duration) bool {
 	select {
 	case <-ctx.Done():
-	case <-e.sweep:
+	case <-e.recheck:
 	case <-time.After(longest):
 	}
 	return ctx.Err() == nil

@@ -75,16 +75,13 @@ func (d *Dispatcher) queueSweeps() {
 	}
 }
 
-// homeOf returns the endpoint that has a tenant's sources, or else the first.
+// homeOf returns the endpoint that shows a tenant, or else one that has its sources, or else the first.
 func (d *Dispatcher) homeOf(tenant string, endpoints []*endpoint) *endpoint {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, home := range d.homes[tenant] {
-		if slices.Contains(endpoints, home) {
-			return home
-		}
-	}
-	return endpoints[0]
+	candidates := slices.Concat(d.homes[tenant], endpoints)
+	d.mu.Unlock()
+	candidates = slices.DeleteFunc(candidates, func(e *endpoint) bool { return !slices.Contains(endpoints, e) })
+	return candidates[max(0, slices.IndexFunc(candidates, func(e *endpoint) bool { return e.shows(tenant) }))]
 }
 
 // sweepAll asks for a sweep of each tenant that has anything to sweep.
@@ -110,22 +107,25 @@ func (e *endpoint) sweepAll() {
 
 func (d *Dispatcher) sweep(ctx context.Context, t task) decide.Outcome {
 	endpoints, tenant := d.current(), t.key.Tenant
-	// Until every source has had a pass, a use may be missing only because nobody has recorded it again yet.
-	if !allKnown(endpoints) || slices.ContainsFunc(endpoints, func(e *endpoint) bool { return !e.site.Ledger.Swept() }) {
-		return decide.Outcome{Wait: fate.Recheck}
+	if len(endpoints) > 0 && d.homeOf(tenant, endpoints) != t.at {
+		d.sweepSoon(tenant)
+		return decide.Outcome{}
 	}
-	if !t.at.shows(tenant) {
-		if i := slices.IndexFunc(endpoints, func(e *endpoint) bool { return e.shows(tenant) }); i >= 0 {
-			t.at = endpoints[i]
-			d.queue.check(t)
-			return decide.Outcome{}
-		}
+	if t.at.shows(tenant) { // Otherwise it may be at any endpoint.
+		endpoints = []*endpoint{t.at}
+	}
+	// Until every source has had a pass, a use may be missing only because nobody has recorded it again yet.
+	incomplete := func(e *endpoint) bool { return !e.site.Ledger.Complete() }
+	if !allKnown(endpoints) || slices.ContainsFunc(endpoints, incomplete) {
+		return decide.Outcome{Wait: fate.Recheck}
 	}
 	v := t.at.views.Begin(d.service, t.key, func() { d.sweepSoon(tenant) })
 	defer v.End()
 	site := &t.at.site
 	left, err := d.syncer.Related.Begin(site.Scope(tenant, v), related.Primary{}).Sweep(ctx, site.Ledger.Synced)
-	d.sweeps.note(tenant, left)
+	if err == nil || left > 0 {
+		d.sweeps.note(tenant, left)
+	}
 	if err != nil && !errors.Is(err, related.ErrInDoubt) && !errors.Is(err, failure.ErrFilling) && !failure.IsStale(err) {
 		logr.FromContextOrDiscard(ctx).Info("Could not release related objects that nothing uses", "cause", err.Error())
 	}

@@ -65,8 +65,9 @@ func TestWhichEntriesGateTheirPrimary(t *testing.T) {
 		"origin: service, " + reference:                                 false,
 		"origin: kcp, object: {selector: {rewrite: {regex: {}}}}":       false,
 	} {
-		p := mustCompile(t, fmt.Sprintf("related: [{identifier: e, kind: Secret, %s}, {identifier: f, kind: Secret, %[1]s}]", fields))
-		if p.Related[0].Gates() != want || len(p.Destinations()) != 1 || (len(p.Supplies()) == 1) != strings.Contains(fields, "kcp") {
+		const twice = "related: [{identifier: e, kind: Secret, %s}, {identifier: f, kind: Secret, %[1]s}]"
+		p, supplied := mustCompile(t, fmt.Sprintf(twice, fields)), strings.Contains(fields, "kcp")
+		if p.Related[0].Gates() != want || len(p.Destinations()) != 1 || (len(p.Supplies()) == 1) != supplied {
 			t.Errorf("%s: want %t, with %v and %v", fields, want, p.Destinations(), p.Supplies())
 		}
 	}

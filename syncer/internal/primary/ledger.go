@@ -80,8 +80,8 @@ func ifNew(before, after string) string {
 	return after
 }
 
-// Swept reports whether every source of the first list has had a pass. Before that, the counts are too low.
-func (l *Ledger) Swept() bool {
+// Complete reports whether every source of the first list has had a pass. Before that, the counts are too low.
+func (l *Ledger) Complete() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.unvisited != nil && len(l.unvisited) == 0
@@ -102,7 +102,7 @@ func (l *Ledger) state(key object.Key) decide.State {
 
 // AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
 func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
-	complete = l.Swept()
+	complete = l.Complete()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key, t := range l.failing {

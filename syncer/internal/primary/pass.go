@@ -84,7 +84,7 @@ func (p *pass) gather(key object.Key) (err error) {
 	p.facts.Selected, err = p.selected(source)
 	switch {
 	case p.facts.Deleted(): // A filter that cannot be checked does not hold up a deletion.
-		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.Swept() && len(s.Keeper.Unrecorded(s.copies)) > 0
+		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.Complete() && len(s.Keeper.Unrecorded(s.copies)) > 0
 		if s.Plan.TenantPaths { // Nor does a path that is unknown, unless it is about to arrive.
 			if p.names.ClusterPath, err = p.scope.Tenant.Path(); errors.Is(err, failure.ErrFilling) {
 				return err

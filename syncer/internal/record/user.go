@@ -72,8 +72,11 @@ func (u Use) Mirrors(original *object.Object, tenant string) bool {
 // What another agent has delivered there, as to one of its own tenants, is not.
 func CameFromTenant(obj *object.Object) bool {
 	rec, err := readHead(obj)
-	if err != nil {
+	switch {
+	case err != nil:
 		return obj.LabelledByAgent && obj.Label(TenantLabel) != ""
+	case rec.Source != nil: // An operator may pass the record on to an object of the primary's name.
+		return obj.LabelledByAgent || obj.MadeByAgent
 	}
 	return len(rec.Kept) == 0 && !slices.ContainsFunc(rec.Users, func(user User) bool { return user.Cleanup != "" })
 }

@@ -63,14 +63,17 @@ func TestWhereAnObjectComesFrom(t *testing.T) {
 		fromTenant, ours, mirror bool
 	}{
 		"the provider's":        {obj: named("x")},
-		"a primary's copy":      {obj: copyBy(keeper, "x"), fromTenant: true, ours: true},
+		"a primary's copy":      {obj: copyBy(keeper, "x", byAgent), fromTenant: true, ours: true},
+		"its record passed on":  {obj: copyBy(keeper, "x"), ours: true},
 		"one of api-syncagent":  {obj: copyBy(keeper, "x", stripped, byAgent), fromTenant: true, ours: true},
 		"labels passed on":      {obj: copyBy(keeper, "x", stripped)},
-		"another agent's":       {obj: copyBy(stranger, "x"), fromTenant: true},
+		"another agent's":       {obj: copyBy(stranger, "x", byAgent), fromTenant: true},
 		"a related copy":        {relatedBy(keeper, record.User{Tenant: "a"}), true, true, true},
 		"delivered by an agent": {obj: relatedBy(stranger, record.User{Cleanup: "Orphan"}), mirror: true},
 	} {
-		got := [...]bool{record.CameFromTenant(test.obj), keeper.CopiesFor(test.obj, "a"), sent.Reverse().Mirrors(test.obj, "a")}
+		got := [...]bool{
+			record.CameFromTenant(test.obj), keeper.CopiesFor(test.obj, "a"), sent.Reverse().Mirrors(test.obj, "a"),
+		}
 		if got != [...]bool{test.fromTenant, test.ours, test.mirror} || keeper.CopiesFor(test.obj, "b") {
 			t.Errorf("%s: got %v", name, got)
 		}

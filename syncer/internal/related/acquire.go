@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
@@ -17,7 +20,10 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
-const errNoStatus = failure.Public("syncStatus is set, but the copy's kind has no status subresource")
+const (
+	errNoStatus  = failure.Public("syncStatus is set, but the copy's kind has no status subresource")
+	errOnlyACopy = failure.Public("it names a copy whose original the provider has deleted; create an object of your own")
+)
 
 // acquire holds an original, and makes its copy follow it.
 func (p *Pass) acquire(ctx context.Context, use record.Use) error {
@@ -28,7 +34,7 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	defer p.lock(use)()
 
 	// Another primary may have written the original while we waited for the lock.
-	original, _, _ := p.original(use)
+	original, _ := p.original(use)
 	copied, into, err := p.cached(use, use.Origin.Opposite())
 	if err != nil || original == nil || fate.Withdrawn(use, original) {
 		return cmp.Or(err, failure.ErrStale)
@@ -40,6 +46,8 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	switch {
 	case err != nil:
 		return err
+	case at.Reversed && at.Object == nil && use.Supplied():
+		return errOnlyACopy
 	case at.Reversed:
 		return p.disown(ctx, into, at)
 	}
@@ -67,13 +75,16 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 		return p.take(ctx, use, at, fate.Step{Delete: true})
 	case err == nil && entry.SyncStatus:
 		err = p.carryStatus(ctx, use, original, copied)
-	case !use.Supplied() && failure.IsNamespaceMissing(err):
+	case use.Supplied():
+	case failure.IsNamespaceMissing(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		err = p.awaitNamespace(use)
 	}
 	return cmp.Or(p.explainCopy(use, err), holdErr)
 }
 
-func (p *Pass) order(ctx context.Context, use record.Use, original, copied *object.Object, rec record.Record) copier.Order {
+func (p *Pass) order(
+	ctx context.Context, use record.Use, original, copied *object.Object, rec record.Record,
+) copier.Order {
 	_, from, _ := p.cached(use, use.Origin)
 	_, into, _ := p.cached(use, use.Origin.Opposite())
 	entry, key := p.facts().EntryOf(use), use.Copy.Key(use.Origin.Opposite(), p.scope.Name)
@@ -129,7 +140,8 @@ func (p *Pass) disown(ctx context.Context, from *apiserver.Cache, at fate.Occupa
 	if !at.IsCopy() {
 		return nil
 	}
-	_, err := p.syncer.Copier.Mark(ctx, from, at.Object, at.Object.EditMetadata(record.Annotate(record.Annotation, "").Apply))
+	change := at.Object.EditMetadata(record.Annotate(record.Annotation, "").Apply)
+	_, err := p.syncer.Copier.Mark(ctx, from, at.Object, change)
 	return failure.Wrap(cmp.Or(err, failure.ErrStale), "remove the record from %s", at.Object.Key)
 }
 

@@ -117,7 +117,8 @@ func (c *Crowds) Keep(source object.Key, kept func(set string) bool) {
 		}
 		set.mu.Lock()
 		defer set.mu.Unlock()
-		if delete(set.followers, source); len(set.followers) == 0 {
+		delete(set.followers, source)
+		if len(set.followers) == 0 {
 			delete(c.bySet, set.key)
 			deserted = append(deserted, set)
 		}

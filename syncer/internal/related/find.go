@@ -41,7 +41,11 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 
 // see reads a use's objects from the caches.
 func (p *Pass) see(use record.Use) (seen fate.Sighting) {
-	seen.Original, _, seen.OriginalErr = p.original(use)
+	seen.Original, seen.OriginalErr = p.original(use)
+	if seen.Original == nil && !use.Supplied() {
+		namesake, _, _ := p.cached(use, use.Origin)
+		seen.PassedOver = namesake != nil && !fate.IsOriginal(use, namesake, p.scope.Name)
+	}
 	copied, into, err := p.cached(use, use.Origin.Opposite())
 	seen.CopyErr = err
 	if copied != nil {

@@ -36,7 +36,7 @@ func (p *Pass) Admit(ctx context.Context, next *object.Object) error {
 		}
 	}
 	for _, use := range required { // The operator must find them when it first sees their names.
-		if original, _, _ := p.original(use); original == nil {
+		if original, _ := p.original(use); original == nil {
 			continue
 		}
 		if err := p.acquire(ctx, use); err != nil {
@@ -63,7 +63,7 @@ func (p *Pass) newlyNamed(entry *plan.Entry, next *object.Object) ([]record.Use,
 	} else if entry.Required || entry.Names.Refers() || errors.Is(err, failure.ErrFilling) {
 		return nil, err
 	}
-	return nil, nil
+	return uses, nil
 }
 
 func (p *Pass) named(entry *plan.Entry, copied *object.Object) (uses []record.Use, _ error) {
@@ -85,7 +85,7 @@ func (p *Pass) named(entry *plan.Entry, copied *object.Object) (uses []record.Us
 // check fails if a use of an entry that [plan.Entry.Gates] leads to a foreign object, or lacks a required original.
 func (p *Pass) check(use record.Use) error {
 	entry := p.facts().EntryOf(use)
-	original, _, _ := p.original(use)
+	original, _ := p.original(use)
 	found, _, _ := p.cached(use, object.ServiceSide)
 	if found != nil && !entry.AllowForeign {
 		switch own, err := p.isOwn(use, found, original); {

@@ -39,7 +39,7 @@ func (p *Pass) hold(ctx context.Context, use record.Use, original *object.Object
 	switch {
 	case !use.Supplied(), limits.ReadOnly:
 		return original, nil
-	case limits.Holdable():
+	case limits.Holdable() && !p.uncopiable(use):
 		holds = holds.With(p.syncer.Keeper.Resource)
 	default:
 		holds = holds.Without(p.syncer.Keeper.Resource)
@@ -49,9 +49,20 @@ func (p *Pass) hold(ctx context.Context, use record.Use, original *object.Object
 	return held, failure.Wrap(limits.Explain(err), "add the finalizer to %s", original.Key)
 }
 
+// uncopiable reports whether a member of a set has failed to get the copy that alone would lead back to its hold.
+func (p *Pass) uncopiable(use record.Use) bool {
+	if p.crowd == nil {
+		return false
+	}
+	last := p.crowd.unplaced[use.Copy.Name].err
+	return last != nil && !failure.IsStale(last) && p.see(use).Copy == nil && !p.facts().StillHeld(use.Original)
+}
+
 func (p *Pass) members(original record.Ref) []record.Use {
 	uses, _ := p.usesOnCopies(original) // A hold that is taken off too early is put back by the set.
-	return slices.DeleteFunc(uses, func(use record.Use) bool { return use.Set == "" || p.crowd != nil && use.Set == p.crowd.header.Set })
+	return slices.DeleteFunc(uses, func(use record.Use) bool {
+		return use.Set == "" || p.crowd != nil && use.Set == p.crowd.header.Set
+	})
 }
 
 func (p *Pass) unhold(ctx context.Context, use record.Use) error {

@@ -43,6 +43,7 @@ func (p *Pass) locate(ctx context.Context, entry *plan.Entry, listLimit int) (us
 }
 
 // namespaces returns distinct pairs, each empty on a side whose kind has none.
+// With an error it returns what it can, so that one bad namespace hides no other from [Pass.Admit].
 func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct []plan.Pair, err error) {
 	from, fromErr := p.scope.View.Cache(entry.From())
 	into, intoErr := p.scope.View.Cache(entry.Into())
@@ -52,11 +53,16 @@ func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct
 	if err := cmp.Or(fromErr, intoErr, err); err != nil {
 		return nil, err
 	}
-	pairs := []plan.Pair{{Original: primaries.On(entry.Origin).Namespace, Copy: primaries.On(entry.Origin.Opposite()).Namespace}}
+	pairs := []plan.Pair{{
+		Original: primaries.On(entry.Origin).Namespace, Copy: primaries.On(entry.Origin.Opposite()).Namespace,
+	}}
 	if entry.Namespaces != nil {
 		pairs, err = entry.Namespaces.Locate(primaries, func(selector labels.Selector) ([]*object.Object, error) {
 			return p.scope.View.Select(entry.Origin.Resource(object.Namespaces), "", selector)
 		})
+		if err != nil && !entry.Namespaces.Selects() {
+			pairs = entry.Namespaces.Named(primaries)
+		}
 	}
 	for _, pair := range pairs {
 		if !from.Type().Namespaced {
@@ -66,7 +72,7 @@ func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct
 			pair.Copy = ""
 		}
 		if from.Type().Namespaced && pair.Original == "" || into.Type().Namespaced && pair.Copy == "" {
-			return nil, errNoNamespace
+			err = cmp.Or(err, errNoNamespace)
 		}
 		if !slices.Contains(distinct, pair) {
 			distinct = append(distinct, pair)
@@ -133,7 +139,7 @@ func (p *Pass) name(
 
 	// A Secret's body is read once for each version, and not even that if a copy says what came of it.
 	inputs := object.Digest([]string{selection.Inputs, string(original.UID), original.Version})
-	result := p.syncer.named.Get(inputs)
+	result := p.syncer.rewrites.Get(inputs)
 	if !result.known {
 		result = p.provenName(use, inputs)
 	}
@@ -146,7 +152,7 @@ func (p *Pass) name(
 		name, err := selection.CopyName(whole)
 		result = naming{name, failure.Lasting(err), true}
 	}
-	p.syncer.named.Put(inputs, result)
+	p.syncer.rewrites.Put(inputs, result)
 	use.Copy.Name = result.name
 	if !selection.Personal || use.Set != "" { // Otherwise the primaries that share a copy would each write their own.
 		p.namings[use] = inputs

@@ -41,13 +41,13 @@ func (p *Pass) cached(use record.Use, side object.Side) (*object.Object, *apiser
 }
 
 // original is like cached, but passes over a copy, and over what has been deleted and has our hold no more.
-func (p *Pass) original(use record.Use) (*object.Object, *apiserver.Cache, error) {
-	found, cache, err := p.cached(use, use.Origin)
+func (p *Pass) original(use record.Use) (*object.Object, error) {
+	found, _, err := p.cached(use, use.Origin)
 	released := fate.Withdrawn(use, found) && !p.syncer.holdsOn(use.Original, found).Has(p.syncer.Keeper.Resource)
 	if found == nil || released || !fate.IsOriginal(use, found, p.scope.Name) {
-		return nil, cache, err
+		return nil, err
 	}
-	return found, cache, nil
+	return found, nil
 }
 
 // live is like cached, but asks the server, since the use's kinds may no longer be watched. It reads no body.

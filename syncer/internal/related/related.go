@@ -25,6 +25,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
+// errPending says that a step waits for another one, which reports its own failure.
+var errPending = errors.New("it waits for another related object")
+
 // Config is what a [Syncer] works with.
 type Config struct {
 	Plan   *plan.Plan
@@ -46,15 +49,15 @@ type Syncer struct {
 	withdrawn copier.Memo[types.UID, time.Time]
 	// dropped has the [record.Source.UseTerm] of the uses whose primary was seen to go.
 	dropped copier.Memo[string, bool]
-	// named is by [record.User.Naming].
-	named copier.Memo[string, naming]
+	// rewrites is by [record.User.Naming].
+	rewrites copier.Memo[string, naming]
 }
 
 // New returns a syncer with no memory.
 func New(config Config) *Syncer {
 	return &Syncer{
 		Config: config, withdrawn: copier.NewMemo[types.UID, time.Time](), dropped: copier.NewMemo[string, bool](),
-		named: copier.NewMemo[string, naming](),
+		rewrites: copier.NewMemo[string, naming](),
 	}
 }
 
@@ -128,8 +131,8 @@ func (p *Pass) facts() fate.Primary {
 }
 
 func (p *Pass) fail(entry string, err error) {
-	if err != nil {
-		p.failed[entry] = true
+	p.failed[entry] = p.failed[entry] || err != nil
+	if err != nil && !errors.Is(err, errPending) {
 		p.failures = append(p.failures, &failure.Entry{Entry: entry, Err: err})
 	}
 }
@@ -168,7 +171,9 @@ func (p *Pass) report(ctx context.Context, found fate.Findings) {
 		}
 	}
 	for _, use := range found.Located {
-		if !p.failed[use.Entry] && p.facts().EntryOf(use).Gates() && found.Seen[use].Original == nil {
+		original := found.Seen[use].Original
+		unwritten := original == nil || use.Mirrors(original, p.scope.Name) // A write would have found the name taken.
+		if !p.failed[use.Entry] && p.facts().EntryOf(use).Gates() && unwritten {
 			p.fail(use.Entry, p.check(use))
 		}
 	}
@@ -177,7 +182,8 @@ func (p *Pass) report(ctx context.Context, found fate.Findings) {
 // confirmStale asks the server first, since the cache can still show a copy that has gone with its original.
 func (p *Pass) confirmStale(ctx context.Context, use record.Use) error {
 	copied, err := p.live(ctx, use, use.Origin.Opposite())
-	if cached, _, _ := p.cached(use, use.Origin.Opposite()); copied == nil || cached == nil || copied.Version != cached.Version {
+	cached, _, _ := p.cached(use, use.Origin.Opposite())
+	if copied == nil || cached == nil || copied.Version != cached.Version {
 		return errors.Join(err, failure.ErrStale)
 	}
 	return p.limits(use).Explain(failure.ErrOutOfSight)

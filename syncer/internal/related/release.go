@@ -40,7 +40,7 @@ func (p *Pass) Release(ctx context.Context, end fate.End) (warnings []error, _ e
 			}
 			uses = append(uses, located...)
 		}
-		if end == fate.Dying && len(uses) > 0 { // They must outlast this pass.
+		if end != fate.Gone && len(uses) > 0 { // They must outlast this pass.
 			p.Primary.Record.Owner, p.Primary.Record.Source = p.syncer.Keeper.For(p.Primary.Source).Owner, new(p.source())
 		}
 	}

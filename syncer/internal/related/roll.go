@@ -129,7 +129,8 @@ type setback struct {
 
 func (s setbacks) note(name string, err error) {
 	tries := s[name].tries
-	if delete(s, name); err != nil {
+	delete(s, name)
+	if err != nil {
 		s[name] = setback{err, tries + 1, time.Now().Add(min(firstRetry<<min(tries, 16), longestRetry))}
 	}
 }
@@ -150,17 +151,18 @@ func (s setbacks) due() (names []string, wait time.Duration) {
 // If there are only stale reads, it returns [failure.ErrFilling]: the followers are woken when they pass.
 func (s setbacks) first() error {
 	var lasting []string
+	var passing error
 	for name, failed := range s {
-		quiet := failure.IsStale(failed.err) && failed.tries < quietTries || errors.Is(failed.err, failure.ErrFilling)
-		if !quiet {
+		switch {
+		case errors.Is(failed.err, errPending):
+		case failure.IsStale(failed.err) && failed.tries < quietTries, errors.Is(failed.err, failure.ErrFilling):
+			passing = failure.ErrFilling
+		default:
 			lasting = append(lasting, name)
 		}
 	}
-	switch {
-	case len(s) == 0:
-		return nil
-	case len(lasting) == 0:
-		return failure.ErrFilling
+	if len(lasting) == 0 {
+		return passing
 	}
 	err := s[slices.Min(lasting)].err
 	if fight, fighting := errors.AsType[*failure.Fight](err); fighting { // The set does the retrying.

@@ -46,7 +46,8 @@ func (p *Pass) follow() (failing []record.Use) {
 			continue
 		}
 		peeked := p.summaries[header.Set]
-		if p.mayFollow(header) && p.scope.Crowds.follow(p.scope.View, p.Primary.Source.Key, header, p.selections[header.Set]) != peeked {
+		if p.mayFollow(header) &&
+			p.scope.Crowds.follow(p.scope.View, p.Primary.Source.Key, header, p.selections[header.Set]) != peeked {
 			p.fail(header.Entry, failure.ErrStale)
 		} else if peeked != nil {
 			p.fail(header.Entry, peeked.unplaced)
@@ -89,7 +90,7 @@ func (p *Pass) releaseSet(ctx context.Context, header record.Use, primaryDeleted
 		case time.Now().After(deadline):
 			return failure.ErrUnfinished
 		case awaited[[2]string{rec.Origin, use.Copy.ID()}]:
-			failed = cmp.Or(failed, failure.ErrFilling)
+			failed = cmp.Or(failed, errPending)
 		default:
 			err := p.releaseMember(ctx, use, copied, leave, unhold, primaryDeleted)
 			if err != nil && !outOfReach(err) {

@@ -1,10 +1,12 @@
 package related
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -36,78 +38,88 @@ func (s *Syncer) Tenants(obj *object.Object) (tenants []string) {
 	return tenants
 }
 
+// A sweep is one look at the related objects of a tenant. One that finds nothing costs no request.
+type sweep struct {
+	*Pass
+
+	census   fate.Census
+	caughtUp func() error
+	// doubted holds the origins of the copies that may still be needed.
+	doubted sets.Set[string]
+}
+
 // Sweep releases what no primary of the scope's tenant remembers, and counts the copies that must stay.
 // settled is as in [fate.Census].
 func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left int, failed error) {
-	catchUp := sync.OnceValue(func() error { return p.catchUp(ctx) }) // A sweep that finds nothing costs no request.
 	inSight, err := p.scope.Tenant.InSight()
 	if err != nil {
 		return 0, err
 	}
-	inDoubt := sync.OnceValue(func() bool {
-		return slices.ContainsFunc(p.scope.Sources.All(), func(source *object.Object) bool {
-			return source.Tenant == p.scope.Name && fate.UsesUnknown(source, p.syncer.Keeper, p.syncer.Copies)
-		})
-	})
-	census := fate.Census{
+	doubts := sync.OnceValue(func() fate.Doubts { return p.doubts(settled) })
+	s := sweep{Pass: p, caughtUp: sync.OnceValue(func() error { return p.catchUp(ctx) }), doubted: sets.New[string]()}
+	s.census = fate.Census{
 		Plan: p.syncer.Plan, Keeper: p.syncer.Keeper, Copies: p.syncer.Copies, Source: p.scope.Sources.Get, Settled: settled,
-		Knows:   func(_, term string) bool { return inSight || p.syncer.dropped.Get(term) },
-		InDoubt: func(string) bool { return inDoubt() },
+		Knows:  func(_, term string) bool { return inSight || p.syncer.dropped.Get(term) },
+		Doubts: func(string) fate.Doubts { return doubts() },
 	}
 	for _, resource := range p.syncer.Plan.Destinations() {
 		cache, _ := p.scope.View.Cache(resource) // There is another sweep once it has filled.
 		for _, copied := range cache.Find(p.source().UserTerm()) {
-			stays, err := p.sweepCopy(ctx, census, resource, copied, catchUp)
+			stays, err := s.judge(ctx, resource, copied)
 			if failed = errors.Join(failed, err); stays {
 				left++
 				p.scope.View.Await(resource, copied.Namespace, copied.Name)
 			}
 		}
 	}
-	return left, errors.Join(failed, p.sweepHolds(ctx, inDoubt, catchUp))
+	return left, errors.Join(failed, s.releaseHolds(ctx))
 }
 
-func (p *Pass) sweepCopy(
-	ctx context.Context, census fate.Census, resource object.Resource, copied *object.Object, catchUp func() error,
-) (stays bool, err error) {
+func (p *Pass) doubts(settled func(source object.Key) bool) fate.Doubts {
+	tally := fate.Tally{Keeper: p.syncer.Keeper, Copies: p.syncer.Copies, Sources: p.scope.Sources.All(), Settled: settled}
+	return tally.Doubts(p.scope.Name)
+}
+
+func (s sweep) judge(ctx context.Context, resource object.Resource, copied *object.Object) (stays bool, err error) {
 	rec, _ := record.Related(copied)
-	defer p.lockOrigin(rec.Origin)()
-	stray := census.Judge(copied, resource)
+	defer s.lockOrigin(rec.Origin)()
+	stray := s.census.Judge(copied, resource)
 	if stray.Step != (fate.Step{}) {
-		if err := catchUp(); err != nil {
+		if err := s.caughtUp(); err != nil {
 			return false, err
 		}
-		stray = census.Judge(copied, resource)
+		stray = s.census.Judge(copied, resource)
 	}
 	place := record.NewRef(resource.GroupVersionResource, copied.Namespace, copied.Name)
-	err = p.take(ctx, record.Use{Origin: resource.Side.Opposite(), Copy: place}, fate.Recorded(copied), stray.Step)
-	if err == nil && stray.Left == fate.Doubt {
-		err = ErrInDoubt
+	err = s.take(ctx, record.Use{Origin: resource.Side.Opposite(), Copy: place}, fate.Recorded(copied), stray.Step)
+	if stray.Left == fate.Doubt {
+		s.doubted.Insert(rec.Origin)
+		err = cmp.Or(err, ErrInDoubt)
 	}
 	return stray.Left != "" || stray.Step.Delete && err != nil, err
 }
 
-// sweepHolds lets go of the originals that no primary with a source follows.
-func (p *Pass) sweepHolds(ctx context.Context, inDoubt func() bool, catchUp func() error) (failed error) {
-	sweep := func(use record.Use) error {
-		defer p.lock(use)()
-		if p.facts().StillHeld(use.Original) {
+// releaseHolds lets go of the originals that no primary with a source follows.
+func (s sweep) releaseHolds(ctx context.Context) (failed error) {
+	release := func(use record.Use) error {
+		defer s.lock(use)()
+		if s.facts().StillHeld(use.Original) {
 			return nil
 		}
-		switch err := catchUp(); {
-		case err != nil, p.facts().StillHeld(use.Original):
+		switch err := s.caughtUp(); {
+		case err != nil, s.facts().StillHeld(use.Original):
 			return err
-		case inDoubt():
+		case s.doubted.Has(use.OriginDigest(s.scope.Name)), s.census.Doubts(s.scope.Name).Unknown:
 			return ErrInDoubt
 		}
-		return p.unhold(ctx, use)
+		return s.unhold(ctx, use)
 	}
-	for _, resource := range p.syncer.Plan.Supplies() {
-		cache, _ := p.scope.View.Cache(object.TenantSide.Resource(resource))
-		for _, held := range cache.Find(p.source().HeldTerm()) {
+	for _, resource := range s.syncer.Plan.Supplies() {
+		cache, _ := s.scope.View.Cache(object.TenantSide.Resource(resource))
+		for _, held := range cache.Find(s.source().HeldTerm()) {
 			if !held.Terminating() { // That is for [Pass.Finalize].
 				use := record.Use{Origin: object.TenantSide, Original: record.NewRef(resource, held.Namespace, held.Name)}
-				failed = errors.Join(failed, sweep(use))
+				failed = errors.Join(failed, release(use))
 			}
 		}
 	}

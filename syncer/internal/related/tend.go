@@ -99,7 +99,7 @@ func (p *Pass) rescan(selection *plan.Selection) {
 func (p *Pass) nameMember(ctx context.Context, selection *plan.Selection, name string) (err error) {
 	set := p.crowd
 	use := member(set.header, name, "")
-	if original, _, _ := p.original(use); original != nil && selection.Matches(original.Labels()) {
+	if original, _ := p.original(use); original != nil && selection.Matches(original.Labels()) {
 		if use, err = p.name(ctx, use, selection, original); err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ func (p *Pass) dropStray(ctx context.Context, selection *plan.Selection, place s
 	case !found, p.claimed(place, rec), !use.Supplied() && use.Cleanup != v1alpha1.CleanupMatchOrigin:
 		return nil
 	case !use.Supplied() && len(set.unnamed) > 0, set.unnamed[use.Original.Name].err != nil:
-		return failure.ErrFilling // Its original may be one of those.
+		return errPending // Its original may be one of those.
 	}
 	defer p.lockOrigin(rec.Origin)()
 	if !use.Supplied() {
@@ -167,11 +167,11 @@ func (p *Pass) dropStray(ctx context.Context, selection *plan.Selection, place s
 	}
 
 	set.strayed.Store(use.Original.Name, place)
-	switch original, _, _ := p.original(use); {
+	switch original, _ := p.original(use); {
 	case original == nil:
 		return p.confirmStale(ctx, use)
 	case original.Terminating():
-		return failure.ErrFilling // That is for [Pass.Finalize].
+		return errPending // That is for [Pass.Finalize].
 	}
 	set.strayed.Delete(use.Original.Name)
 	if set.placeOf[use.Original.Name] == "" && !p.facts().StillHeld(use.Original) {
@@ -182,7 +182,7 @@ func (p *Pass) dropStray(ctx context.Context, selection *plan.Selection, place s
 	return p.take(ctx, use, fate.Recorded(copied), p.facts().Leave(use, fate.Recorded(copied), false))
 }
 
-// asMember returns the use that a copy, which may be nil, has in a set. It names the original only if that is a tenant's.
+// asMember returns the use that a copy, which may be nil, has in a set. It names only a tenant's original.
 func (p *Pass) asMember(header record.Use, copied *object.Object) (use record.Use, rec record.Record, found bool) {
 	if copied == nil || copied.Terminating() {
 		return use, rec, false

@@ -17,7 +17,7 @@ import (
 func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (time.Duration, error) {
 	supplied := record.Use{Origin: object.TenantSide, Original: ref}
 	defer p.lock(supplied)()
-	original, _, err := p.original(supplied)
+	original, err := p.original(supplied)
 	if !fate.Withdrawn(supplied, original) {
 		return 0, err
 	}
@@ -64,6 +64,7 @@ func (p *Pass) withdrawal(original *object.Object, uses []record.Use) fate.Withd
 			w.TearingDown = w.TearingDown || copied.Terminating() || source != nil && source.Terminating()
 		}
 	}
+	w.InDoubt = !w.Used && p.doubts(func(object.Key) bool { return true }).Unknown
 	return w
 }
 

@@ -132,7 +132,9 @@ func (l Limits) Explain(err error) error {
 		return cmp.Or(l.Selector, l.Verbs, err)
 	case failure.IsUnauthorized(err):
 		return cmp.Or(l.Verbs, l.Selector, err)
-	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && l.Selector != nil:
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return err
+	case apierrors.IsForbidden(err) && l.Selector != nil:
 		return fmt.Errorf("%w (%w)", l.Selector, err)
 	}
 	return err

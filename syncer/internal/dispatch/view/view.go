@@ -28,8 +28,10 @@ type Set struct {
 	mu       sync.Mutex // guards the fields below
 	caches   map[schema.GroupVersionResource]*apiserver.Cache
 	releases []func()
-	readers  map[target]map[*View][]labels.Selector
-	latest   map[object.Key]*View // the last pass of each source that has read anything
+	// closed keeps a late reader from leaving a watch open.
+	closed  bool
+	readers map[target]map[*View][]labels.Selector
+	latest  map[object.Key]*View // the last pass of each source that has read anything
 	// followers are by namespace.
 	followers map[target][]*func(*object.Object)
 }
@@ -64,6 +66,9 @@ func (s *Set) Cache(resource schema.GroupVersionResource) (*apiserver.Cache, err
 			State:  s.stateChanged,
 		})
 		s.caches[resource], s.releases = cache, append(s.releases, release)
+		if s.closed {
+			defer release()
+		}
 	}
 	s.mu.Unlock()
 
@@ -87,10 +92,14 @@ func (s *Set) Outages() (outages []string) {
 
 // Close releases the caches, and forgets the reads of the set's sources. No view may be in use.
 func (s *Set) Close() {
+	s.mu.Lock()
+	s.closed = true
+	releases := s.releases
+	s.mu.Unlock()
 	for _, v := range s.latest {
 		v.forget()
 	}
-	for _, release := range s.releases {
+	for _, release := range releases {
 		release()
 	}
 }
@@ -161,7 +170,8 @@ func (v *View) Follow(resource object.Resource, namespace string, changed func(*
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.followers[at] = slices.DeleteFunc(s.followers[at], func(other *func(*object.Object)) bool { return other == &changed })
+		isOurs := func(other *func(*object.Object)) bool { return other == &changed }
+		s.followers[at] = slices.DeleteFunc(s.followers[at], isOurs)
 		if len(s.followers[at]) == 0 {
 			delete(s.followers, at)
 		}

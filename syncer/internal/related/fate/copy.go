@@ -33,7 +33,8 @@ func (p Primary) Join(use record.Use, owner record.Owner, at Occupant) (record.R
 		rec.Owner = owner
 	case rec.Origin == "":
 		return rec, &failure.Taken{Key: at.Object.Key, Why: "is not a related copy"}
-	case at.Standing != record.Recorded && (at.Standing != record.Sibling || !p.repointed(use, rec) && !p.vacated(use, at)):
+	case at.Standing == record.Sibling && (p.repointed(use, rec) || p.vacated(use, at)):
+	case at.Standing != record.Recorded:
 		return rec, &failure.Taken{Key: at.Object.Key, Why: "is the copy of another original"}
 	}
 	if record.Paused(at.Object) {

@@ -41,6 +41,8 @@ type Primary struct {
 type Sighting struct {
 	// Original is nil if none is visible. One that is [Withdrawn] is visible only while we hold it.
 	Original *object.Object
+	// PassedOver is set if an object has the original's name, but fails [IsOriginal].
+	PassedOver bool
 	// Copy is nil unless it is the copy of that original. CopyKind is its kind.
 	Copy     *object.Object
 	CopyKind schema.GroupVersionKind
@@ -110,8 +112,8 @@ func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState
 	switch {
 	case use.State == record.Leaving, found.Failed[use.Entry], entry != nil && !p.InSync && !named:
 		return use.State, true
-	case !named && !use.IsHeader() && (some(found.Located, use, sameCopy) || p.inSet(use, found)): // Another carries it on.
-		return record.Leaving, true
+	case !named && !use.IsHeader() && (some(found.Located, use, sameCopy) || p.inSet(use, found)):
+		return record.Leaving, true // Another use carries it on.
 	case entry == nil && p.mayBeRenamed(use, found.Failed), entry == nil && p.mayJoinSet(use, found):
 		return use.State, true
 	case entry == nil:
@@ -127,6 +129,8 @@ func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState
 		return "", false
 	case seen.Copy == nil && (seen.Original == nil || use.State == record.Dormant): // Nothing is left to release.
 		return "", false
+	case seen.PassedOver: // That is no proof of a deletion.
+		return use.State, true
 	case seen.Original == nil && use.Cleanup == v1alpha1.CleanupMatchOrigin:
 		return record.Leaving, true
 	case seen.Original == nil && named:
@@ -155,7 +159,8 @@ func (p Primary) Prune() []record.Use {
 
 // Stale reports whether a recorded use serves a copy that its original can no longer be seen to match.
 func Stale(use record.Use, seen Sighting) bool {
-	return use.Supplied() && use.State == record.Active && seen.Joined && seen.Original == nil && seen.OriginalErr == nil
+	served := seen.Joined && (seen.Copy == nil || !seen.Copy.Terminating())
+	return use.Supplied() && use.State == record.Active && served && seen.Original == nil && seen.OriginalErr == nil
 }
 
 // An End is what has become of the copy of a deleted primary.

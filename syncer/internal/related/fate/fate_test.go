@@ -93,8 +93,10 @@ var (
 	present = withMetadata(map[string]any{"name": "copy"})
 	going   = withMetadata(map[string]any{"deletionTimestamp": "2030-01-01T00:00:00Z"})
 
-	both, onlyCopy = fate.Sighting{Original: present, Copy: present, Joined: true}, fate.Sighting{Copy: present, Joined: true}
-	withdrawn      = fate.Sighting{Original: going, Copy: present, Joined: true}
+	both       = fate.Sighting{Original: present, Copy: present, Joined: true}
+	onlyCopy   = fate.Sighting{Copy: present, Joined: true}
+	passedOver = fate.Sighting{Copy: present, Joined: true, PassedOver: true}
+	withdrawn  = fate.Sighting{Original: going, Copy: present, Joined: true}
 )
 
 // A survey of a primary that has recorded the use e/old, unless it is new.
@@ -127,10 +129,12 @@ func TestSurvey(t *testing.T) {
 		"withdrawn under Retain":                        {survey{locates: "old", seen: withdrawn, retain: true}, active},
 		"withdrawn before takeover":                     {survey{isNew: true, locates: "old", seen: withdrawn}, leaving},
 		"original has gone":                             {survey{policy: orphan, locates: "old", seen: onlyCopy}, active},
-		"copy goes with it":                             {survey{policy: matchOrigin, locates: "old", seen: onlyCopy}, leaving},
-		"supplied, out of sight":                        {survey{locates: "old", seen: onlyCopy}, active},
-		"another original":                              {survey{locates: "new", seen: both}, "e/new:Active " + leaving},
-		"the copy is handed over":                       {survey{policy: orphan, locates: "new", seen: both}, "e/new:Active " + dormant},
+
+		"its original passes for a copy": {survey{policy: matchOrigin, locates: "old", seen: passedOver}, active},
+		"copy goes with it":              {survey{policy: matchOrigin, locates: "old", seen: onlyCopy}, leaving},
+		"supplied, out of sight":         {survey{locates: "old", seen: onlyCopy}, active},
+		"another original":               {survey{locates: "new", seen: both}, "e/new:Active " + leaving},
+		"the copy is handed over":        {survey{policy: orphan, locates: "new", seen: both}, "e/new:Active " + dormant},
 
 		"the entry fails":         {survey{failed: true, seen: both}, active},
 		"the primary lags":        {survey{lags: true, seen: both}, active},
@@ -224,9 +228,10 @@ func TestSurveyOfSets(t *testing.T) {
 		seen              fate.Sighting
 		want              string
 	}{
-		"a new set":                {nil, uses{set}, fate.Sighting{}, "selects/:Active"},
-		"it takes a copy on":       {uses{listed}, uses{set}, joined, "selects/old:Leaving selects/:Active"},
-		"another selector":         {uses{header(listed, "t")}, uses{set}, fate.Sighting{}, "selects/:Active selects/:Leaving"},
+		"a new set":          {nil, uses{set}, fate.Sighting{}, "selects/:Active"},
+		"it takes a copy on": {uses{listed}, uses{set}, joined, "selects/old:Leaving selects/:Active"},
+		"another selector": {uses{header(listed, "t")}, uses{set}, fate.Sighting{},
+			"selects/:Active selects/:Leaving"},
 		"its namespace is hidden":  {uses{set}, nil, fate.Sighting{NamespaceHidden: true}, "selects/:Active"},
 		"dormant, with no members": {uses{in(record.Dormant, set)}, nil, fate.Sighting{}, ""},
 	} {

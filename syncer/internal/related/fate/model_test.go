@@ -187,7 +187,7 @@ func (s *shop) vanish(o *order) {
 func (s *shop) sweep() {
 	census := fate.Census{
 		Plan: s.plan, Keeper: keeper, Copies: s, Source: func(object.Key) *object.Object { return nil },
-		Knows: func(_, _ string) bool { return true }, InDoubt: func(string) bool { return false },
+		Knows: func(_, _ string) bool { return true }, Doubts: func(string) fate.Doubts { return fate.Doubts{} },
 	}
 	for _, name := range []string{"x", "y"} {
 		if copied := s.copies[name]; copied != nil {

@@ -1,6 +1,7 @@
 package fate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -21,8 +22,8 @@ type Census struct {
 	// Knows reports whether it means anything that no primary has a use, given by its term.
 	// It does not while the tenant is out of sight, unless the last such primary was seen to go.
 	Knows func(tenant, term string) bool
-	// InDoubt reports whether a tenant has a primary whose uses are unknown.
-	InDoubt func(tenant string) bool
+	// Doubts returns those about one tenant or, if it is given no name, about all.
+	Doubts func(tenant string) Doubts
 }
 
 // A Reason says why a related copy stays, although no primary uses it.
@@ -48,6 +49,8 @@ type Stray struct {
 	Shared bool
 }
 
+func (s *Stray) stays(why Reason) { s.Left = cmp.Or(s.Left, why) }
+
 // Judge decides on an object of a resource that entries copy into.
 func (c Census) Judge(copied *object.Object, resource object.Resource) (stray Stray) {
 	head, ours := c.Keeper.Related(copied)
@@ -71,17 +74,18 @@ func (c Census) Judge(copied *object.Object, resource object.Resource) (stray St
 		stray.Witness = witness
 		source := c.Source(witness)
 		lives := source != nil && !source.Terminating()
+		doubt := lives && !c.Settled(witness) || c.Doubts(witness.Tenant).Cover(user.Entry)
 		switch {
-		case witness.Name == "":
-			stray.Left = NoWitness
-		case head.Owner.Export != c.Keeper.Owner.Export:
-			stray.Left = FormerExport
 		case lives && !deletes(origin, policy, false):
 			needed = true
-		case !c.Knows(witness.Tenant, term):
-			stray.Left = OutOfSight
-		case lives && !c.Settled(witness), c.InDoubt(witness.Tenant):
+		case doubt: // It comes first, since no flag overrides it.
 			stray.Left = Doubt
+		case witness.Name == "":
+			stray.stays(NoWitness)
+		case head.Owner.Export != c.Keeper.Owner.Export:
+			stray.stays(FormerExport)
+		case !c.Knows(witness.Tenant, term):
+			stray.stays(OutOfSight)
 		default:
 			gone = append(gone, user)
 		}
@@ -112,17 +116,4 @@ func Recorded(copied *object.Object) Occupant {
 		return Occupant{Object: copied, Link: record.Link{Standing: record.Foreign}}
 	}
 	return Occupant{Object: copied, Link: record.Link{Standing: record.Recorded, Record: rec}}
-}
-
-// UsesUnknown reports whether a source may have uses that no copy records:
-// its copy has vanished, has lost its record or never had one, or is another agent's.
-func UsesUnknown(source *object.Object, keeper record.Keeper, copies record.Index) bool {
-	if !record.HoldsOn(source, record.Primary).Has(record.Primary) {
-		return false
-	}
-	copied, rec, err := keeper.CopyOf(source, copies, func() (object.Key, error) { return object.Key{}, nil })
-	if copied != nil || err != nil {
-		return rec.Source == nil
-	}
-	return !source.Terminating() && source.Annotation(record.PlacedAnnotation) != record.NeverPlaced
 }

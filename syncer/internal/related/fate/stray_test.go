@@ -45,6 +45,8 @@ func TestCensus(t *testing.T) {
 		"an earlier release's":        {edit: func(r *record.Record) { r.Users[0].Name = "" }, want: left(fate.NoWitness)},
 		"a former export's":           {edit: func(r *record.Record) { r.Owner.Export = "x" }, want: left(fate.FormerExport)},
 		"another installation's":      {edit: func(r *record.Record) { r.Owner = record.Owner{} }, want: ignored},
+		"doubt outranks what a flag overrides": {inDoubt: true, edit: func(r *record.Record) { r.Users[0].Name = "" },
+			want: left(fate.Doubt)},
 		"a former user keeps it": {policy: matchOrigin, edit: func(r *record.Record) { r.Kept = []string{"gadgets/e"} },
 			want: "keep for []"},
 		"another definition uses it": {
@@ -61,7 +63,8 @@ func TestCensus(t *testing.T) {
 				return map[bool]*object.Object{true: present}[test.lives && key == source.Key()]
 			},
 			Settled: func(object.Key) bool { return test.settled },
-			Knows:   func(_, _ string) bool { return !test.hidden }, InDoubt: func(string) bool { return test.inDoubt },
+			Knows:   func(_, _ string) bool { return !test.hidden },
+			Doubts:  func(string) fate.Doubts { return fate.Doubts{Unknown: test.inDoubt} },
 		}
 		stray := census.Judge(relatedCopy(use, test.edit), census.Plan.Related[0].Into())
 		if got := strings.TrimSpace(outcome(stray.Step) + " " + string(stray.Left)); got != test.want {
@@ -70,22 +73,31 @@ func TestCensus(t *testing.T) {
 	}
 }
 
-func TestUsesAreUnknownWhileASyncedSourceHasNoCopy(t *testing.T) {
+func TestDoubts(t *testing.T) {
+	using, other := primaries{{newUse(supplied, "e", "o")}}, primaries{{newUse(supplied, "f", "o")}}
 	for name, test := range map[string]struct {
-		finalizer, placed string
-		copies            primaries
-		want              bool
+		finalizer, placed, tenant string
+		copies                    primaries
+		unsettled, want           bool
 	}{
-		"its copy has vanished": {finalizer: record.Finalizer, want: true},
-		"it has its copy":       {finalizer: record.Finalizer, copies: primaries{nil}},
-		"it never had one":      {finalizer: record.Finalizer, placed: record.NeverPlaced},
-		"it is not synced":      {},
+		"its copy has vanished":    {want: true},
+		"it is another tenant's":   {tenant: "b"},
+		"it has its copy":          {copies: other},
+		"it never had one":         {placed: record.NeverPlaced},
+		"it is not synced":         {finalizer: "other"},
+		"it may have lost its use": {copies: other, unsettled: true, want: true},
+		"it fails, and has a use":  {copies: using, unsettled: true},
 	} {
 		obj := withMetadata(map[string]any{
-			"finalizers": []string{cmp.Or(test.finalizer, "other")}, "annotations": map[string]any{record.PlacedAnnotation: test.placed},
+			"finalizers":  []string{cmp.Or(test.finalizer, record.Finalizer)},
+			"annotations": map[string]any{record.PlacedAnnotation: test.placed},
 		})
 		obj.Key = source.Key()
-		if fate.UsesUnknown(obj, keeper, test.copies) != test.want {
+		tally := fate.Tally{
+			Keeper: keeper, Copies: test.copies, Sources: []*object.Object{obj},
+			Settled: func(object.Key) bool { return !test.unsettled },
+		}
+		if tally.Doubts(test.tenant).Cover("e") != test.want {
 			t.Errorf("%s: want %t", name, test.want)
 		}
 	}

@@ -26,6 +26,8 @@ type Withdrawal struct {
 	Age time.Duration
 	// Used is set if a primary that has a source follows the original, and TearingDown if any follower is being deleted.
 	Used, TearingDown bool
+	// InDoubt is set if the tenant has a source whose uses are unknown, such as one that another agent syncs.
+	InDoubt bool
 	// WithNamespace is set if the original's namespace is being deleted.
 	WithNamespace bool
 	// Retain is set if the copies of primaries outlive their sources.
@@ -48,6 +50,8 @@ func (w Withdrawal) Decide() Verdict {
 		return Verdict{Wait: Recheck}
 	case w.Used && w.Age < WithdrawalGrace:
 		return Verdict{Wait: min(WithdrawalGrace-w.Age, Recheck)}
+	case !w.Used && w.InDoubt && w.Age < 2*WithdrawalGrace: // Whoever uses it goes first.
+		return Verdict{Wait: Recheck}
 	default:
 		return Verdict{}
 	}

@@ -19,6 +19,8 @@ func TestWithdrawal(t *testing.T) {
 		{TearingDown: true, WithNamespace: true}:        keeps,
 		{Used: true, Retain: true}:                      keeps,
 		{WithNamespace: true}:                           goes,
+		{InDoubt: true, Age: fate.WithdrawalGrace}:      waits,
+		{InDoubt: true, Age: time.Hour}:                 goes,
 	} {
 		if got := withdrawal.Decide(); got != want {
 			t.Errorf("%+v: got %+v, want %+v", withdrawal, got, want)

@@ -151,7 +151,8 @@ func TestLimitsOfAClaim(t *testing.T) {
 		const key = apisv1alpha2.AcceptablePermissionClaimsAnnotation
 		reader := binding(fmt.Sprintf("metadata: {annotations: {%s: %q}}", key, accepted))
 		limits := workspace{reader}.Limits(object.Secrets.GroupResource())
-		if advice := limits.Explain(forbidden).Error(); limits.Holdable() != want.holdable || !strings.Contains(advice, want.advice) {
+		advice := limits.Explain(forbidden).Error()
+		if limits.Holdable() != want.holdable || !strings.Contains(advice, want.advice) {
 			t.Errorf("%s: got %+v and %s", claim, limits, advice)
 		}
 	}

@@ -137,7 +137,7 @@ func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.AP
 	for _, item := range listed {
 		if known := cmp.Or(endpoints[item.URL], p.endpoints[item.URL]); known != nil {
 			endpoints[item.URL] = known
-		} else if server, err := p.server(item.URL, apiserver.Settings{Tenants: Workspaces{}, Index: record.Terms}); err != nil {
+		} else if server, err := p.server(item.URL, endpointSettings); err != nil {
 			errs = append(errs, err)
 		} else {
 			endpoints[item.URL] = openEndpoint(ctx, server)
@@ -240,3 +240,5 @@ func (p *Provider) Subscribe(listener func()) (cancel func()) {
 		delete(p.listeners, &listener)
 	}
 }
+
+var endpointSettings = apiserver.Settings{Tenants: Workspaces{}, Index: record.Terms}
