@@ -140,7 +140,7 @@ func TestPrimaryThatHasLostItsUsesKeepsASharedCopy(t *testing.T) {
 
 func TestCopyRetainedAtATakeoverKeepsWhatItWasSent(t *testing.T) {
 	s := stoppedShop(t)
-	s.definition.Patch("spec: {deletion: Retain}")
+	s.definition.Patch("spec: {synchronization: {enabled: true, deletion: Retain}}")
 	key, keyCopy, state := s.leaveSecret("key", true)
 	retained := s.leave("retained", `{"key":"key"}`, state)
 	retained.source.Delete()
