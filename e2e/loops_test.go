@@ -133,6 +133,20 @@ func TestLoopsOnRelatedCopiesBackOff(t *testing.T) {
 }
 
 // kcp deletes the token of a service account that it does not have.
+func TestOneSecretUsedAgainAndAgainIsNoLoop(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{tenantSecret}})
+	key := newSecret(s.tenant.Client, "default", "key", "x")
+	source, _ := s.order("db", "{}")
+	for range 9 {
+		source.Patch("spec: {secret: key}")
+		key.AwaitText("metadata.finalizers", finalizer)
+		s.Service.Secret(s.tenant.Cluster, "key").Await("data.password", encoded("x"))
+		source.Patch("spec: {secret: null}")
+		key.Await("metadata.finalizers", "")
+	}
+	expectAbsent(t, "the events", source.Events(), "another writer")
+}
+
 func TestCopyThatKCPKeepsDeletingBacksOff(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{credentials("cleanupPolicy: MatchOrigin")}})
 	source, copied := s.order("db", "{secret: token}")

@@ -62,6 +62,8 @@ func (r *relation) awaitCreations(side string, want int) {
 	}
 }
 
+const oneChange = "3: read both Secrets, write one"
+
 // changes returns the agent's requests and CPU time for each change to one original.
 func (r *relation) changes(original, copied testbed.Object) (requests float64, cpu time.Duration) {
 	const samples = 100
@@ -108,7 +110,7 @@ func (b *bench) manyRelated() {
 	report("One entry with 5,000 objects: the source and its copy", sourceSize < 40_000 && copySize < 4_000, "no larger than with 200",
 		"%d KB and %.1f KB (%s, %.0f MiB)", sourceSize/1000, float64(copySize)/1000, took.Round(time.Second), b.peakMemory(r.agent))
 	requests, cpu := r.changes(b.Service.Secret(r.tenant.Cluster, name(0)), r.tenant.Secret("default", name(0)))
-	report("Requests and CPU for a change to one of the 5,000", requests < 2.1, "2", "%.2f and %s", requests, cpu)
+	report("Requests and CPU for a change to one of the 5,000", requests < 3.1, oneChange, "%.2f and %s", requests, cpu)
 	testbed.Must(b.t, b.Service.Dynamic.Resource(b.Service.Secret("", "").Resource).Namespace(r.tenant.Cluster).
 		DeleteCollection(b.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
@@ -126,7 +128,7 @@ func (b *bench) sharedSecrets() {
 	r.agent.AwaitSynced(primaries)
 	each := (r.liveHeap() - heap) * 1024 / (primaries - 1)
 	requests, cpu := r.changes(r.tenant.Secret("default", name(0)), b.Service.Secret(r.tenant.Cluster, name(0)))
-	report("The same for one of 200 Secrets that 60 primaries share", requests < 2.1, "2", "%.2f and %s (%.0f KiB of heap per primary)", requests, cpu, each)
+	report("Requests and CPU for a change to one of 200 Secrets that 60 primaries share", requests < 3.1, oneChange, "%.2f and %s (%.0f KiB of heap per primary)", requests, cpu, each)
 }
 
 func (b *bench) readSecrets() {

@@ -1,6 +1,7 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,6 +20,7 @@ type part string
 const (
 	content part = "content"
 	status  part = "status"
+	hold    part = "hold"
 )
 
 // A guard slows every loop of writes, on either side and whatever its cause.
@@ -51,14 +53,33 @@ func (c *Copier) Deleted(resource schema.GroupResource, key object.Key) {
 	c.guard.streaks.Forget(slotOf(resource, key, content))
 }
 
+// Released is like [Copier.Deleted], for an original that we have taken our hold off.
+func (c *Copier) Released(resource schema.GroupResource, key object.Key) {
+	c.guard.streaks.Forget(slotOf(resource, key, hold))
+}
+
+// Hold is [Copier.Mark] for the hold on an original.
+func (c *Copier) Hold(
+	ctx context.Context, into *apiserver.Cache, obj *object.Object, change object.Change,
+) (*object.Object, error) {
+	return c.mark(ctx, into, obj, change, hold)
+}
+
 // Mark is [apiserver.Cache.Patch] for our own metadata. It fails with a [failure.Fight] if that keeps being undone.
 func (c *Copier) Mark(
 	ctx context.Context, into *apiserver.Cache, obj *object.Object, change object.Change,
 ) (*object.Object, error) {
+	return c.mark(ctx, into, obj, change, "")
+}
+
+// mark takes the first path of the change for the part, unless it is given one.
+func (c *Copier) mark(
+	ctx context.Context, into *apiserver.Cache, obj *object.Object, change object.Change, about part,
+) (*object.Object, error) {
 	if change.Empty() {
 		return obj, nil
 	}
-	at, attempt := slot(into, obj.Key, part(change.Operations[0].Path)), merge.Bookkeeping(obj, change)
+	at, attempt := slot(into, obj.Key, cmp.Or(about, part(change.Operations[0].Path))), merge.Bookkeeping(obj, change)
 	if err := c.guard.refuses(at, attempt); err != nil {
 		return obj, err
 	}

@@ -45,7 +45,7 @@ func (p *Pass) hold(ctx context.Context, use record.Use, original *object.Object
 		holds = holds.Without(p.syncer.Keeper.Resource)
 	}
 	_, from, _ := p.cached(use, use.Origin)
-	held, err := p.syncer.Copier.Mark(ctx, from, original, holds.Change(original))
+	held, err := p.syncer.Copier.Hold(ctx, from, original, holds.Change(original))
 	return held, failure.Wrap(limits.Explain(err), "add the finalizer to %s", original.Key)
 }
 
@@ -72,5 +72,8 @@ func (p *Pass) unhold(ctx context.Context, use record.Use) error {
 	}
 	change := p.syncer.holdsOn(use.Original, original).Without(p.syncer.Keeper.Resource).Change(original)
 	_, err = p.scope.View.Server(use.Origin).Patch(ctx, use.Original.GroupVersionResource(), original, change)
+	if err == nil {
+		p.syncer.Copier.Released(use.Original.GroupVersionResource().GroupResource(), original.Key)
+	}
 	return failure.Wrap(p.limits(use).Explain(client.IgnoreNotFound(err)), "remove the finalizer from %s", original.Key)
 }
