@@ -36,6 +36,7 @@ func main() {
 			{"leadership", b.leadership},
 			{"secrets", b.unrelatedSecrets},
 			{"related", b.related},
+			{"set", b.manyRelated},
 			{"definitions", b.definitions},
 			{"objects", b.manyObjects},
 			{"workspaces", b.manyWorkspaces},

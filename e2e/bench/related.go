@@ -92,7 +92,6 @@ func (b *bench) related() {
 	b.sharedSecrets()
 	b.readSecrets()
 	b.secretRounds()
-	b.manyRelated()
 }
 
 func (b *bench) manyRelated() {
@@ -106,6 +105,7 @@ func (b *bench) manyRelated() {
 	took := time.Since(began)
 	r.agent.AwaitSynced(1)
 	source := r.tenant.Object(b.Group+"/v1", r.kind, "default", name(0))
+	source.AwaitText("metadata.annotations", "/e.199")
 	sourceSize, copySize := len(source.Get("@this")), len(b.CopyOf(r.tenant, source).Get("@this"))
 	report("One entry with 5,000 objects: the source and its copy", sourceSize < 40_000 && copySize < 4_000, "no larger than with 200",
 		"%d KB and %.1f KB (%s, %.0f MiB)", sourceSize/1000, float64(copySize)/1000, took.Round(time.Second), b.peakMemory(r.agent))
