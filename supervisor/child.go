@@ -1,13 +1,6 @@
 package supervisor
 
-import (
-	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
-
-	"github.com/go-logr/logr"
-)
+import "context"
 
 // A Child is one attempt at running one revision of a definition. Its methods
 // are called in the order below, never concurrently, and at most once each,
@@ -34,47 +27,4 @@ type Child interface {
 
 	// Close releases what the child has acquired, also after a failed Warm.
 	Close()
-}
-
-// Permanent marks an error that no retry can cure. The definition is looked at
-// again when it is edited or on [Supervisor.Recheck].
-func Permanent(err error) error { return permanentError{err} }
-
-// Withdrawn marks a validation error which means that the definition must not
-// run even if it was valid before, for instance because what it operates on is
-// gone. If the last valid definition fails this way, its child is drained.
-func Withdrawn(err error) error { return withdrawnError{err} }
-
-// Transient marks an error that says nothing about the definition, such as a
-// server that has not answered yet. It is retried without resuming the last
-// valid definition, which would put outdated rules to work for no reason.
-func Transient(err error) error { return transientError{err} }
-
-type transientError struct{ error }
-
-func (e transientError) Unwrap() error { return e.error }
-
-func isTransient(err error) bool { return errors.As(err, new(transientError)) }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }
-
-type withdrawnError struct{ error }
-
-func (e withdrawnError) Unwrap() error { return e.error }
-
-func isPermanent(err error) bool { return errors.As(err, new(permanentError)) }
-
-func isWithdrawn(err error) bool { return errors.As(err, new(withdrawnError)) }
-
-// contain turns a panic into an error, so that one definition cannot end the process.
-func contain(ctx context.Context, call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-			logr.FromContextOrDiscard(ctx).Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
-		}
-	}()
-	return call()
 }
