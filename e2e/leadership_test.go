@@ -104,6 +104,55 @@ func TestLeaderCutOffFromItsLeaseStopsFirst(t *testing.T) {
 	p.barrier()
 }
 
+func TestLeaseDeletedIsLeftToItsHolder(t *testing.T) {
+	p := newPair(t, setup{})
+	leader := p.holder()
+	p.standby.Service.Forget()
+	p.standby.Service.AwaitRequests(2, http.MethodGet, "/leases")
+
+	// The standby finds the Lease missing several times before the leader can make it anew.
+	slow := p.agent.Service.Hold(http.MethodPost, "/leases")
+	p.lease.Delete()
+	p.standby.Service.Forget()
+	p.standby.Service.AwaitRequests(3, "", "/leases")
+	slow.Open()
+
+	p.barrier()
+	p.lease.Await("spec.holderIdentity", leader)
+	expectNone(t, "the standby's attempts to make the Lease", p.standby.Service.Requests(http.MethodPost, "/leases"))
+}
+
+func TestLeaseDeletedAfterItsHolderDiedIsMadeAnew(t *testing.T) {
+	p := newPair(t, setup{})
+	p.agent.Kill()
+	p.lease.Delete()
+	p.awaitTakeover()
+	p.barrier()
+}
+
+func TestLeaderThatSeesAnotherHolderStopsAtOnce(t *testing.T) {
+	// Only the sight of the usurper can stop this leader within the test's patience.
+	s := newShop(t, setup{flags: []string{"--enable-leader-election", "--leader-election-lease-duration=10m", "--leader-election-renew-deadline=4m"}})
+	lease := s.Service.Object("coordination.k8s.io/v1", "Lease", s.Name, "syncagent."+s.Name)
+	lease.Patch("spec: {holderIdentity: usurper}")
+
+	expectEqual(t, "the exit code", s.agent.Wait(), 1)
+	s.agent.AwaitLog("leader election lost")
+	lease.Expect("spec.holderIdentity", "usurper")
+}
+
+func TestLeaderReleasesOnlyItsOwnLease(t *testing.T) {
+	// The leader does not renew during the test, so it still believes in its lease when it stops.
+	s := newShop(t, setup{flags: []string{
+		"--enable-leader-election", "--leader-election-lease-duration=30m", "--leader-election-renew-deadline=10m", "--leader-election-retry-period=5m",
+	}})
+	lease := s.Service.Object("coordination.k8s.io/v1", "Lease", s.Name, "syncagent."+s.Name)
+	lease.Patch("spec: {holderIdentity: successor}")
+	s.agent.Signal(syscall.SIGTERM)
+	s.agent.Wait()
+	lease.Expect("spec.holderIdentity", "successor")
+}
+
 func TestNewLeaderWithStaleCachesDoesNoHarm(t *testing.T) {
 	p := newPair(t, setup{spec: []string{`naming: {name: "old-$remoteName"}`}})
 	reporting, reportingCopy := p.order("reporting", "{}")

@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,17 +55,14 @@ func Run(ctx context.Context, options Options) error {
 		if options.QPS > 0 {
 			config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)
 		}
-		if fence, elected := managerOptions.LeaderElectionResourceLockInterface.(*lease.Fence); elected {
-			config.Wrap(fence.Wrap)
-		}
-	}
-	provider, err := kcp.New(kcpConfig, options.EndpointSlice, options.Name, dryRun)
-	if err != nil {
-		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 
-	mgr, err := manager.New(service, managerOptions)
+	mgr, err := lease.NewManager(service, managerOptions)
 	if err == nil {
+		var provider *kcp.Provider
+		if provider, err = kcp.New(mgr.Fenced(kcpConfig), options.EndpointSlice, options.Name, dryRun); err != nil {
+			return fmt.Errorf("--kcp-kubeconfig: %w", err)
+		}
 		err = (&agent{Options: options, dryRun: dryRun}).setUp(ctx, mgr, provider)
 	}
 	if meta.IsNoMatchError(err) {
@@ -101,18 +95,11 @@ func (o Options) forManager() (manager.Options, error) {
 		return options, nil
 	}
 
-	host, _ := os.Hostname() // It only makes the identity readable.
-	holder := resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}
-	name, timing := record.LeasePrefix+o.Name, o.Election
-	lock, err := resourcelock.NewFromKubeconfig(
-		resourcelock.LeasesResourceLock, o.Namespace, name, holder, o.Service, timing.RenewDeadline)
-	if err != nil {
-		return options, fmt.Errorf("set up leader election: %w", err)
-	}
-	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, name, true
-	options.LeaderElectionResourceLockInterface = lease.NewFence(lock, timing.RenewDeadline)
-	options.LeaseDuration, options.RenewDeadline = &timing.LeaseDuration, &timing.RenewDeadline
-	options.RetryPeriod = &timing.RetryPeriod
+	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
+	options.LeaderElectionNamespace, options.LeaderElectionID = o.Namespace, record.LeasePrefix+o.Name
+	options.LeaderElectionConfig = o.Service // Renewals must not queue behind the rate limit.
+	options.LeaseDuration, options.RenewDeadline = &o.Election.LeaseDuration, &o.Election.RenewDeadline
+	options.RetryPeriod = &o.Election.RetryPeriod
 	return options, nil
 }
 

@@ -178,6 +178,15 @@ func (p *Proxy) Requests(verb string, texts ...string) []Request {
 	return slices.DeleteFunc(slices.Clone(p.requests), func(r Request) bool { return !r.Is(verb, texts...) })
 }
 
+// AwaitRequests waits for at least a number of requests that match as in [Request.Is].
+func (p *Proxy) AwaitRequests(least int, verb string, texts ...string) {
+	p.t.Helper()
+	Eventually(p.t, func() error {
+		count := len(p.Requests(verb, texts...))
+		return Unless(count >= least, "%d requests %s %v, want %d", count, verb, texts, least)
+	})
+}
+
 // Forget clears the list of requests.
 func (p *Proxy) Forget() {
 	p.mu.Lock()

@@ -1,19 +1,24 @@
-// Package lease stops the writes of a replica that may have lost its lease.
+// Package lease keeps two replicas from ever writing side by side.
 //
-// Leader election alone does not: a process that is paused for longer than the
-// lease wakes up believing that it still leads, and works on until its next
-// renewal has timed out. A [Fence] judges each request by the age of the last
-// successful renewal instead.
+// Leader election alone does not. A process that is paused for longer than the
+// lease wakes up believing that it still leads, and may even release the lease
+// of its successor. A leader that has read another's name in the Lease works on
+// until its renewal times out. A standby takes a deleted Lease at once.
+//
+// [NewManager] closes all of these gaps for a controller-runtime manager.
+// With client-go's elector, use a [Fence] directly.
 package lease
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
@@ -22,66 +27,122 @@ var ErrNotLeading = errors.New("write refused: this replica does not hold the le
 
 var errLapsed = errors.New("the lease lapsed, so another replica may have led since")
 
-// Fence is a leader-election lock that notes its own renewals. Give it to the
-// elector, and wrap the transport of every other client with [Fence.Wrap].
+// Fence is a leader-election lock that notes what it reads and writes. Give it
+// to the elector, and wrap the transport of every other client with [Fence.Wrap].
 type Fence struct {
 	resourcelock.Interface
 
 	renewDeadline time.Duration
+	onDeposed     func()
 
-	mu      sync.Mutex
-	renewed time.Time     // when the last successful renewal was sent; zero if not leading
-	term    time.Duration // the lease duration that it announced
+	// mu guards the rest, and is not held during a request.
+	mu       sync.Mutex
+	holder   string        // who had the lease when it was last read or written
+	term     time.Duration // the lease duration that the holder announced
+	vanished time.Time     // when the Lease was first found missing; zero while it exists
+	renewed  time.Time     // when the last successful renewal was sent; zero if not leading
+	deposed  bool          // the lease was taken from this replica
 }
 
 // NewFence wraps a lock. Writes pass for renewDeadline after each renewal,
 // which must be the elector's setting of that name.
 func NewFence(lock resourcelock.Interface, renewDeadline time.Duration) *Fence {
-	return &Fence{Interface: lock, renewDeadline: renewDeadline}
+	return &Fence{Interface: lock, renewDeadline: renewDeadline, onDeposed: func() {}}
 }
 
-// Create implements [resourcelock.Interface].
+// Get implements [resourcelock.Interface]. It closes the fence if the lease is no longer this replica's.
+func (f *Fence) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := f.Interface.Get(ctx)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case err == nil:
+		f.note(*record)
+		if !f.renewed.IsZero() && f.holder != f.Identity() {
+			f.deposed = true
+			f.onDeposed()
+		}
+	case apierrors.IsNotFound(err) && f.vanished.IsZero():
+		f.vanished = time.Now()
+	}
+	return record, raw, err
+}
+
+// Create implements [resourcelock.Interface]. If the Lease was another's when it
+// vanished, that replica has one more term in which to make it anew or to stop.
 func (f *Fence) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return f.write(ctx, record, f.Interface.Create)
+	f.mu.Lock()
+	holder, rest := f.holder, f.term-time.Since(f.vanished)
+	f.mu.Unlock()
+	if holder != "" && holder != f.Identity() && rest > 0 {
+		return fmt.Errorf("the lease has vanished, and %s may lead for another %s", holder, rest.Round(time.Second))
+	}
+
+	err := f.claim(ctx, record, f.Interface.Create)
+	if apierrors.IsAlreadyExists(err) {
+		_, _, _ = f.Get(ctx) // Another was faster. The elector would not look until its next round.
+	}
+	return err
 }
 
-// Update implements [resourcelock.Interface].
+// Update implements [resourcelock.Interface]. It releases only a lease that is this replica's.
 func (f *Fence) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return f.write(ctx, record, f.Interface.Update)
+	if record.HolderIdentity == f.Identity() {
+		return f.claim(ctx, record, f.Interface.Update)
+	}
+
+	// The fence closes first, since others may take over as soon as a release lands.
+	f.mu.Lock()
+	own := f.holder == f.Identity()
+	f.renewed, f.deposed = time.Time{}, false
+	f.mu.Unlock()
+	if !own {
+		return nil
+	}
+	return f.Interface.Update(ctx, record)
 }
 
-func (f *Fence) write(ctx context.Context, record resourcelock.LeaderElectionRecord,
+// claim takes or renews the lease.
+func (f *Fence) claim(ctx context.Context, record resourcelock.LeaderElectionRecord,
 	send func(context.Context, resourcelock.LeaderElectionRecord) error,
 ) error {
-	if record.HolderIdentity != f.Identity() {
-		f.note(time.Time{}, 0) // A release: others may take over as soon as it lands.
-		return send(ctx, record)
-	}
 	// The elector would quietly retake a lease that an interim leader has
 	// released, and carry on with stale state. Make it lose instead.
-	if age, term, led := f.age(); led && age >= term {
+	if f.lapsed() {
 		return errLapsed
 	}
 	sent := time.Now()
 	if err := send(ctx, record); err != nil {
 		return err
 	}
-	f.note(sent, time.Duration(record.LeaseDurationSeconds)*time.Second)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.note(record)
+	f.renewed = sent
 	return nil
 }
 
-func (f *Fence) note(renewed time.Time, term time.Duration) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.renewed, f.term = renewed, term
+// note needs the lock.
+func (f *Fence) note(record resourcelock.LeaderElectionRecord) {
+	f.holder, f.term = record.HolderIdentity, time.Duration(record.LeaseDurationSeconds)*time.Second
+	f.vanished = time.Time{}
 }
 
-func (f *Fence) age() (age, term time.Duration, led bool) {
+func (f *Fence) lapsed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// The monotonic clock stands still while a machine is suspended, so the wall clock is asked too.
-	return max(time.Since(f.renewed), time.Since(f.renewed.Round(0))), f.term, !f.renewed.IsZero()
+	return f.deposed || !f.renewed.IsZero() && age(f.renewed) >= f.term
 }
+
+func (f *Fence) open() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.deposed && !f.renewed.IsZero() && age(f.renewed) < f.renewDeadline
+}
+
+// age asks the wall clock too, since the monotonic one stands still while a machine is suspended.
+func age(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
 
 // Wrap returns a transport that fails writes with [ErrNotLeading] unless the
 // lease is fresh. It suits rest.Config.Wrap. Reads and access reviews always pass.
@@ -95,7 +156,7 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if age, _, led := t.fence.age(); isWrite(request) && (!led || age >= t.fence.renewDeadline) {
+	if isWrite(request) && !t.fence.open() {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
