@@ -45,6 +45,7 @@ type reporter interface {
 //	deaf                 the child ends only when it is cancelled
 //	stuck                the child ends 200 s after it is cancelled
 //	broken               Run fails at once
+//	paused               the definition is suspended
 type world struct {
 	t          reporter
 	supervisor *supervisor.Supervisor[*corev1.ConfigMap, *child]
@@ -87,6 +88,7 @@ func (w *world) standBy() *world {
 	var err error
 	w.supervisor, err = supervisor.New(supervisor.Options[*corev1.ConfigMap, *child]{
 		Definitions: w, Validate: w.validate, Elected: w.elected, DrainTimeout: drainTimeout,
+		Suspended: func(definition *corev1.ConfigMap) bool { return strings.Contains(definition.Data["spec"], "paused") },
 		LastValid: func(definition *corev1.ConfigMap) (*corev1.ConfigMap, bool) {
 			w.mu.Lock()
 			defer w.mu.Unlock()

@@ -10,6 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// DefaultDrainTimeout is the default of [Options.DrainTimeout]. It leaves room
+// within the 30 seconds that a manager and a pod are given to stop.
+const DefaultDrainTimeout = 20 * time.Second
+
 // Informer delivers definitions. The informers of client-go and of
 // controller-runtime's cache both satisfy it. Definitions are taken from its
 // events, so the supervisor never reads anything older than what woke it.
@@ -33,6 +37,13 @@ type Options[D client.Object, C Child] struct {
 	// [Child.Prepare]. It is asked when the current one cannot run.
 	LastValid func(definition D) (D, bool)
 
+	// Suspended tells the definitions that must have no child for now. Their
+	// child is drained and closed, and their edits are still validated.
+	Suspended func(definition D) bool
+
+	// Finalizer, if set, holds back the deletion of each definition until it has been cleaned up after.
+	Finalizer *Finalizer[D]
+
 	// Observe is told of every event, on the goroutine of the key concerned.
 	// It must not block.
 	Observe func(key client.ObjectKey, event Event)
@@ -43,7 +54,7 @@ type Options[D client.Object, C Child] struct {
 
 	// DrainTimeout is how long a draining child may work before its context is
 	// cancelled. After as long again it is reported as stuck, and after ten
-	// times as long [Supervisor.Healthy] fails. The default is 20 seconds.
+	// times as long [Supervisor.Healthy] fails.
 	DrainTimeout time.Duration
 
 	// MinBackoff and MaxBackoff bound the doubling delay between attempts.
@@ -58,6 +69,12 @@ func (o *Options[D, C]) complete() error {
 	if o.DrainTimeout < 0 || o.MinBackoff < 0 || o.MaxBackoff < 0 {
 		return errors.New("supervisor: durations in Options must not be negative")
 	}
+	if f := o.Finalizer; f != nil && (f.Name == "" || f.Client == nil) {
+		return errors.New("supervisor: Finalizer.Name and Finalizer.Client are required")
+	}
+	if o.Suspended == nil {
+		o.Suspended = func(D) bool { return false }
+	}
 	if o.LastValid == nil {
 		o.LastValid = func(D) (none D, found bool) { return none, false }
 	}
@@ -69,7 +86,7 @@ func (o *Options[D, C]) complete() error {
 		close(elected)
 		o.Elected = elected
 	}
-	o.DrainTimeout = cmp.Or(o.DrainTimeout, 20*time.Second)
+	o.DrainTimeout = cmp.Or(o.DrainTimeout, DefaultDrainTimeout)
 	o.MinBackoff = cmp.Or(o.MinBackoff, 250*time.Millisecond)
 	o.MaxBackoff = max(o.MinBackoff, cmp.Or(o.MaxBackoff, 15*time.Second))
 	return nil

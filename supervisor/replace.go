@@ -14,7 +14,6 @@ import (
 // zero if none is needed. ctx ends when the definition is outdated.
 func (s *slot[D, C]) converge(ctx context.Context, definition D) time.Duration {
 	began := time.Now()
-	s.reap(ctx)
 
 	child, validateErr := s.validate(ctx, definition)
 	var prepareErr error
@@ -64,10 +63,7 @@ func (s *slot[D, C]) fallBack(ctx context.Context, definition D) error {
 	}
 	child, err := s.validate(ctx, previous)
 	if isWithdrawn(err) {
-		s.drain(ctx)
-		s.park(ctx, nil)
-		s.replacing, s.restartAt = false, time.Time{}
-		s.report(Event{Type: Changed}, func(status *Status[C]) { status.State, status.RunErr = Idle, nil })
+		s.halt(ctx, Idle)
 	}
 	if err != nil {
 		return err

@@ -79,9 +79,51 @@ func (s *slot[D, C]) run(ctx context.Context) {
 			}
 		default:
 			s.uid = definition.GetUID()
-			s.await(ctx, s.converge(attempt, definition))
+			s.await(ctx, s.advance(attempt, definition))
 		}
 	}
+}
+
+// advance makes one attempt at what a definition asks for. It returns the
+// delay until the next, or zero if none is needed.
+func (s *slot[D, C]) advance(ctx context.Context, definition D) time.Duration {
+	s.reap(ctx)
+	if s.options.Finalizer.isDue(definition) {
+		return s.finalize(ctx, definition)
+	}
+
+	suspended := s.options.Suspended(definition)
+	if suspended {
+		s.halt(ctx, Suspended)
+	} else if status, _ := s.Status(s.key); status.State == Suspended {
+		s.halt(ctx, Idle)
+	}
+	if s.leading {
+		if err := s.options.Finalizer.add(ctx, definition); err != nil {
+			s.judge(ctx, definition, Transient(err), nil)
+			return s.retry.next()
+		}
+	}
+	if !suspended {
+		return s.converge(ctx, definition)
+	}
+
+	_, err := s.validate(ctx, definition)
+	s.judge(ctx, definition, err, nil)
+	s.noteFallback(ctx, nil)
+	if err != nil && !isPermanent(err) {
+		return s.retry.next()
+	}
+	s.retry.reset()
+	return 0
+}
+
+// halt drains and closes the definition's children, with none to follow.
+func (s *slot[D, C]) halt(ctx context.Context, state State) {
+	s.drain(ctx)
+	s.park(ctx, nil)
+	s.replacing, s.restartAt = false, time.Time{}
+	s.report(Event{Type: Changed}, func(status *Status[C]) { status.State, status.RunErr = state, nil })
 }
 
 // beginAttempt takes the newest definition, with a context that ends when it is outdated.
@@ -140,6 +182,7 @@ func (s *slot[D, C]) retire(ctx context.Context) {
 func (s *slot[D, C]) forget() bool {
 	// The event goes out first, so that it precedes those of the key's next slot.
 	s.options.Observe(s.key, Event{Type: Forgotten})
+	defer s.Announce(s.key)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -161,6 +204,7 @@ func (s *slot[D, C]) report(event Event, change func(*Status[C])) {
 	}
 	s.mu.Unlock()
 	s.options.Observe(s.key, event)
+	s.Announce(s.key)
 }
 
 func (s *slot[D, C]) name() string {

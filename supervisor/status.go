@@ -20,6 +20,10 @@ const (
 	Stuck State = "Stuck"
 	// Restarting means that the child ended unasked, and a new one is due.
 	Restarting State = "Restarting"
+	// Suspended means that there is no child because [Options.Suspended] says so.
+	Suspended State = "Suspended"
+	// Finalizing means that the child is closed and the definition is being deleted. It needs a [Finalizer].
+	Finalizing State = "Finalizing"
 )
 
 // Status is a snapshot of one key.
@@ -43,6 +47,8 @@ type Status[C Child] struct {
 	ChildGeneration int64
 	// RunErr is why the last child ended unasked. It is set in the state Restarting.
 	RunErr error
+	// CleanupErr is why the finalizer is still there. It is set in the state Finalizing.
+	CleanupErr error
 }
 
 // EventType says what happened to a key.

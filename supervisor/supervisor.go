@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"reflect"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 )
 
 // stuckDrains is how many drain timeouts pass before a child counts as lost for good.
@@ -21,8 +23,9 @@ const stuckDrains = 10
 // Supervisor keeps one child of type C running for each definition of type D.
 // Add it to a controller-runtime manager, or call Start.
 type Supervisor[D client.Object, C Child] struct {
-	options Options[D, C]
-	running sync.WaitGroup
+	options   Options[D, C]
+	running   sync.WaitGroup
+	listeners sync.Map // the set of the *queue of every started Source
 
 	// mu guards the fields below, and the inbox and status of every slot.
 	// Nothing waits while holding it.
@@ -107,6 +110,11 @@ func (s *Supervisor[D, C]) Healthy() error {
 	return errors.Join(errs...)
 }
 
+// Checker returns [Supervisor.Healthy] in the form that a manager's AddHealthzCheck takes.
+func (s *Supervisor[D, C]) Checker() healthz.Checker {
+	return func(*http.Request) error { return s.Healthy() }
+}
+
 // deliver puts an informer's event into the inbox of its key's slot.
 func (s *Supervisor[D, C]) deliver(ctx context.Context, object any, exists bool) {
 	if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
@@ -131,7 +139,9 @@ func (s *Supervisor[D, C]) deliver(ctx context.Context, object any, exists bool)
 		s.slots[key] = slot
 		s.running.Go(func() { slot.run(ctx) })
 	}
-	changed := !exists || !slot.inbox.exists || edited(slot.inbox.definition, definition)
+	before := slot.inbox.definition
+	changed := !exists || !slot.inbox.exists || edited(before, definition) ||
+		s.options.Finalizer.concerns(before, definition)
 	slot.inbox.definition, slot.inbox.exists = definition, exists
 	if changed {
 		slot.inbox.interrupt()

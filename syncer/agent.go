@@ -53,7 +53,7 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 		Definitions:  a.directory.definitionEvents,
 		Validate:     a.validate,
 		LastValid:    lastValid,
-		Observe:      a.observe,
+		Observe:      func(key client.ObjectKey, event supervisor.Event) { a.metrics.observe(key.Name, event) },
 		Elected:      mgr.Elected(),
 		DrainTimeout: a.DrainTimeout,
 	})
@@ -72,7 +72,7 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 		a.directory.notify(a.recheck),
 		mgr.Add(everywhere(provider.Start)),
 		mgr.Add(a.supervisor),
-		mgr.AddHealthzCheck("children", probe(a.supervisor.Healthy)),
+		mgr.AddHealthzCheck("children", a.supervisor.Checker()),
 		mgr.AddReadyzCheck("service-cluster", probe(a.directory.ready)),
 		mgr.AddReadyzCheck("kcp", probe(provider.Ready)),
 	)
@@ -81,11 +81,6 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 func (a *agent) enabled(part string) bool { return !slices.Contains(a.Disabled, part) }
 
 func (a *agent) recheck(name string) { a.supervisor.Recheck(client.ObjectKey{Name: name}) }
-
-func (a *agent) observe(key client.ObjectKey, event supervisor.Event) {
-	a.metrics.observe(key.Name, event)
-	a.statuses.refresh(key.Name)
-}
 
 // recheckOnNews returns a listener that retries the definitions which were
 // waiting for the tenancy. On a standby it also warms the endpoints that have appeared.

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
@@ -208,7 +209,7 @@ func (c *child) noteOffer(served tenancy.Served, err, fault error) {
 		c.publishErr = fault
 	}
 	c.mu.Unlock()
-	c.agent.statuses.refresh(c.definition.Name)
+	c.agent.supervisor.Announce(client.ObjectKeyFromObject(c.definition))
 }
 
 // Close implements supervisor.Child.

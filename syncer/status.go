@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,13 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -39,14 +36,11 @@ const (
 	detailInterval = 3 * time.Second
 )
 
-type statusQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
 // statusWriter is the leader's controller for the status of definitions.
 type statusWriter struct {
 	agent    *agent
 	client   client.Client
 	stopping <-chan struct{}
-	queue    atomic.Pointer[statusQueue]
 	written  sync.Map // name → lastWrite
 	// foreignCRD tells the provider, once, what the installed CRD keeps the agent from doing.
 	foreignCRD sync.Once
@@ -64,19 +58,9 @@ func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*
 		return w, nil
 	}
 	return w, builder.ControllerManagedBy(mgr).Named("status").For(&definition{}).
-		WatchesRawSource(source.Func(func(_ context.Context, queue statusQueue) error {
-			w.queue.Store(&queue)
-			return nil
-		})).
+		WatchesRawSource(a.supervisor.Source()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(w)
-}
-
-// refresh does not block, and does nothing on a standby.
-func (w *statusWriter) refresh(name string) {
-	if queue := w.queue.Load(); queue != nil {
-		(*queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
-	}
 }
 
 // Reconcile implements reconcile.Reconciler.
