@@ -1,6 +1,7 @@
 BIN := $(CURDIR)/bin
 CHART := charts/syncvisor
 CRDS := apis/crds
+MIRROR := examples/mirror
 RIGHTS := syncer/internal/plan/rights.yaml
 # The packages that only decide. Their unit tests must cover 90% of each.
 PURE := $(addprefix ./syncer/internal/,object failure record expr plan copier/merge primary/decide related/fate conditions)
@@ -70,12 +71,15 @@ lint-chart: ## Run helm lint
 generate: bin/controller-gen ## Regenerate the CRD, the deep-copy functions and the chart's files
 	bin/controller-gen object crd paths=./apis/syncagent/... output:crd:dir=$(CRDS)
 	cp $(CRDS)/*.yaml $(RIGHTS) $(CHART)/files/
+	bin/controller-gen object crd paths=./$(MIRROR) output:crd:dir=$(MIRROR)
 
 verify: bin/controller-gen ## Check that generated files are current; rewrites nothing
 	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && \
 	bin/controller-gen object crd paths=./apis/syncagent/... output:object:dir=$$out output:crd:dir=$$out/crds && \
 	diff -ru $(CRDS) $$out/crds && cp $(RIGHTS) $$out/crds && diff -ru $(CHART)/files $$out/crds && \
-	diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go || \
+	diff -u apis/syncagent/v1alpha1/zz_generated.deepcopy.go $$out/zz_generated.deepcopy.go && \
+	cp -r $(MIRROR) $$out/mirror && bin/controller-gen object crd paths=./$(MIRROR) output:dir=$$out/mirror && \
+	diff -ru $(MIRROR) $$out/mirror || \
 	{ echo 'Run make generate.'; exit 1; }
 	go mod tidy -diff
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,6 +27,12 @@ type Process struct {
 
 // serverEnvironment trades memory for the processor time that the servers would spend on garbage.
 var serverEnvironment = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
+
+// StartProgram runs a program until the test ends.
+func StartProgram(t T, binary string, arguments ...string) *Process {
+	t.Helper()
+	return startProcess(t, filepath.Join(TempDir(t), "log"), nil, binary, arguments...)
+}
 
 func startProcess(t T, logPath string, environment []string, binary string, arguments ...string) *Process {
 	t.Helper()

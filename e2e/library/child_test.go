@@ -1,4 +1,4 @@
-package e2e_test
+package library_test
 
 import (
 	"context"
@@ -33,10 +33,9 @@ func (c flakyChild) Run(_ context.Context, drain <-chan struct{}) error {
 	return nil
 }
 
-// The agent's own children cannot be made to panic from outside, so this one is the library's guest.
-func TestLibraryRestartsAChildThatPanicsOrReturns(t *testing.T) {
+func TestChildThatPanicsOrReturnsIsRestarted(t *testing.T) {
 	t.Parallel()
-	clients, err := kubernetes.NewForConfig(bed.Service.Admin)
+	clients, err := kubernetes.NewForConfig(server.Admin)
 	testbed.Must(t, err)
 	informer := informers.NewSharedInformerFactoryWithOptions(clients, 0, informers.WithNamespace("library")).Core().V1().ConfigMaps().Informer()
 	var runs atomic.Int32
@@ -50,7 +49,7 @@ func TestLibraryRestartsAChildThatPanicsOrReturns(t *testing.T) {
 	running.Go(func() { informer.RunWithContext(t.Context()) })
 	running.Go(func() { _ = children.Start(t.Context()) })
 
-	service := testbed.NewClient(t, bed.Service.Admin)
+	service := testbed.NewClient(t, server.Admin)
 	service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: library}}")
 	definition := service.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: one, namespace: library}}")
 	testbed.Eventually(t, func() error { return testbed.Unless(runs.Load() == 3, "%d runs", runs.Load()) })
