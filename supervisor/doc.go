@@ -4,7 +4,8 @@
 // The objects are called definitions. A child is any long-running piece of
 // work, typically a controller. Children are tracked by the definition's
 // object key, and each key advances on its own goroutine, so a broken or stuck
-// definition delays no other.
+// definition delays no other. If your children are controller-runtime
+// controllers, use package controller, which implements [Child] for them.
 //
 // # Replacement
 //

@@ -25,15 +25,43 @@ func goCommand(t *testing.T, dir string, arguments ...string) string {
 	return string(output)
 }
 
+const library = "github.com/syncvisor/syncvisor"
+
+// buildAsModule builds the program in a directory as a stranger would, and returns the binary.
+func buildAsModule(t *testing.T, dir string) string {
+	t.Helper()
+	testbed.Must(t, os.WriteFile(filepath.Join(dir, "go.sum"), []byte(testbed.ReadFile(t, "go.sum")), 0o600))
+	goCommand(t, dir, "mod", "init", "example.com/program")
+	goCommand(t, dir, "mod", "edit", "-require", library+"@v0.0.0", "-replace", library+"="+testbed.Path())
+	goCommand(t, dir, "build", "-mod=mod", "-race", "-o", "program")
+	return filepath.Join(dir, "program")
+}
+
+func TestManualsFirstProgramRuns(t *testing.T) {
+	r, dir := newRig(t), t.TempDir()
+	_, program, _ := strings.Cut(testbed.ReadFile(t, "supervisor/README.md"), "```go\n")
+	program, _, _ = strings.Cut(program, "```")
+	testbed.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o600))
+	process := testbed.StartProgram(t, buildAsModule(t, dir), "--kubeconfig", testbed.WriteKubeconfig(t, filepath.Join(dir, "kubeconfig"), r.proxy.Config))
+
+	definition := r.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: watcher, namespace: %s}, data: {apiVersion: %s/v1, kind: Widget}}", r.name, r.group)
+	r.add("Widget", "w")
+	testbed.Eventually(t, func() error {
+		return testbed.Unless(strings.Contains(process.Log(), `"exists":true`), "the log is %s", process.Log())
+	})
+	r.install("Gadget", "Namespaced")
+	definition.Patch("data: {kind: Gadget}")
+	r.proxy.AwaitWatches(1, "gadgets")
+	r.proxy.AwaitWatches(0, "widgets")
+	definition.Delete()
+	r.proxy.AwaitWatches(0, "gadgets")
+}
+
 func TestMirrorIsAShortModuleOfItsOwn(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	testbed.Must(t, os.CopyFS(dir, os.DirFS(testbed.Path("examples", "mirror"))))
-	testbed.Must(t, os.WriteFile(filepath.Join(dir, "go.sum"), []byte(testbed.ReadFile(t, "go.sum")), 0o600))
-	const library = "github.com/syncvisor/syncvisor"
-	goCommand(t, dir, "mod", "init", "example.com/mirror")
-	goCommand(t, dir, "mod", "edit", "-require", library+"@v0.0.0", "-replace", library+"="+testbed.Path())
-	goCommand(t, dir, "build", "-mod=mod", "-race", "-o", "mirror")
+	buildAsModule(t, dir)
 
 	linked := goCommand(t, dir, "list", "-mod=mod", "-deps")
 	expectText(t, "what is linked", linked, library+"/supervisor/controller")

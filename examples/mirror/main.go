@@ -36,9 +36,10 @@ func main() {
 
 	mgr, err := lease.NewManager(ctrl.GetConfigOrDie(), options)
 	must(err)
+	byName := controller.Index{Field: "name", Extract: func(o client.Object) []string { return []string{o.GetName()} }}
 	mirrors, err := controller.PerDefinitionWithOptions(mgr, &Mirror{}, build, controller.Options[*Mirror]{
 		Suspended: func(m *Mirror) bool { return m.Spec.Suspend },
-		Indexes:   []controller.Index{{Field: "name", Extract: func(o client.Object) []string { return []string{o.GetName()} }}},
+		Indexes:   []controller.Index{byName},
 		Finalizer: &supervisor.Finalizer[*Mirror]{Name: "mirror.example.com/copies",
 			Cleanup: func(ctx context.Context, m *Mirror) error { return prune(ctx, mgr.GetClient(), m, nil) }},
 	})

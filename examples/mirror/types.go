@@ -79,5 +79,8 @@ func (m *Mirror) object() *unstructured.Unstructured {
 
 // list returns an empty list of the mirrored kind.
 func (m *Mirror) list() *unstructured.UnstructuredList {
-	return &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": m.Spec.APIVersion, "kind": m.Spec.Kind + "List"}}
+	list := &unstructured.UnstructuredList{}
+	list.SetAPIVersion(m.Spec.APIVersion)
+	list.SetKind(m.Spec.Kind + "List")
+	return list
 }

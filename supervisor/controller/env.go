@@ -91,7 +91,9 @@ func (e Env) target(object client.Object) (target, error) {
 // cachedReader sends each read to the informer of its kind.
 type cachedReader struct{ env Env }
 
-func (r cachedReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+func (r cachedReader) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption,
+) error {
 	reader, err := r.readerOf(ctx, obj)
 	if err != nil {
 		return err

@@ -141,7 +141,8 @@ func (p *pool) join(k kind, user *holdings, fresh *informer) *informer {
 func (p *pool) release(i *informer, user *holdings) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if i.users[user]--; i.users[user] == 0 {
+	i.users[user]--
+	if i.users[user] == 0 {
 		delete(i.users, user)
 	}
 	if len(i.users) == 0 {
