@@ -42,7 +42,7 @@ func TestManualsFirstProgramRuns(t *testing.T) {
 	_, program, _ := strings.Cut(testbed.ReadFile(t, "supervisor/README.md"), "```go\n")
 	program, _, _ = strings.Cut(program, "```")
 	testbed.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o600))
-	process := testbed.StartProgram(t, buildAsModule(t, dir), "--kubeconfig", testbed.WriteKubeconfig(t, filepath.Join(dir, "kubeconfig"), r.proxy.Config))
+	process := testbed.StartProgram(t, r.proxy.Config, buildAsModule(t, dir))
 
 	definition := r.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: watcher, namespace: %s}, data: {apiVersion: %s/v1, kind: Widget}}", r.name, r.group)
 	r.add("Widget", "w")
@@ -79,8 +79,7 @@ func TestMirrorUnderLoadAndFailover(t *testing.T) {
 	goCommand(t, testbed.Path(), "build", "-race", "-o", binary, "./examples/mirror")
 	r.InstallCRD(testbed.ReadFile(t, "examples/mirror/mirror.example.com_mirrors.yaml"))
 	start := func() *testbed.Process {
-		kubeconfig := testbed.WriteKubeconfig(t, filepath.Join(t.TempDir(), "kubeconfig"), server.Admin)
-		process := testbed.StartProgram(t, binary, "--kubeconfig", kubeconfig, "--namespace", r.name)
+		process := testbed.StartProgram(t, server.Admin, binary, "--namespace", r.name)
 		t.Cleanup(func() {
 			if log := process.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 				t.Errorf("the example raced or panicked:\n%s", log)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // Process is a program that the test bed has started. It can be started again once it has ended.
@@ -28,10 +30,12 @@ type Process struct {
 // serverEnvironment trades memory for the processor time that the servers would spend on garbage.
 var serverEnvironment = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
 
-// StartProgram runs a program until the test ends.
-func StartProgram(t T, binary string, arguments ...string) *Process {
+// StartProgram runs a program against a server until the test ends.
+func StartProgram(t T, server *rest.Config, binary string, arguments ...string) *Process {
 	t.Helper()
-	return startProcess(t, filepath.Join(TempDir(t), "log"), nil, binary, arguments...)
+	dir := TempDir(t)
+	environment := []string{"KUBECONFIG=" + WriteKubeconfig(t, filepath.Join(dir, "kubeconfig"), server)}
+	return startProcess(t, filepath.Join(dir, "log"), environment, binary, arguments...)
 }
 
 func startProcess(t T, logPath string, environment []string, binary string, arguments ...string) *Process {
