@@ -23,10 +23,10 @@ const (
 const maxMessage = 8000
 
 // SetConditions merges [Status.Conditions] into those of a definition, and reports
-// whether they changed. It leaves them alone while the status is that of a namesake
-// or of nothing yet, so that a new leader does not blank what the last one wrote.
+// whether they changed. It leaves them alone while the status is that of a namesake,
+// of nothing yet, or of a supervisor that is stopping, so that a handover does not show.
 func (s Status[C]) SetConditions(definition metav1.Object, conditions *[]metav1.Condition) (changed bool) {
-	if s.UID != definition.GetUID() {
+	if s.UID != definition.GetUID() || s.Stopping {
 		return false
 	}
 	for _, condition := range s.Conditions() {
@@ -64,6 +64,8 @@ func (s Status[C]) valid() metav1.Condition {
 	switch {
 	case s.UID == "":
 		return condition(metav1.ConditionUnknown, "Pending", "The definition has not been validated yet.")
+	case s.State == Finalizing:
+		return condition(metav1.ConditionUnknown, string(Finalizing), "A definition that is being deleted is not validated.")
 	case s.ValidateErr == nil:
 		return condition(metav1.ConditionTrue, "Valid", "The definition is valid.")
 	case isTransient(s.ValidateErr):
@@ -74,6 +76,9 @@ func (s Status[C]) valid() metav1.Condition {
 }
 
 func (s Status[C]) running() metav1.Condition {
+	if s.State == Running && s.ChildGeneration == 0 { // The kind counts no generations.
+		return condition(metav1.ConditionTrue, string(Running), "A child is running.")
+	}
 	if s.State == Running {
 		return condition(metav1.ConditionTrue, string(Running), fmt.Sprintf("Generation %d is in force.", s.ChildGeneration))
 	}

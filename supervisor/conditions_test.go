@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -22,18 +24,18 @@ func TestConditions(t *testing.T) {
 	cause := errors.New(strings.Repeat("長", 20000))
 	const running = supervisor.Running
 	for want, s := range map[string]status{
-		"Valid Running Ready":               {State: running, ChildGeneration: 2},
-		"Valid Running -Replacing":          {State: running, ChildGeneration: 1},
-		"Valid Running -PrepareFailed":      {State: running, ChildGeneration: 1, PrepareErr: cause},
-		"-Invalid Running -Invalid":         {State: running, ChildGeneration: 1, ValidateErr: cause},
-		"?CheckFailed Running -CheckFailed": {State: running, ChildGeneration: 2, ValidateErr: supervisor.Transient(cause)},
-		"-Own -Idle -Own":                   {State: supervisor.Idle, ValidateErr: supervisor.Withdrawn(reasoned{cause})},
-		"Valid -Idle -Idle":                 {State: supervisor.Idle},
-		"Valid -Draining -Draining":         {State: supervisor.Draining},
-		"-Invalid -Stuck -Stuck":            {State: supervisor.Stuck, ValidateErr: cause},
-		"Valid -Restarting -Restarting":     {State: supervisor.Restarting, RunErr: cause},
-		"-Invalid -Suspended -Suspended":    {State: supervisor.Suspended, ValidateErr: cause},
-		"Valid -Finalizing -Finalizing":     {State: supervisor.Finalizing, CleanupErr: cause},
+		"Valid Running Ready":                 {State: running, ChildGeneration: 2},
+		"Valid Running -Replacing":            {State: running, ChildGeneration: 1},
+		"Valid Running -PrepareFailed":        {State: running, ChildGeneration: 1, PrepareErr: cause},
+		"-Invalid Running -Invalid":           {State: running, ChildGeneration: 1, ValidateErr: cause},
+		"?CheckFailed Running -CheckFailed":   {State: running, ChildGeneration: 2, ValidateErr: supervisor.Transient(cause)},
+		"-Own -Idle -Own":                     {State: supervisor.Idle, ValidateErr: supervisor.Withdrawn(reasoned{cause})},
+		"Valid -Idle -Idle":                   {State: supervisor.Idle},
+		"Valid -Draining -Draining":           {State: supervisor.Draining},
+		"-Invalid -Stuck -Stuck":              {State: supervisor.Stuck, ValidateErr: cause},
+		"Valid -Restarting -Restarting":       {State: supervisor.Restarting, RunErr: cause},
+		"-Invalid -Suspended -Suspended":      {State: supervisor.Suspended, ValidateErr: cause},
+		"?Finalizing -Finalizing -Finalizing": {State: supervisor.Finalizing, CleanupErr: cause},
 	} {
 		s.UID, s.Generation = "uid", 2
 		definition := &metav1.ObjectMeta{UID: "uid"}
@@ -64,6 +66,21 @@ func TestConditionsOfANamesakeAreNotSet(t *testing.T) {
 			t.Errorf("the status of %q gave %v", s.UID, conditions)
 		}
 	}
+}
+
+func TestPlannedStopLeavesTheConditionsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t).lead()
+		w.set("a", "one slow")
+		synctest.Wait()
+		var stopping sync.WaitGroup
+		defer stopping.Wait()
+		stopping.Go(w.stop)
+		var conditions []metav1.Condition
+		if s := w.status(); s.State != supervisor.Draining || s.SetConditions(w.definitions["a"], &conditions) {
+			t.Errorf("the state %s gave %v", s.State, conditions)
+		}
+	})
 }
 
 func TestMarkingNilGivesNil(t *testing.T) {

@@ -14,8 +14,9 @@ import (
 type slot[D client.Object, C Child] struct {
 	*Supervisor[D, C]
 
-	key   client.ObjectKey
-	woken chan struct{}
+	key      client.ObjectKey
+	woken    chan struct{}
+	stopping <-chan struct{}
 
 	// These two are guarded by the supervisor's lock.
 	inbox  inbox[D]
@@ -65,6 +66,7 @@ func (s *slot[D, C]) wake() {
 // run returns when the definition is gone or ctx ends, with every child closed.
 func (s *slot[D, C]) run(ctx context.Context) {
 	ctx = logr.NewContext(ctx, logr.FromContextOrDiscard(ctx).WithValues("definition", s.name()))
+	s.stopping = ctx.Done()
 	defer s.retire(ctx)
 
 	for ctx.Err() == nil {
@@ -92,7 +94,14 @@ func (s *slot[D, C]) advance(ctx context.Context, definition D) time.Duration {
 		return s.finalize(ctx, definition)
 	}
 
-	suspended := s.options.Suspended(definition)
+	var suspended bool
+	if err := contain(ctx, func() error {
+		suspended = s.options.Suspended(definition)
+		return nil
+	}); err != nil {
+		s.judge(ctx, definition, err, nil)
+		return s.retry.next()
+	}
 	if suspended {
 		s.halt(ctx, Suspended)
 	} else if status, _ := s.Status(s.key); status.State == Suspended {
@@ -175,7 +184,7 @@ func (s *slot[D, C]) retire(ctx context.Context) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status = Status[C]{State: Idle, Since: time.Now()}
+	s.status = Status[C]{State: Idle, Since: time.Now(), Stopping: isClosed(s.stopping)}
 }
 
 // forget removes the slot, unless the definition has come back.
@@ -199,6 +208,7 @@ func (s *slot[D, C]) report(event Event, change func(*Status[C])) {
 	s.mu.Lock()
 	before := s.status.State
 	change(&s.status)
+	s.status.Stopping = isClosed(s.stopping)
 	if s.status.State != before {
 		s.status.Since = time.Now()
 	}

@@ -49,13 +49,15 @@ type Status[C Child] struct {
 	RunErr error
 	// CleanupErr is why the finalizer is still there. It is set in the state Finalizing.
 	CleanupErr error
+	// Stopping is set once the supervisor's context has ended.
+	Stopping bool
 }
 
-// EventType says what happened to a key.
+// EventType says what happened to a key. Its Status may differ after an event of any type.
 type EventType string
 
 const (
-	// Changed means that the key's Status may differ.
+	// Changed is the type of the events that have no other.
 	Changed EventType = "Changed"
 	// Rejected means that a revision failed before the drain. It is sent once per revision.
 	Rejected EventType = "Rejected"

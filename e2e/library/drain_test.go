@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -124,6 +126,71 @@ func TestDeletionBehindASlowHandlerReachesTheSuccessor(t *testing.T) {
 	r.await("d/2 misses doomed")
 }
 
+func TestHandlerThatNeverReturnsHoldsUpNoReplacement(t *testing.T) {
+	r := newRig(t)
+	r.run(options{DrainTimeout: 100 * time.Millisecond}, r.firstRevision(func(spec *controller.Spec, _ reconcile.Reconciler) {
+		spec.Watches = []controller.Watch{controller.For(r.kind("Widget"), predicate.NewPredicateFuncs(func(client.Object) bool {
+			r.note("hanging")
+			<-t.Context().Done()
+			return true
+		}))}
+	}))
+	definition := r.define("d", "{}")
+	r.awaitReason(definition, "Ready")
+	r.add("Widget", "w")
+	r.await("hanging")
+	r.replace(definition)
+	r.replace(definition)
+	r.await("d/3 has w")
+}
+
+func TestDeletionReachesASuccessorThatHasNotAddedItsWatchYet(t *testing.T) {
+	r := newRig(t)
+	r.install("Gadget", "Namespaced")
+	r.run(options{}, func(ctx context.Context, definition *object, env controller.Env) (controller.Spec, error) {
+		spec, err := r.widgets(ctx, definition, env)
+		spec.Reconciler = reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			if definition.GetGeneration() == 1 {
+				if err := env.Watch(ctx, "gadgets", controller.Watches(r.kind("Gadget"), &handler.EnqueueRequestForObject{})); err != nil {
+					return reconcile.Result{}, err
+				}
+			}
+			return r.noting(definition, env, r.kind("Gadget"))(ctx, request)
+		})
+		return spec, err
+	})
+	definition, doomed := r.define("d", "{}"), r.add("Gadget", "doomed")
+	r.add("Widget", "w")
+	r.await("d/1 has doomed")
+	r.replace(definition)
+	r.await("d/2 misses w")
+	doomed.Delete()
+	r.await("d/2 misses doomed")
+}
+
+func TestDeletionThatOnlyTheSuccessorsInformerKnowsIsReconciled(t *testing.T) {
+	r := newRig(t)
+	r.run(options{}, func(_ context.Context, definition *object, env controller.Env) (controller.Spec, error) {
+		config := rest.CopyConfig(r.proxy.Config)
+		config.UserAgent = fmt.Sprint(definition.GetGeneration()) // As when credentials are rotated.
+		remote, err := env.Connect(config)
+		return controller.Spec{
+			Reconciler: r.noting(definition, remote, r.kind("Widget")), Watches: []controller.Watch{controller.For(r.kind("Widget")).In(remote)},
+		}, err
+	})
+	definition, doomed := r.define("d", "{}"), r.add("Widget", "doomed")
+	r.await("d/1 has doomed")
+	r.proxy.EditLines(func(_ testbed.Request, line string) string {
+		if strings.Contains(line, `"DELETED"`) {
+			return ""
+		}
+		return line
+	})
+	doomed.Delete()
+	r.edit(definition)
+	r.await("d/2 misses doomed")
+}
+
 func TestChannelLosesNoKeyAcrossReplacements(t *testing.T) {
 	r := newRig(t)
 	events := make(chan event.GenericEvent)
@@ -137,7 +204,11 @@ func TestChannelLosesNoKeyAcrossReplacements(t *testing.T) {
 		r.edit(definition)
 		widget := r.kind("Widget")
 		widget.SetName(fmt.Sprintf("w%02d", i))
-		events <- event.GenericEvent{Object: widget}
+		select {
+		case events <- event.GenericEvent{Object: widget}:
+		case <-time.After(testbed.Patience):
+			t.Fatal("no child reads the channel")
+		}
 	}
 	for i := range 30 {
 		r.await(fmt.Sprintf("misses w%02d", i))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -79,7 +80,8 @@ func TestSuspendedDefinitionHasNoChildAndNoWatch(t *testing.T) {
 func TestNothingGrowsWithReplacementsAndDefinitions(t *testing.T) {
 	r := newLoneRig(t)
 	built := make(chan weak.Pointer[object], 10000)
-	r.run(options{}, func(ctx context.Context, definition *object, env controller.Env) (controller.Spec, error) {
+	r.proxy.Refuse(http.StatusForbidden, "", "/endpoints")
+	r.run(options{Cache: r.ownNamespace()}, func(ctx context.Context, definition *object, env controller.Env) (controller.Spec, error) {
 		built <- weak.Make(definition) // The reconciler keeps it alive, as a leaked handler or queue would the reconciler.
 		spec, err := r.widgets(ctx, definition, env)
 		spec.Watches = append(spec.Watches, controller.Owns(newObject("v1", field(definition, "owns"))))
@@ -92,6 +94,10 @@ func TestNothingGrowsWithReplacementsAndDefinitions(t *testing.T) {
 		r.edit(lasting)
 		passing := r.define(fmt.Sprint("passing-", i), "{owns: ConfigMap}")
 		r.await(passing.Name+"/1 has w", fmt.Sprintf("lasting/%d has w", i+2))
+		if i%10 == 0 {
+			passing.Patch("spec: {owns: Endpoints}")
+			r.awaitReason(passing, controller.ReasonWatchFailed)
+		}
 		passing.Delete()
 	}
 	settle := func() {

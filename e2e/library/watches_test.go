@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -255,6 +256,26 @@ func TestPanickingHandlerEndsOnlyItsChild(t *testing.T) {
 	expectText(t, "the message", r.awaitReason(definition, "PrepareFailed"), "on purpose")
 	r.await("witness/1 has w")
 	widget.Delete()
+	r.awaitReason(definition, "Ready")
+}
+
+func TestBrokenChildThatDoesNotStopIsReported(t *testing.T) {
+	r := newRig(t)
+	gate, open := newGate(t)
+	r.run(options{DrainTimeout: 50 * time.Millisecond}, r.firstRevision(func(spec *controller.Spec, usual reconcile.Reconciler) {
+		spec.Watches = []controller.Watch{controller.For(r.kind("Widget"), predicate.Funcs{DeleteFunc: func(event.DeleteEvent) bool { panic("on purpose") }})}
+		spec.Reconciler = reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			r.note("began")
+			<-gate
+			return usual.Reconcile(context.WithoutCancel(ctx), request)
+		})
+	}))
+	definition, widget := r.define("d", "{}"), r.add("Widget", "w")
+	r.await("began")
+	widget.Delete()
+	r.awaitReason(definition, "Stuck")
+	testbed.Eventually(t, func() error { return testbed.Unless(r.children.Checker()(nil) != nil, "the checker passes") })
+	open()
 	r.awaitReason(definition, "Ready")
 }
 

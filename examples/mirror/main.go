@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -103,7 +104,7 @@ func (c *copier) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Resu
 			copied.SetLabels(labels.Merge(copied.GetLabels(), labels.Set{madeBy: string(m.UID)}))
 			return nil
 		})
-		errs = append(errs, err)
+		errs = append(errs, client.IgnoreAlreadyExists(err)) // The cache is behind, and will wake us.
 	}
 	return ctrl.Result{}, errors.Join(errs...)
 }
@@ -115,7 +116,7 @@ func prune(ctx context.Context, c client.Client, m *Mirror, keep []string, only 
 	copies := m.list()
 	err := c.List(ctx, copies, append(only, client.MatchingLabels{madeBy: string(m.UID)})...)
 	if meta.IsNoMatchError(err) {
-		return nil // The copies went with their CRD.
+		return nil // Nothing can be reached under this version.
 	}
 	for _, copied := range copies.Items {
 		if !slices.Contains(keep, copied.GetNamespace()) {
@@ -135,5 +136,8 @@ func (w *statusWriter) Reconcile(ctx context.Context, m *Mirror) (ctrl.Result, e
 	if status, _ := w.mirrors.Status(client.ObjectKeyFromObject(m)); !status.SetConditions(m, &m.Status.Conditions) {
 		return ctrl.Result{}, nil
 	}
-	return ctrl.Result{}, client.IgnoreNotFound(w.client.Status().Update(ctx, m))
+	if err := w.client.Status().Update(ctx, m); !apierrors.IsConflict(err) { // A newer version brings us back.
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return ctrl.Result{}, nil
 }

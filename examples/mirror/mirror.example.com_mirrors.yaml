@@ -55,7 +55,7 @@ spec:
                 type: string
               from:
                 description: From is the namespace of the originals.
-                minLength: 1
+                pattern: ^[a-z0-9-]{1,63}$
                 type: string
               kind:
                 description: Kind is any namespaced kind, such as ConfigMap.
@@ -72,8 +72,9 @@ spec:
               to:
                 description: To lists the namespaces that get copies.
                 items:
-                  minLength: 1
+                  pattern: ^[a-z0-9-]{1,63}$
                   type: string
+                maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
             required:
@@ -87,6 +88,8 @@ spec:
             - message: apiVersion and kind cannot change, since the copies would be
                 left behind
               rule: self.apiVersion == oldSelf.apiVersion && self.kind == oldSelf.kind
+            - message: to must not contain from
+              rule: '!(self.from in self.to)'
           status:
             description: MirrorStatus says whether the mirror's controller runs.
             properties:

@@ -28,6 +28,7 @@ type Mirror struct {
 
 // MirrorSpec says what is copied, and where to.
 // +kubebuilder:validation:XValidation:rule="self.apiVersion == oldSelf.apiVersion && self.kind == oldSelf.kind",message="apiVersion and kind cannot change, since the copies would be left behind"
+// +kubebuilder:validation:XValidation:rule="!(self.from in self.to)",message="to must not contain from"
 type MirrorSpec struct {
 	// APIVersion is that of the objects, such as v1.
 	// +kubebuilder:validation:Pattern=`^([a-z0-9.-]+/)?[a-z0-9]+$`
@@ -39,11 +40,12 @@ type MirrorSpec struct {
 	// +kubebuilder:validation:Pattern=`\S`
 	Label string `json:"label"`
 	// From is the namespace of the originals.
-	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:Pattern=`^[a-z0-9-]{1,63}$`
 	From string `json:"from"`
 	// To lists the namespaces that get copies.
 	// +listType=set
-	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9-]{1,63}$`
 	To []string `json:"to"`
 	// Suspend leaves the copies as they are until it is unset.
 	Suspend bool `json:"suspend,omitempty"`

@@ -27,7 +27,7 @@ type boundWatch struct {
 
 // newChild builds and checks the child of one revision. It acquires nothing.
 func (f *family) newChild(definition client.Object, build func(Env) (Spec, error)) (supervisor.Child, error) {
-	c := &child{family: f, lineage: f.lineageOf(definition), queue: newQueue(), failed: make(chan error, 1)}
+	c := &child{family: f, lineage: f.lineageOf(definition), queue: newQueue(), broken: make(chan error, 1)}
 	c.holdings = holdings{pool: f.pool, onTrouble: c.onTrouble}
 	env, err := newEnv(c, f.pool.home)
 	if err != nil {
@@ -40,17 +40,17 @@ func (f *family) newChild(definition client.Object, build func(Env) (Spec, error
 	if err := c.adopt(spec, env); err != nil {
 		return nil, supervisor.Permanent(err)
 	}
-	c.fingerprint = cmp.Or(spec.Fingerprint, revision(definition)) + c.clusters
+	c.fingerprint = fmt.Sprint(c.lineage.breakages.Load(), c.clusters, " ", cmp.Or(spec.Fingerprint, revision(definition)))
 
 	for _, t := range c.targets() {
-		if err := t.served(); errors.As(err, new(notServedError)) {
+		if err := t.checkServed(); errors.As(err, new(notServedError)) {
 			return nil, supervisor.Withdrawn(err)
 		} else if err != nil {
 			return nil, supervisor.Transient(err)
 		}
 	}
 	// The running twin will be kept in this child's place, so its trouble is the news.
-	if twin := c.lineage.currentHeir(); twin != nil && twin.fingerprint == c.fingerprint {
+	if twin := c.lineage.currentChild(); twin != nil && twin.fingerprint == c.fingerprint {
 		if err := twin.holdings.trouble(); errors.As(err, new(watchError)) {
 			return nil, supervisor.Transient(err)
 		}

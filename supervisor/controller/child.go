@@ -3,8 +3,8 @@ package controller
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
@@ -21,7 +21,7 @@ type child struct {
 	lineage  *lineage
 	holdings holdings
 	queue    *queue
-	failed   chan error // takes the first reason to end the child unasked
+	broken   chan error // takes the first reason to replace the child
 
 	// These are set while the child is built.
 	options     controller.Options
@@ -30,15 +30,13 @@ type child struct {
 	clusters    string // the digests of the configs given to Connect
 	fingerprint string
 
-	ran bool
+	ran   bool
+	broke sync.Once
 
-	// mu guards the rest, and is held while a watch is added or ended.
-	mu            sync.Mutex
-	intake        context.Context // the sources' context, from Prepare until Close
-	endIntake     context.CancelFunc
-	subscriptions []*subscription
-	added         map[string]bool // the names given to Env.Watch
-	closed        bool
+	// mu guards the rest, and is held while a source starts.
+	mu      sync.Mutex
+	log     logr.Logger
+	started map[watchName]*startedWatch // from Prepare until Close
 }
 
 func (c *child) Fingerprint() string { return c.fingerprint }
@@ -56,7 +54,7 @@ func (c *child) Warm(ctx context.Context) error {
 		}
 	}
 	for _, t := range c.targets() {
-		if _, err := c.holdings.filled(ctx, t); err != nil {
+		if _, err := c.holdings.await(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -66,22 +64,21 @@ func (c *child) Warm(ctx context.Context) error {
 // Prepare begins to collect keys while the predecessor still does, so that no event falls between the two.
 func (c *child) Prepare(ctx context.Context) error {
 	c.mu.Lock()
-	log := logr.FromContextOrDiscard(ctx)
-	c.intake, c.endIntake = context.WithCancel(logr.NewContext(context.Background(), log))
-	c.added = map[string]bool{}
+	c.log, c.started = logr.FromContextOrDiscard(ctx), map[watchName]*startedWatch{}
 	c.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, c.options.CacheSyncTimeout)
 	defer cancel()
-	for _, watch := range c.declared {
-		if err := c.startWatch(ctx, "", watch); err != nil {
+	for i, watch := range c.declared {
+		if err := c.startWatch(ctx, watchName{declared: i + 1}, watch); err != nil {
 			return err
 		}
 	}
 	select {
-	case err := <-c.failed:
+	case err := <-c.broken:
 		return err
 	default:
+		c.lineage.newest.Store(c)
 		return nil
 	}
 }
@@ -89,7 +86,7 @@ func (c *child) Prepare(ctx context.Context) error {
 // Run drains through the queue. Cancelling the controller would cancel its reconciles too.
 func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 	c.ran = true
-	c.lineage.crown(c)
+	c.lineage.enter(c)
 	options := c.options
 	options.NewQueue, options.Reconciler = c.openQueue, c.keepingCancelledKeys(ctx)
 	workers, err := controller.NewUnmanaged(c.lineage.name, options)
@@ -99,18 +96,33 @@ func (c *child) Run(ctx context.Context, drain <-chan struct{}) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { c.fail(workers.Start(ctx)) })
-	select {
-	case <-drain:
-	case err = <-c.failed:
-		// No deadline is coming, since the supervisor has not asked for this.
-		defer time.AfterFunc(c.family.drainTimeout, cancel).Stop()
-	}
+	stopped := make(chan error, 1)
+	running.Go(func() { stopped <- contain(c.log, func() error { return workers.Start(ctx) }) })
+	err = c.awaitDrain(drain, stopped)
 	c.queue.ShutDownWithDrain()
 	cancel()
 	running.Wait()
 	series.dropQueueGauges(c.lineage.name)
 	return err
+}
+
+// awaitDrain has a broken child replaced like an outdated one, so that its
+// successor misses no event and the drain has the supervisor's deadlines.
+func (c *child) awaitDrain(drain <-chan struct{}, stopped <-chan error) error {
+	for {
+		select {
+		case <-drain:
+			return nil
+		case err := <-stopped:
+			return err
+		case err := <-c.broken:
+			c.log.Info("The child needs to be replaced", "cause", err.Error())
+			c.broke.Do(func() {
+				c.lineage.breakages.Add(1)
+				c.family.recheck(c.lineage.key)
+			})
+		}
+	}
 }
 
 func (c *child) openQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workQueue {
@@ -143,7 +155,7 @@ func (c *child) keepingCancelledKeys(work context.Context) reconcile.Func {
 
 // Close leaves the keys that nobody has worked on to the successor.
 func (c *child) Close() {
-	c.endWatches()
+
 	c.lineage.leave(c)
 	c.queue.handOver(func(request reconcile.Request, e entry) {
 		// A child that never ran owes nothing for having merely listed an object.
@@ -151,17 +163,17 @@ func (c *child) Close() {
 			c.lineage.pass(request, e)
 		}
 	})
-	c.holdings.close(c.lineage.ctx, c.targets())
+	c.endWatches()
 }
 
 func (c *child) fail(err error) {
 	select {
-	case c.failed <- err:
+	case c.broken <- err:
 	default:
 	}
 }
 
-// onTrouble ends the child if a kind that it reads has gone, since its client knows the kind as it was.
+// onTrouble has the child replaced if a kind that it reads has gone, since its client knows the kind as it was.
 func (c *child) onTrouble(i *informer) {
 	if !i.hasSynced() {
 		return // Whoever waits for the list gets the error.
@@ -170,4 +182,15 @@ func (c *child) onTrouble(i *informer) {
 		c.fail(i.trouble())
 	}
 	c.family.recheck(c.lineage.key)
+}
+
+// contain turns a panic in a user's function into an error. On the goroutines that call them, it would end the process.
+func contain(log logr.Logger, call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	return call()
 }

@@ -69,7 +69,8 @@ func (c *cluster) forgetKinds() {
 type notServedError struct{ gvk schema.GroupVersionKind }
 
 func (e notServedError) Error() string {
-	return fmt.Sprintf("the server does not serve %s in %s; is its CRD installed?", e.gvk.Kind, e.gvk.GroupVersion())
+	return fmt.Sprintf("the server does not serve %s in %s; check the spelling, the version and the CRD",
+		e.gvk.Kind, e.gvk.GroupVersion())
 }
 
 func (notServedError) Reason() string { return ReasonKindNotServed }

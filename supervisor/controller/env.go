@@ -122,7 +122,7 @@ func (r cachedReader) readerOf(ctx context.Context, object client.Object) (clien
 	if err != nil {
 		return nil, err
 	}
-	informer, err := holdings.filled(ctx, t)
+	informer, err := holdings.await(ctx, t)
 	if err != nil {
 		return nil, err
 	}

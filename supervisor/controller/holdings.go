@@ -3,16 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
-
-// linger is how long a closed child keeps the informers that it came to use
-// while it ran. Its successor is likely to ask for them, but has not said so.
-const linger = 10 * time.Second
 
 var errClosed = errors.New("the definition's child has been closed")
 
@@ -44,11 +38,11 @@ func (h *holdings) hold(t target) (*informer, error) {
 	h.mu.Lock()
 	i, closed := h.held[t.kind], h.closed
 	h.mu.Unlock()
-	if closed {
-		return nil, errClosed
-	}
 	if i != nil {
 		return i, nil
+	}
+	if closed {
+		return nil, errClosed
 	}
 
 	i, err := h.pool.acquire(t, h)
@@ -69,9 +63,9 @@ func (h *holdings) hold(t target) (*informer, error) {
 	return i, nil
 }
 
-// filled is hold, but waits for the list. An informer that the server refuses
+// await is hold, but waits for the list. An informer that the server refuses
 // to fill is let go, so that the next call tries afresh.
-func (h *holdings) filled(ctx context.Context, t target) (*informer, error) {
+func (h *holdings) await(ctx context.Context, t target) (*informer, error) {
 	i, err := h.hold(t)
 	if err != nil {
 		return nil, err
@@ -79,7 +73,7 @@ func (h *holdings) filled(ctx context.Context, t target) (*informer, error) {
 	if err = i.await(ctx); err != nil && ctx.Err() == nil && !i.hasSynced() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if !h.closed && h.held[t.kind] == i {
+		if h.held[t.kind] == i {
 			delete(h.held, t.kind)
 			h.pool.release(i, h)
 		}
@@ -105,26 +99,48 @@ func (h *holdings) trouble() error {
 	return slices.MinFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 }
 
-// close releases the declared kinds now, and the others when they have lingered or ctx ends.
-func (h *holdings) close(ctx context.Context, declared []target) {
+// inPlaceOf returns the informer through which the child sees another's objects, if that is not the same one.
+func (h *holdings) inPlaceOf(other *informer) (found *informer) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, i := range h.held {
+		if i == other {
+			return nil
+		}
+		if i.server.config.Host == other.server.config.Host && i.gvk.GroupKind() == other.gvk.GroupKind() && i.hasSynced() {
+			found = i
+		}
+	}
+	return found
+}
+
+// close lets no more informers be acquired.
+func (h *holdings) close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true
-	others := maps.Clone(h.held)
-	for _, t := range declared {
-		if i := others[t.kind]; i != nil {
-			delete(others, t.kind)
-			h.pool.release(i, h)
-		}
+}
+
+func (h *holdings) release(k kind) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if i := h.held[k]; i != nil {
+		delete(h.held, k)
+		h.pool.release(i, h)
 	}
-	if len(others) == 0 {
-		return
+}
+
+func (h *holdings) releaseAll() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, i := range h.held {
+		h.pool.release(i, h)
 	}
-	ctx, cancel := context.WithTimeout(ctx, linger)
-	context.AfterFunc(ctx, func() {
-		cancel()
-		for _, i := range others {
-			h.pool.release(i, h)
-		}
-	})
+	clear(h.held)
+}
+
+func (h *holdings) isEmpty() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.held) == 0
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -25,19 +27,20 @@ import (
 type informer struct {
 	target
 
-	pool   *pool
-	cache  cache.Cache
-	events cache.Informer
-	users  map[*holdings]int // guarded by the pool's lock
+	pool  *pool
+	cache cache.Cache
+	// parts are the client-go informers in the cache: one, or one for each namespace that it is limited to.
+	parts []toolscache.SharedIndexInformer
+	users map[*holdings]int // guarded by the pool's lock
 
 	// These are set by start. The cause of ctx says why the informer has stopped.
 	ctx    context.Context
 	stop   context.CancelCauseFunc
 	synced chan struct{}
 
-	mu      sync.Mutex
-	failure error         // why the server refuses to list or watch, until it stops doing so
-	failed  chan struct{} // closed while there is a failure
+	mu       sync.Mutex
+	failures []error       // for each part, why the server refuses to list or watch it now
+	failed   chan struct{} // closed while there is a failure
 }
 
 // newInformer starts nothing.
@@ -57,11 +60,19 @@ func newInformer(p *pool, t target) (i *informer, err error) {
 		return nil, err
 	}
 
-	ctx := context.Background() // Nothing blocks before the cache has started.
-	i.events, err = i.cache.GetInformer(ctx, t.example)
+	// An empty index makes the cache create its parts. GetInformer would too, but
+	// for several namespaces it leaks a goroutine if they are never listed.
+	ctx := context.Background()
+	err = i.cache.IndexField(ctx, t.example, "", func(client.Object) []string { return nil })
 	for _, index := range p.indexes {
 		if err == nil && (index.Object == nil || isKind(index.Object) && reflect.TypeOf(index.Object) == t.form) {
-			err = i.cache.IndexField(ctx, t.example, index.Field, index.Extract)
+			err = i.cache.IndexField(ctx, t.example, index.Field, func(obj client.Object) (values []string) {
+				_ = contain(p.log, func() error { // The panic is logged, and the object is left out.
+					values = index.Extract(obj)
+					return nil
+				})
+				return values
+			})
 		}
 	}
 	return i, err
@@ -90,12 +101,12 @@ func (i *informer) start() {
 func (i *informer) monitored(
 	source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
 ) toolscache.SharedIndexInformer {
-	server := toolscache.ToListerWatcherWithContext(source)
+	server, part := toolscache.ToListerWatcherWithContext(source), len(i.parts)
 	observed := &toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := server.ListWithContext(ctx, options)
 			if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-				i.observe(err)
+				i.observe(part, err)
 			}
 			return list, err
 		},
@@ -103,18 +114,20 @@ func (i *informer) monitored(
 			stream, err := server.WatchWithContext(ctx, options)
 			// Other errors are routine: the informer tries again, or falls back on a list.
 			if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
-				i.observe(err)
+				i.observe(part, err)
 			}
 			return stream, err
 		},
 	}
+	newPart := toolscache.NewSharedIndexInformer
 	if custom := i.pool.options.NewInformer; custom != nil {
-		return custom(observed, example, resync, indexers)
+		newPart = custom
 	}
-	return toolscache.NewSharedIndexInformer(observed, example, resync, indexers)
+	i.parts, i.failures = append(i.parts, newPart(observed, example, resync, indexers)), append(i.failures, nil)
+	return i.parts[part]
 }
 
-func (i *informer) observe(err error) {
+func (i *informer) observe(part int, err error) {
 	if apierrors.IsNotFound(err) {
 		i.pool.evict(i)
 		i.pool.notify(i)
@@ -122,8 +135,9 @@ func (i *informer) observe(err error) {
 	}
 
 	i.mu.Lock()
-	changed := (err == nil) != (i.failure == nil)
-	i.failure = err
+	wasFailing := cmp.Or(i.failures...) != nil
+	i.failures[part] = err
+	changed := wasFailing != (cmp.Or(i.failures...) != nil)
 	if changed && err == nil {
 		i.failed = make(chan struct{})
 	} else if changed {
@@ -142,10 +156,24 @@ func (i *informer) trouble() error {
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.failure != nil {
-		return watchError{fmt.Errorf("watch %s: %w", i.gvk.Kind, i.failure)}
+	if err := cmp.Or(i.failures...); err != nil {
+		return watchError{fmt.Errorf("watch %s: %w", i.gvk.Kind, err)}
 	}
 	return nil
+}
+
+// lookUp returns a cached object, which must not be modified, or says that it is gone.
+func (i *informer) lookUp(key client.ObjectKey, uid types.UID) (object client.Object, gone bool) {
+	object = i.example.DeepCopyObject().(client.Object)
+	if err := i.cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, apierrors.IsNotFound(err)
+	}
+	return object, object.GetUID() != uid
+}
+
+func (i *informer) lacks(key client.ObjectKey, uid types.UID) bool {
+	_, gone := i.lookUp(key, uid)
+	return gone
 }
 
 func (i *informer) isGone() bool { return errors.As(i.trouble(), new(notServedError)) }

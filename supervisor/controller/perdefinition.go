@@ -50,6 +50,20 @@ type Options[D client.Object] struct {
 	MinBackoff, MaxBackoff time.Duration
 }
 
+// lastValid sees to it that a stored revision has the definition's identity, by which its keys are kept.
+func (o Options[D]) lastValid(definition D) (stored D, found bool) {
+	if o.LastValid == nil {
+		return stored, false
+	}
+	if stored, found = o.LastValid(definition); found {
+		stored = stored.DeepCopyObject().(D)
+		stored.SetNamespace(definition.GetNamespace())
+		stored.SetName(definition.GetName())
+		stored.SetUID(definition.GetUID())
+	}
+	return stored, found
+}
+
 // Index is a field for client.MatchingFields. It belongs to no one definition,
 // because an informer is shared and cannot lose an index.
 type Index struct {
@@ -114,7 +128,7 @@ func PerDefinitionWithOptions[D client.Object](
 		Elected:      mgr.Elected(),
 		Finalizer:    options.Finalizer,
 		Suspended:    options.Suspended,
-		LastValid:    options.LastValid,
+		LastValid:    options.lastValid,
 		DrainTimeout: options.DrainTimeout,
 		MinBackoff:   options.MinBackoff,
 		MaxBackoff:   options.MaxBackoff,

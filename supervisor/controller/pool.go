@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,8 +33,8 @@ type target struct {
 	example client.Object
 }
 
-// served may ask the server.
-func (t target) served() error {
+// checkServed may ask the server.
+func (t target) checkServed() error {
 	_, err := t.mapper.RESTMapping(t.gvk.GroupKind(), t.gvk.Version)
 	if meta.IsNoMatchError(err) {
 		return notServedError{t.gvk}
@@ -48,6 +49,7 @@ func (t target) served() error {
 type pool struct {
 	home    *cluster
 	scheme  *runtime.Scheme
+	log     logr.Logger
 	options cache.Options
 	indexes []Index
 	fenced  func(*rest.Config) *rest.Config
@@ -59,7 +61,7 @@ type pool struct {
 
 func newPool(mgr manager.Manager, options cache.Options, indexes []Index) (*pool, error) {
 	p := &pool{
-		home: &cluster{config: mgr.GetConfig(), http: mgr.GetHTTPClient()}, scheme: mgr.GetScheme(),
+		home: &cluster{config: mgr.GetConfig(), http: mgr.GetHTTPClient()}, scheme: mgr.GetScheme(), log: mgr.GetLogger(),
 		options: options, indexes: indexes, fenced: rest.CopyConfig, informers: map[kind]*informer{},
 	}
 	if fencing, ok := mgr.(interface {
@@ -108,7 +110,7 @@ func (p *pool) clusterOf(id clusterID) *cluster {
 
 // acquire adds a user to a kind's informer, and starts it for the first. It does not wait for the list.
 func (p *pool) acquire(t target, user *holdings) (*informer, error) {
-	if err := t.served(); err != nil {
+	if err := t.checkServed(); err != nil {
 		return nil, err
 	}
 	if shared := p.join(t.kind, user, nil); shared != nil {

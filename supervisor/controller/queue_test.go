@@ -68,10 +68,10 @@ func TestQueueHandsOverWhatNoWorkerFinished(t *testing.T) {
 
 func TestInheritedKeyKeepsItsTime(t *testing.T) {
 	withEachQueue(t, func(t *testing.T, newInner func() workQueue) {
-		l, heir, due := &lineage{owed: backlog{}}, &child{queue: newQueue()}, time.Now().Add(time.Minute)
+		l, heir, due := &lineage{ctx: t.Context(), kept: backlog{}}, &child{queue: newQueue()}, time.Now().Add(time.Minute)
 		l.pass(key("later"), entry{due: due})
 		time.Sleep(time.Second)
-		l.crown(heir)
+		l.enter(heir)
 		heir.queue.open(newInner)
 		defer heir.queue.ShutDown()
 		if got, _ := heir.queue.Get(); got != key("later") || !time.Now().Equal(due) {

@@ -1,13 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 	"sync"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,10 +17,11 @@ import (
 type subscription struct {
 	cache.Informer
 
-	shared       *informer
-	log          logr.Logger
-	fail         func(error)
-	registration toolscache.ResourceEventHandlerRegistration
+	shared *informer
+	log    logr.Logger
+	fail   func(error)
+	// registrations has one for each part of the informer.
+	registrations []toolscache.ResourceEventHandlerRegistration
 
 	// mu guards the rest, and is held while the handler runs.
 	mu      sync.Mutex
@@ -32,22 +32,30 @@ type subscription struct {
 
 func (s *subscription) AddEventHandlerWithOptions(
 	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
-) (_ toolscache.ResourceEventHandlerRegistration, err error) {
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	s.handler, s.seen = handler, map[client.ObjectKey]client.Object{}
-	s.registration, err = s.Informer.AddEventHandlerWithOptions(s, options)
-	return s.registration, err
+	for _, part := range s.shared.parts {
+		registration, err := part.AddEventHandlerWithOptions(s, options)
+		if err != nil { // The informer has stopped, and so have the other parts' handlers.
+			return nil, cmp.Or(s.shared.trouble(), err)
+		}
+		s.registrations = append(s.registrations, registration)
+	}
+	return nil, nil // The source has no use for a registration.
 }
 
 // await blocks until the handler has been given every object that was there at the start.
 func (s *subscription) await(ctx context.Context) error {
-	select {
-	case <-s.registration.HasSyncedChecker().Done():
-		return nil
-	case <-s.shared.ctx.Done():
-		return context.Cause(s.shared.ctx)
-	case <-ctx.Done():
-		return fmt.Errorf("wait for the handler of %s: %w", s.shared.gvk.Kind, ctx.Err())
+	for _, registration := range s.registrations {
+		select {
+		case <-registration.HasSyncedChecker().Done():
+		case <-s.shared.ctx.Done():
+			return context.Cause(s.shared.ctx)
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the handler of %s: %w", s.shared.gvk.Kind, ctx.Err())
+		}
 	}
+	return nil
 }
 
 func (s *subscription) OnAdd(object any, initial bool) {
@@ -81,33 +89,34 @@ func (s *subscription) deliver(state any, exists bool, handle func()) {
 	s.contain(handle)
 }
 
-// contain fails the child on a panic, which on an informer's goroutine would end the process.
 func (s *subscription) contain(handle func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err := fmt.Errorf("panic in a handler or predicate for %s: %v", s.shared.gvk.Kind, cause)
-			s.log.Error(err, "Recovered from a panic", "stack", string(debug.Stack()))
-			s.fail(err)
-		}
-	}()
-	handle()
+	err := contain(s.log, func() error {
+		handle()
+		return nil
+	})
+	if err != nil {
+		s.fail(fmt.Errorf("a handler or predicate for %s: %w", s.shared.gvk.Kind, err))
+	}
 }
 
 // end takes the handler off the informer, which drops the events that it had
 // buffered. The successor would never hear of a deletion among them, so the
 // handler is told of each object that has changed since it last saw it.
-func (s *subscription) end(ctx context.Context) {
-	_ = s.RemoveEventHandler(s.registration) // It fails only for another informer's registration.
+//
+// If the successor has another informer for these objects, that is next. It may know of later deletions.
+func (s *subscription) end(next *informer) {
+	for i, registration := range s.registrations {
+		_ = s.shared.parts[i].RemoveEventHandler(registration) // It fails only for another informer's.
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, before := range s.seen {
-		now := s.shared.example.DeepCopyObject().(client.Object)
-		switch err := s.shared.cache.Get(ctx, key, now, client.UnsafeDisableDeepCopy); {
-		case apierrors.IsNotFound(err), err == nil && now.GetUID() != before.GetUID():
+		switch now, gone := s.shared.lookUp(key, before.GetUID()); {
+		case gone || next != nil && next.lacks(key, before.GetUID()):
 			name := toolscache.MetaObjectToName(before).String()
 			s.contain(func() { s.handler.OnDelete(toolscache.DeletedFinalStateUnknown{Key: name, Obj: before}) })
-		case err == nil && now.GetResourceVersion() != before.GetResourceVersion():
+		case now != nil && now.GetResourceVersion() != before.GetResourceVersion():
 			s.contain(func() { s.handler.OnUpdate(before, now) })
 		}
 	}

@@ -1,11 +1,11 @@
-// Package lease keeps two replicas from ever writing side by side.
+// Package lease keeps two replicas from writing side by side.
 //
 // Leader election alone does not. A process that is paused for longer than the
 // lease wakes up believing that it still leads, and may even release the lease
 // of its successor. A leader that has read another's name in the Lease works on
 // until its renewal times out. A standby takes a deleted Lease at once.
 //
-// [NewManager] closes all of these gaps for a controller-runtime manager.
+// [NewManager] guards a controller-runtime manager against these three.
 // With client-go's elector, use a [Fence] directly.
 package lease
 
@@ -14,7 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
+	"regexp"
 	"sync"
 	"time"
 
@@ -79,11 +79,7 @@ func (f *Fence) Create(ctx context.Context, record resourcelock.LeaderElectionRe
 		return fmt.Errorf("the lease has vanished, and %s may lead for another %s", holder, rest.Round(time.Second))
 	}
 
-	err := f.claim(ctx, record, f.Interface.Create)
-	if apierrors.IsAlreadyExists(err) {
-		_, _, _ = f.Get(ctx) // Another was faster. The elector would not look until its next round.
-	}
-	return err
+	return f.claim(ctx, record, f.Interface.Create)
 }
 
 // Update implements [resourcelock.Interface]. It releases only a lease that is this replica's.
@@ -114,6 +110,9 @@ func (f *Fence) claim(ctx context.Context, record resourcelock.LeaderElectionRec
 	}
 	sent := time.Now()
 	if err := send(ctx, record); err != nil {
+		if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+			_, _, _ = f.Get(ctx) // Another was faster. The elector may not look until its next round.
+		}
 		return err
 	}
 	f.mu.Lock()
@@ -145,7 +144,8 @@ func (f *Fence) open() bool {
 func age(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
 
 // Wrap returns a transport that fails writes with [ErrNotLeading] unless the
-// lease is fresh. It suits rest.Config.Wrap. Reads and access reviews always pass.
+// lease is fresh. It suits rest.Config.Wrap. Reads always pass, and so do
+// reviews of tokens and of access, which a standby needs to serve its metrics.
 func (f *Fence) Wrap(next http.RoundTripper) http.RoundTripper {
 	return &transport{fence: f, next: next}
 }
@@ -168,7 +168,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 // WrappedRoundTripper lets client-go reach the connections underneath.
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
+var reviews = regexp.MustCompile(`/apis/(authentication|authorization)\.k8s\.io/v1/(namespaces/[^/]+/)?[a-z]+reviews$`)
+
 func isWrite(request *http.Request) bool {
-	return request.Method != http.MethodGet && request.Method != http.MethodHead &&
-		!strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+	return request.Method != http.MethodGet && request.Method != http.MethodHead && !reviews.MatchString(request.URL.Path)
 }

@@ -88,6 +88,22 @@ func TestLosingTheRaceToMakeTheLeaseClosesTheFence(t *testing.T) {
 	}
 }
 
+func TestOnlyReviewsPassOnAStandby(t *testing.T) {
+	for path, want := range map[string]error{
+		"/apis/authentication.k8s.io/v1/tokenreviews":                          errSent,
+		"/apis/authorization.k8s.io/v1/subjectaccessreviews":                   errSent,
+		"/clusters/root/apis/authorization.k8s.io/v1/selfsubjectaccessreviews": errSent,
+		"/apis/authorization.k8s.io/v1/namespaces/a/localsubjectaccessreviews": errSent,
+		"/apis/example.com/v1/tokenreviews":                                    lease.ErrNotLeading,
+	} {
+		request := httptest.NewRequest(http.MethodPost, path, nil)
+		_, err := lease.NewFence(nil, 0).Wrap(wire{}).RoundTrip(request) //nolint:bodyclose // There is no response.
+		if !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", path, err, want)
+		}
+	}
+}
+
 func TestOnlyTheHolderReleases(t *testing.T) {
 	for holder, want := range map[string]string{"me": "", "other": "other"} {
 		fence, lock := leading(t)
