@@ -57,7 +57,7 @@ bench: tools ## Measure the agent against the API servers' own limit; ONLY=regex
 soak: tools ## Check the agent under faults; SEED=1 FAULTS=70
 	go test -race -count=1 -v -timeout 2h -run TestSoak ./e2e/soak -seed $(or $(SEED),1) -faults $(or $(FAULTS),70)
 
-e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs docker, kind, kubectl and helm
+e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs docker, kind, kubectl, helm and promtool
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind
 
 lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionlint

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -197,12 +196,8 @@ func TestStaleCacheOrLostReplyMakesNoSecondCopy(t *testing.T) {
 func TestObjectPastTheRecordLimitIsRefused(t *testing.T) {
 	s := newShop(t, setup{})
 	source, copied := s.order("db", "{size: 1}")
-	var fields []string
-	for i := range 6000 {
-		fields = append(fields, fmt.Sprintf("field%d: 1", i))
-	}
-	source.Patch("spec: {size: 2, many: {%s}}", strings.Join(fields, ","))
-	source.AwaitEvent("too many fields")
+	source.Patch("spec: {size: 2, many: {%s}}", testbed.Joined(12_000, "field%d: %[1]d"))
+	source.AwaitEvent("more fields than a record")
 	copied.Expect("spec", `{"size":1}`)
 	source.Delete()
 	source.AwaitGone()

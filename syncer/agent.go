@@ -12,6 +12,8 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
@@ -30,24 +32,30 @@ type agent struct {
 	service *apiserver.Server
 	tenancy tenancy.Tenancy
 	// reserved tells the labels and annotations that are the tenancy's own.
-	reserved   record.Reserved
-	directory  *directory
-	resources  resourceLocks
-	supervisor *childSupervisor
-	statuses   *statusWriter
-	metrics    *metrics
-	dryRun     *apiserver.DryRun
+	reserved    record.Reserved
+	directory   *directory
+	resources   resourceLocks
+	supervisor  *childSupervisor
+	statuses    *statusWriter
+	metrics     *metrics
+	memory      *memory.Budget
+	connections map[object.Side]connection
+	dryRun      *apiserver.DryRun
 }
 
 // setUp adds the agent's parts to a manager.
 func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider) (err error) {
-	a.tenancy, a.reserved = provider, kcp.OwnsKey
-	settings := apiserver.Settings{Index: record.Terms, DryRun: a.dryRun}
+	a.tenancy, a.reserved, a.memory = provider, kcp.OwnsKey, memory.NewBudget()
+	settings := apiserver.Settings{Index: record.Terms, Owner: record.TenantOf, DryRun: a.dryRun}
 	if a.service, err = apiserver.New(mgr.GetConfig(), mgr.GetHTTPClient(), settings); err != nil {
 		return err
 	}
 	if a.directory, err = newDirectory(ctx, mgr.GetCache()); err != nil {
 		return err
+	}
+	a.connections = map[object.Side]connection{
+		object.TenantSide:  {provider.Ready, provider.Pulse},
+		object.ServiceSide: {a.directory.ready, &apiserver.Pulse{Server: a.service, Resource: apiserver.CRDs, Name: ownCRD}},
 	}
 	a.supervisor, err = supervisor.New(supervisor.Options[*definition, *child]{
 		Definitions:  a.directory.definitionEvents,
@@ -73,8 +81,8 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 		mgr.Add(everywhere(provider.Start)),
 		mgr.Add(a.supervisor),
 		mgr.AddHealthzCheck("children", a.supervisor.Checker()),
-		mgr.AddReadyzCheck("service-cluster", probe(a.directory.ready)),
-		mgr.AddReadyzCheck("kcp", probe(provider.Ready)),
+		mgr.AddReadyzCheck("service-cluster", a.connections[object.ServiceSide].check),
+		mgr.AddReadyzCheck("kcp", a.connections[object.TenantSide].check),
 	)
 }
 

@@ -104,9 +104,18 @@ func (c *child) warmWatches(ctx context.Context) error {
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},
 		Service: a.service, Tenancy: a.tenancy, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
-		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision,
+		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision, Memory: a.memory, Demand: c.demand(),
+		Failures: func() []v1alpha1.ObjectFailure { return a.directory.status(c.definition.Name).Failures },
 	})
 	return conditions.Because(v1alpha1.ReasonWatchFailed, c.dispatcher.Warm(ctx, c.isServed(served)))
+}
+
+func (c *child) demand() tenancy.Demand {
+	demand := tenancy.Demand{Resource: c.resource(), Needs: c.plan.Needs(), Paths: c.plan.TenantPaths}
+	if c.publishes() {
+		demand.Revision = c.revision
+	}
+	return demand
 }
 
 // isServed reports whether tenants have the revision that the child is to sync by.
@@ -229,6 +238,7 @@ func (c *child) report() *conditions.Child {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	state.Sync.Err = cmp.Or(c.served.Outage, state.Sync.Err)
 	state.PublishErr, state.Identity = c.publishErr, c.served.Identity
 	state.Warnings = slices.Concat(c.plan.Warnings, c.warnings, c.served.Warnings)
 	if c.offered {

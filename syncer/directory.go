@@ -78,6 +78,13 @@ func (d *directory) definitions() []definition {
 	return list.Items
 }
 
+// status returns a definition's status as it is now.
+func (d *directory) status(name string) definitionStatus {
+	var def definition
+	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy)
+	return def.Status
+}
+
 // crdOf returns the outline of a kind's established CRD, or nil.
 func (d *directory) crdOf(kind schema.GroupKind) *object.CRD {
 	var list apiextensionsv1.CustomResourceDefinitionList

@@ -82,7 +82,7 @@ func (a *agent) countCopies(ctx context.Context, of move) (count int, _ error) {
 	if errors.Is(err, apiserver.ErrNoKind) {
 		return 0, nil
 	} else if err != nil {
-		return 0, err
+		return 0, supervisor.Transient(err)
 	}
 	query := apiserver.Query{Resource: plan.StoredResource(kind), MetadataOnly: true}
 	candidates, _, err := a.service.List(ctx, query, of.from.Kind)

@@ -23,6 +23,8 @@ const (
 type Options struct {
 	// Service reaches the service cluster.
 	Service *rest.Config
+	// LoadService, if it is set, replaces Service. It is called every few seconds, so that credentials can rotate.
+	LoadService func() (*rest.Config, error)
 	// KCPKubeconfig is a file whose server is the workspace of the endpoint slice. It is read again when it changes.
 	KCPKubeconfig string
 	EndpointSlice string

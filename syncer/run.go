@@ -38,6 +38,11 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
+	if options.LoadService != nil {
+		if options.Service, err = apiserver.Follow(options.LoadService); err != nil {
+			return err
+		}
+	}
 	service := rest.CopyConfig(options.Service)
 	var dryRun *apiserver.DryRun
 	if options.DryRun {
@@ -115,7 +120,19 @@ type everywhere func(ctx context.Context) error
 func (run everywhere) Start(ctx context.Context) error { return run(ctx) }
 func (everywhere) NeedLeaderElection() bool            { return false }
 
-// probe adapts a check to the health server, which names it when it fails.
-func probe(check func() error) func(*http.Request) error {
-	return func(*http.Request) error { return check() }
+// A connection is how the agent stands with the server of one side.
+type connection struct {
+	// watching says why the watches that the agent cannot do without are not running.
+	watching func() error
+	pulse    *apiserver.Pulse
 }
+
+// check is for /readyz. It may send a request.
+func (c connection) check(probe *http.Request) error {
+	if err := c.watching(); err != nil {
+		return err
+	}
+	return c.pulse.Take(probe.Context())
+}
+
+func (c connection) usable() bool { return cmp.Or(c.watching(), c.pulse.Last()) == nil }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -40,6 +41,7 @@ const (
 type statusWriter struct {
 	agent    *agent
 	client   client.Client
+	live     client.Reader
 	stopping <-chan struct{}
 	written  sync.Map // name → lastWrite
 	// foreignCRD tells the provider, once, what the installed CRD keeps the agent from doing.
@@ -47,18 +49,19 @@ type statusWriter struct {
 }
 
 type lastWrite struct {
-	uid    types.UID
-	at     time.Time
-	status definitionStatus
+	uid types.UID
+	at  time.Time
+	// status is what was sent, and stored what an older CRD has left of it.
+	status, stored definitionStatus
 }
 
 func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*statusWriter, error) {
-	w := &statusWriter{agent: a, client: mgr.GetClient(), stopping: stopping}
+	w := &statusWriter{agent: a, client: mgr.GetClient(), live: mgr.GetAPIReader(), stopping: stopping}
 	if a.DryRun {
 		return w, nil
 	}
 	return w, builder.ControllerManagedBy(mgr).Named("status").For(&definition{}).
-		WatchesRawSource(a.supervisor.Source()).
+		WatchesRawSource(a.supervisor.Source()).WatchesRawSource(source.Func(w.findDeselected)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(w)
 }
@@ -66,9 +69,11 @@ func newStatusWriter(mgr manager.Manager, a *agent, stopping <-chan struct{}) (*
 // Reconcile implements reconcile.Reconciler.
 func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	def := &definition{}
-	if err := w.client.Get(ctx, request.NamespacedName, def); err != nil {
+	if err := w.client.Get(ctx, request.NamespacedName, def); apierrors.IsNotFound(err) {
 		w.written.Delete(request.Name)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+		return reconcile.Result{}, w.deselect(ctx, request.NamespacedName)
+	} else if err != nil {
+		return reconcile.Result{}, err
 	}
 	again := reconcile.Result{RequeueAfter: statusInterval}
 	state, _ := w.agent.supervisor.Status(request.NamespacedName)
@@ -81,7 +86,7 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		return again, nil // It has not been validated yet.
 	}
 	facts := conditions.Facts{
-		Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
+		Now: time.Now(), Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
 		FallbackErr: state.FallbackErr, State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
 	}
 	if state.Child != nil {
@@ -95,11 +100,14 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	stored, _ := w.written.Load(def.Name)
 	last, _ := stored.(lastWrite)
 	before, whole := def.Status, w.agent.directory.hasOwnStatus()
-	if !whole && last.uid == def.UID {
+	if last.uid == def.UID && (!whole || equality.Semantic.DeepEqual(before, last.stored)) {
 		before = last.status
 		before.ResourceSchemaName = def.Status.ResourceSchemaName
 	}
 	after := conditions.Derive(before, facts)
+	if !equality.Semantic.DeepEqual(before, after) || after.Agent == "" { // Agents that agree need not fight over it.
+		after.Agent = w.agent.identity()
+	}
 	if state.Child != nil && whole && (after.LastValid == nil || after.LastValid.Generation < state.ChildGeneration) {
 		// An edit was taken back, or the CRD upgraded, so the child stands for a generation that was never saved.
 		after.LastValid = &v1alpha1.ValidRevision{Generation: state.ChildGeneration, Spec: state.Child.definition.Spec}
@@ -109,18 +117,22 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		return again, nil
 	}
 
-	switch err := w.write(ctx, def, after, whole); {
+	kept, err := w.write(ctx, def, after, whole)
+	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err), errors.Is(err, context.Canceled):
 		return again, nil // The cache's update brings us back.
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("write the status: %w", err)
 	}
-	w.written.Store(def.Name, lastWrite{def.UID, time.Now(), after})
+	w.written.Store(def.Name, lastWrite{def.UID, time.Now(), after, kept})
 	w.announce(ctx, def, before, after)
 	return again, nil
 }
 
-func (w *statusWriter) write(ctx context.Context, def *definition, status definitionStatus, whole bool) error {
+// write returns the status as it was stored.
+func (w *statusWriter) write(
+	ctx context.Context, def *definition, status definitionStatus, whole bool,
+) (definitionStatus, error) {
 	if !whole {
 		w.foreignCRD.Do(func() {
 			logr.FromContextOrDiscard(ctx).Info("The installed PublishedResource CRD is api-syncagent's. " +
@@ -129,12 +141,18 @@ func (w *statusWriter) write(ctx context.Context, def *definition, status defini
 		})
 		status = definitionStatus{ResourceSchemaName: status.ResourceSchemaName}
 		if status.ResourceSchemaName == def.Status.ResourceSchemaName {
-			return nil
+			return status, nil
 		}
 	}
 	updated := def.DeepCopy()
 	updated.Status = status
-	return w.client.Status().Patch(ctx, updated, client.MergeFromWithOptions(def, client.MergeFromWithOptimisticLock{}))
+	change, err := client.MergeFromWithOptions(def, client.MergeFromWithOptimisticLock{}).Data(updated)
+	if err != nil {
+		return status, err
+	}
+	answer := &definition{ObjectMeta: metav1.ObjectMeta{Name: def.Name}}
+	err = w.client.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, change))
+	return answer.Status, err
 }
 
 // announce posts an event for each transition.
@@ -151,6 +169,13 @@ func (w *statusWriter) announce(ctx context.Context, def *definition, before, af
 	if !passing && (was == nil || was.Reason != is.Reason || was.ObservedGeneration != is.ObservedGeneration) {
 		message := fmt.Sprintf("Generation %d: %s", after.ObservedGeneration, is.Message)
 		post(is.Status != metav1.ConditionTrue, is.Reason, message)
+		if is.Status != metav1.ConditionTrue {
+			logr.FromContextOrDiscard(ctx).Info("A definition is not ready", "reason", is.Reason, "cause", is.Message)
+		}
+	}
+	const objects = v1alpha1.ConditionObjectsSynced
+	if meta.IsStatusConditionFalse(after.Conditions, objects) && !meta.IsStatusConditionFalse(before.Conditions, objects) {
+		post(true, v1alpha1.ReasonObjectsFailing, meta.FindStatusCondition(after.Conditions, objects).Message)
 	}
 	for _, warning := range after.Warnings {
 		if !slices.Contains(before.Warnings, warning) {

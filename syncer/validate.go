@@ -43,8 +43,8 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 		return nil, supervisor.Permanent(conditions.Because(v1alpha1.ReasonInvalidSpec, errors.New(message)))
 	case noKind:
 		return nil, supervisor.Withdrawn(conditions.Because(v1alpha1.ReasonKindNotFound, sourceErr))
-	case sourceErr != nil:
-		return nil, sourceErr
+	case sourceErr != nil: // It says nothing of the definition, so no former generation may start in its place.
+		return nil, supervisor.Transient(sourceErr)
 	}
 
 	if rival, resource := plan.Contend(def, &source.Spec.Names).Rival(a.directory.contenders()); rival != "" {

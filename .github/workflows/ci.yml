@@ -23,6 +23,7 @@ jobs:
       - run: make test
       - run: make demo
       - run: make image ARCH=arm64
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends prometheus # for promtool
       - run: make e2e-kind
       - if: failure()
         uses: actions/upload-artifact@v4

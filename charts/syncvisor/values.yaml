@@ -54,6 +54,11 @@ metrics:
   alerts:
     enabled: false
     labels: {}
+  # A ConfigMap for Grafana's sidecar, which finds it by its label.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 serviceAccount:
   create: true

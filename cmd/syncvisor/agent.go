@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 
 	"github.com/syncvisor/syncvisor/syncer"
@@ -119,14 +120,20 @@ func (f *agentFlags) complete() (options syncer.Options, err error) {
 		options.Election = &f.election
 	}
 	options.AllEvents = f.objectEvents == "all"
-	if options.Service, err = cli.ServiceConfig(f.kubeconfig); err != nil {
-		return options, err
-	}
-	options.Service.Host = cmp.Or(f.hostOverride, options.Service.Host)
-	if f.caFileOverride != "" {
-		options.Service.CAFile, options.Service.CAData = f.caFileOverride, nil
-	}
+	options.LoadService = f.loadService
 	return options, nil
+}
+
+func (f *agentFlags) loadService() (*rest.Config, error) {
+	config, err := cli.ServiceConfig(f.kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.Host = cmp.Or(f.hostOverride, config.Host)
+	if f.caFileOverride != "" {
+		config.CAFile, config.CAData = f.caFileOverride, nil
+	}
+	return config, nil
 }
 
 // check returns the first thing that is wrong with the flags.

@@ -37,6 +37,7 @@ func main() {
 			{"secrets", b.unrelatedSecrets},
 			{"related", b.related},
 			{"set", b.manyRelated},
+			{"shares", b.shares},
 			{"definitions", b.definitions},
 			{"objects", b.manyObjects},
 			{"workspaces", b.manyWorkspaces},

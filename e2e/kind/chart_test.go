@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+	"sigs.k8s.io/yaml"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
@@ -23,6 +24,10 @@ func render(t *testing.T, values string) (map[string]gjson.Result, string) {
 	output, err := command.CombinedOutput()
 	if err != nil {
 		return nil, err.Error() + ": " + string(output)
+	}
+	for document := range strings.SplitSeq(string(output), "\n---\n") {
+		_, err := yaml.YAMLToJSONStrict([]byte(document)) // Helm lets a key pass that is there twice. Flux does not.
+		testbed.Must(t, err)
 	}
 	objects := map[string]gjson.Result{}
 	for _, object := range testbed.Documents(t, string(output)) {

@@ -15,8 +15,8 @@ type Agent struct {
 	*Process
 
 	// KCP and Service are the proxies that it talks through, unless it is direct.
-	KCP, Service  *Proxy
-	KCPKubeconfig string
+	KCP, Service                     *Proxy
+	KCPKubeconfig, ServiceKubeconfig string
 
 	health, metrics string
 	stopped         bool
@@ -53,11 +53,12 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 		kcp, service = a.KCP.Config, a.Service.Config
 	}
 	a.KCPKubeconfig = WriteKubeconfig(w.T, filepath.Join(dir, "kcp"), kcp)
+	a.ServiceKubeconfig = WriteKubeconfig(w.T, filepath.Join(dir, "service"), service)
 	if setup.Before != nil {
 		setup.Before(a)
 	}
 	a.Process = startProcess(w.T, filepath.Join(dir, "log"), nil, w.Bed.Binary, append([]string{
-		"--kcp-kubeconfig", a.KCPKubeconfig, "--kubeconfig", WriteKubeconfig(w.T, filepath.Join(dir, "service"), service),
+		"--kcp-kubeconfig", a.KCPKubeconfig, "--kubeconfig", a.ServiceKubeconfig,
 		"--apiexportendpointslice-ref", ExportName, "--namespace", w.Name, "--agent-name", w.Name,
 		"--published-resource-selector", "world=" + w.Name, "--health-address", a.health, "--metrics-address", a.metrics,
 	}, flags...)...)

@@ -88,15 +88,21 @@ func (c *Client) TryCreate(object *unstructured.Unstructured) (Object, error) {
 func (c *Client) Create(format string, arguments ...any) (last Object) {
 	c.t.Helper()
 	for _, object := range Documents(c.t, expand(format, arguments)) {
-		Eventually(c.t, func() (err error) {
-			last, err = c.TryCreate(object)
-			if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err) {
-				Must(c.t, err)
-			}
-			return err
-		})
+		last = c.createOnceServed(object)
 	}
 	return last
+}
+
+func (c *Client) createOnceServed(object *unstructured.Unstructured) (created Object) {
+	c.t.Helper()
+	Eventually(c.t, func() (err error) {
+		created, err = c.TryCreate(object)
+		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) && !apierrors.IsMethodNotSupported(err) {
+			Must(c.t, err)
+		}
+		return err
+	})
+	return created
 }
 
 func expand(format string, arguments []any) string {

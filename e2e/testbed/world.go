@@ -144,14 +144,20 @@ func (b *Bed) NewWorld(t T) *World {
 	w.Service.Create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: syncvisor, namespace: %s},
 		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: syncvisor}, subjects: [{kind: ServiceAccount, namespace: %[1]s, name: syncvisor}]}`, name)
 
-	clients, err := kubernetes.NewForConfig(b.Service.Admin)
-	Must(t, err)
-	token, err := clients.CoreV1().ServiceAccounts(name).CreateToken(t.Context(), "syncvisor",
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}, metav1.CreateOptions{})
-	Must(t, err)
 	w.Account = rest.CopyConfig(b.Service.Admin)
-	w.Account.BearerToken = token.Status.Token
+	w.Account.BearerToken = w.NewToken()
 	return w
+}
+
+// NewToken returns another token of the agents' account in the service cluster.
+func (w *World) NewToken() string {
+	w.T.Helper()
+	clients, err := kubernetes.NewForConfig(w.Bed.Service.Admin)
+	Must(w.T, err)
+	token, err := clients.CoreV1().ServiceAccounts(w.Name).CreateToken(w.T.Context(), "syncvisor",
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}, metav1.CreateOptions{})
+	Must(w.T, err)
+	return token.Status.Token
 }
 
 // GrantRules gives the agents a list of RBAC rules, and returns the role.

@@ -12,6 +12,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Synced",type=integer,JSONPath=`.status.objects.synced`
 // +kubebuilder:printcolumn:name="Failing",type=integer,JSONPath=`.status.objects.failing`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.objects.waiting`,priority=1
 // +kubebuilder:printcolumn:name="Orphans",type=integer,JSONPath=`.status.objects.orphans`,priority=1
 // +kubebuilder:printcolumn:name="Running",type=integer,JSONPath=`.status.runningGeneration`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`

@@ -13,7 +13,10 @@ type PublishedResourceStatus struct {
 	// ExportIdentity is the identity hash of the APIExport for which the copies were made.
 	// Clear it to accept another.
 	ExportIdentity string `json:"exportIdentity,omitempty"`
-	// Conditions are Valid, Published, Syncing and Ready, and Stalled while only an edit can help.
+	// Agent is the namespace and name of the agent that wrote this status.
+	Agent string `json:"agent,omitempty"`
+
+	// Conditions are Valid, Published, Syncing, Ready and ObjectsSynced, and Stalled while only an edit can help.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -21,6 +24,15 @@ type PublishedResourceStatus struct {
 	Objects *ObjectCounts `json:"objects,omitempty"`
 	// Failures are the ten objects that have been failing longest.
 	Failures []ObjectFailure `json:"failures,omitempty"`
+	// Waiting are the ten objects that have been waiting longest.
+	Waiting []WaitingObject `json:"waiting,omitempty"`
+
+	// Bindings says how many tenants have bound the kind, and which of them fall short.
+	Bindings *Bindings `json:"bindings,omitempty"`
+
+	// Listing is there only while `syncvisor status --all` runs.
+	Listing *Listing `json:"listing,omitempty"`
+
 	// Warnings are risks and partial outages that do not stop the definition.
 	Warnings []string `json:"warnings,omitempty"`
 	// LastValid is what an agent resumes if it starts during an invalid edit.
@@ -41,6 +53,8 @@ type ObjectCounts struct {
 	Paused int32 `json:"paused,omitempty"`
 	// Missing copies have vanished, and missingCopy keeps them from being made again.
 	Missing int32 `json:"missing,omitempty"`
+	// Waiting sources and related originals are held up by a deletion. They are not synced.
+	Waiting int32 `json:"waiting,omitempty"`
 }
 
 // ObjectFailure says why one source does not sync.
@@ -51,6 +65,51 @@ type ObjectFailure struct {
 	Name      string      `json:"name"`
 	Since     metav1.Time `json:"since"`
 	Message   string      `json:"message"`
+}
+
+// WaitingObject says what one of a tenant's objects waits for.
+type WaitingObject struct {
+	// Cluster is the tenant's logical cluster.
+	Cluster string `json:"cluster"`
+	// Resource is set for a related original, and empty for a source.
+	Resource  string      `json:"resource,omitempty"`
+	Namespace string      `json:"namespace,omitempty"`
+	Name      string      `json:"name"`
+	Since     metav1.Time `json:"since"`
+	Message   string      `json:"message"`
+}
+
+// Bindings counts the tenants' APIBindings.
+type Bindings struct {
+	Total int32 `json:"total"`
+	// Lagging bindings have an old schema of the kind, or none.
+	Lagging int32 `json:"lagging"`
+	// MissingClaims is the number of those that have not accepted a claim which the definition needs.
+	MissingClaims int32 `json:"missingClaims"`
+	// Problems names the first five of either sort.
+	Problems []BindingProblem `json:"problems,omitempty"`
+}
+
+// BindingProblem says how one APIBinding falls short.
+type BindingProblem struct {
+	// Cluster is the tenant's logical cluster.
+	Cluster string `json:"cluster"`
+	Name    string `json:"name"`
+	Message string `json:"message"`
+}
+
+// Listing is one page of all the objects that fail or wait. A client asks for it, and the agent fills it in.
+type Listing struct {
+	// Request tells one client's listing from another's.
+	Request string `json:"request"`
+	// After is the Next of the page before.
+	After string `json:"after,omitempty"`
+	// AnsweredAt is set once the page is filled in. A minute later the agent removes it.
+	AnsweredAt *metav1.Time `json:"answeredAt,omitempty"`
+	// Next is empty on the last page.
+	Next     string          `json:"next,omitempty"`
+	Failures []ObjectFailure `json:"failures,omitempty"`
+	Waiting  []WaitingObject `json:"waiting,omitempty"`
 }
 
 // ValidRevision is a spec that passed validation.
@@ -69,6 +128,8 @@ const (
 	ConditionSyncing = "Syncing"
 	// ConditionReady sums up the other three.
 	ConditionReady = "Ready"
+	// ConditionObjectsSynced is false while any object has been failing for more than a minute. Ready ignores it.
+	ConditionObjectsSynced = "ObjectsSynced"
 	// ConditionStalled is present only while nothing but an edit can help. It makes kstatus fail fast.
 	ConditionStalled = "Stalled"
 )
@@ -101,8 +162,14 @@ const (
 	ReasonChildFailed         = "ChildFailed"
 	ReasonWatchFailed         = "WatchFailed"
 	ReasonEndpointUnavailable = "EndpointUnavailable"
+	ReasonSliceInvalid        = "SliceInvalid"
+	ReasonNotServed           = "NotServed"
 
-	ReasonReady      = "Ready"
-	ReasonDisabled   = "Disabled"
-	ReasonNotRunning = "NotRunning"
+	ReasonObjectsSynced  = "ObjectsSynced"
+	ReasonObjectsFailing = "ObjectsFailing"
+
+	ReasonReady       = "Ready"
+	ReasonDisabled    = "Disabled"
+	ReasonNotRunning  = "NotRunning"
+	ReasonNotSelected = "NotSelected"
 )

@@ -26,12 +26,18 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- merge (include "syncvisor.selector" . | fromYaml) $own (.Values.extraLabels | default dict) | toYaml }}
 {{- end }}
 
-{{/* The metadata of a namespaced object. More labels may follow it. */}}
+{{/* The metadata of a namespaced object. */}}
 {{- define "syncvisor.metadata" -}}
 name: {{ include "syncvisor.fullname" . | quote }}
 namespace: {{ include "syncvisor.namespace" . | quote }}
 labels:
   {{- include "syncvisor.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The same, from a list of the context and of labels that take precedence. */}}
+{{- define "syncvisor.metadataWith" -}}
+{{- $metadata := include "syncvisor.metadata" (first .) | fromYaml }}
+{{- mergeOverwrite $metadata (dict "labels" (last . | default dict)) | toYaml }}
 {{- end }}
 
 {{/* Go's soft limit is 90% of the container's, which leaves room for what the runtime does not count. */}}

@@ -13,10 +13,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "syncvisor.metadata" . | nindent 2 }}
-    {{- with .Values.metrics.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "syncvisor.metadataWith" (list . .Values.metrics.serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels: {{- include "syncvisor.selector" . | nindent 6 }}

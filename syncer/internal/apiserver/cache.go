@@ -41,6 +41,7 @@ type Cache struct {
 	relist   context.CancelFunc   // ends the present list and watch
 	seen     string               // the version up to which the watch has delivered everything
 	ahead    sets.Set[object.Key] // objects that were stored ahead of the watch
+	held     tally
 	handlers []*Handler
 }
 
@@ -52,6 +53,8 @@ type Handler struct {
 	Deleted func(last *object.Object)
 	// State is called when the cache has filled, failed or recovered.
 	State func()
+	// Wants tells the objects whose bodies a sparse cache is to hold. If it is nil, that is all of them.
+	Wants func(obj *object.Object) bool
 }
 
 // Watch returns the shared cache for a query, and starts it for its first user.
@@ -124,6 +127,7 @@ func newCache(server *Server, query Query) *Cache {
 	return &Cache{
 		Server: server, query: query, objects: toolscache.NewThreadSafeStore(indexers, toolscache.Indices{}),
 		err: failure.ErrFilling, relist: func() {}, listed: make(chan struct{}), ahead: sets.New[object.Key](),
+		held: tally{},
 	}
 }
 

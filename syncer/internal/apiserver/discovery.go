@@ -19,7 +19,7 @@ import (
 // keeps an unrelated aggregated API from getting in the way.
 func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served []servedType, err error) {
 	var answer metav1.APIResourceList
-	if err := read(ctx, s.at(http.MethodGet, "", version), &answer); err != nil {
+	if err := s.read(ctx, s.at(http.MethodGet, "", version), &answer); err != nil {
 		return nil, fmt.Errorf("discover %s: %w", version, err)
 	}
 	for _, resource := range answer.APIResources {
@@ -61,7 +61,7 @@ func (s *Server) Versions(ctx context.Context, group string) (versions []string,
 		return []string{"v1"}, nil
 	}
 	var answer metav1.APIGroup
-	if err := read(ctx, s.at(http.MethodGet, "", schema.GroupVersion{Group: group}), &answer); err != nil {
+	if err := s.read(ctx, s.at(http.MethodGet, "", schema.GroupVersion{Group: group}), &answer); err != nil {
 		return nil, fmt.Errorf("discover the group %s: %w", group, err)
 	}
 	for _, served := range answer.Versions {

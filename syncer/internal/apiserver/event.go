@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
+
+// Events is the resource of core events.
+var Events = corev1.SchemeGroupVersion.WithResource("events")
 
 // Event is a core event. Its sender sees to it that it marks a change.
 type Event struct {
@@ -23,32 +27,66 @@ type Event struct {
 	Warning         bool
 	Component       string
 	Reason, Message string
+	Labels          map[string]string
 }
 
-// Record posts an event. Failing to is logged, and is no reason to retry anything.
+// Place returns where [Server.Aggregate] keeps the event.
+func (e Event) Place() object.Key {
+	name := strings.ToLower(e.Kind.Kind) + "-" + object.SHA1(string(e.UID) + e.Reason)[:16]
+	return object.Key{Tenant: e.Key.Tenant, Namespace: cmp.Or(e.Key.Namespace, metav1.NamespaceDefault), Name: name}
+}
+
+func (e Event) content(count int32) corev1.Event {
+	now := metav1.Now()
+	content := corev1.Event{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta: metav1.ObjectMeta{Name: e.Place().Name, Namespace: e.Place().Namespace, Labels: e.Labels},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: e.Kind.GroupVersion().String(), Kind: e.Kind.Kind,
+			Namespace: e.Key.Namespace, Name: e.Key.Name, UID: e.UID,
+		},
+		Type:           corev1.EventTypeNormal,
+		Reason:         e.Reason,
+		Message:        failure.Shorten(e.Message, failure.MessageLimit),
+		Source:         corev1.EventSource{Component: e.Component},
+		FirstTimestamp: now, LastTimestamp: now, Count: count,
+	}
+	if e.Warning {
+		content.Type = corev1.EventTypeWarning
+	}
+	return content
+}
+
+// Record posts an event of its own. Failing to is logged, and is no reason to retry anything.
 func (s *Server) Record(ctx context.Context, event Event) {
 	if s.settings.DryRun != nil {
 		return
 	}
-	now := metav1.Now()
-	where := object.Key{Tenant: event.Key.Tenant, Namespace: cmp.Or(event.Key.Namespace, metav1.NamespaceDefault)}
-	posted := corev1.Event{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{GenerateName: strings.ToLower(event.Kind.Kind) + "-", Namespace: where.Namespace},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: event.Kind.GroupVersion().String(), Kind: event.Kind.Kind,
-			Namespace: event.Key.Namespace, Name: event.Key.Name, UID: event.UID,
-		},
-		Type:           corev1.EventTypeNormal,
-		Reason:         event.Reason,
-		Message:        failure.Shorten(event.Message, failure.MessageLimit),
-		Source:         corev1.EventSource{Component: event.Component},
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	content := event.content(1)
+	content.Name, content.GenerateName = "", strings.ToLower(event.Kind.Kind)+"-"
+	if _, err := s.Create(ctx, Events, event.Place(), content); err != nil {
+		logr.FromContextOrDiscard(ctx).Info("Could not post an event", "reason", event.Reason, "cause", err.Error())
 	}
-	if event.Warning {
-		posted.Type = corev1.EventTypeWarning
+}
+
+// Aggregate adds some occurrences to the one event that an object has for a reason, and gives it the latest message.
+func (s *Server) Aggregate(ctx context.Context, event Event, occurrences int32) error {
+	if s.settings.DryRun != nil {
+		return nil
 	}
-	if _, err := s.Create(ctx, corev1.SchemeGroupVersion.WithResource("events"), where, posted); err != nil {
-		logr.FromContextOrDiscard(ctx).V(1).Info("Could not post an event", "reason", event.Reason, "cause", err)
+	content := event.content(occurrences)
+	_, err := s.Create(ctx, Events, event.Place(), content)
+	if !apierrors.IsAlreadyExists(err) {
+		return err
 	}
+	earlier, err := s.Get(ctx, Events, event.Place())
+	if err != nil {
+		return err
+	}
+	_, err = s.Patch(ctx, Events, earlier, object.Change{Operations: []object.Operation{
+		{Op: "add", Path: "/count", Value: earlier.Field("count").Int() + int64(occurrences)},
+		{Op: "add", Path: "/message", Value: content.Message},
+		{Op: "add", Path: "/lastTimestamp", Value: content.LastTimestamp},
+	}})
+	return err
 }

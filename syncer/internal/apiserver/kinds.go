@@ -20,12 +20,13 @@ import (
 // ErrNoKind means that the service cluster certainly does not serve a kind.
 var ErrNoKind = errors.New("the service cluster does not serve this kind")
 
-var crds = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+// CRDs is the resource of CustomResourceDefinitions.
+var CRDs = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
 // CRD reads a CustomResourceDefinition that is ready for use.
 func (s *Server) CRD(ctx context.Context, name string) (*object.CRD, error) {
 	crd := &object.CRD{}
-	found, err := s.Get(ctx, crds, object.Key{Name: name})
+	found, err := s.Get(ctx, CRDs, object.Key{Name: name})
 	if err == nil {
 		err = found.Into(crd)
 	}
@@ -46,7 +47,7 @@ func (s *Server) Describe(ctx context.Context, kind schema.GroupKind) (*object.C
 		return nil, err
 	}
 	if strings.Contains(kind.Group, ".") {
-		if _, err := s.Get(ctx, crds, object.Key{Name: crd.Name}); !apierrors.IsNotFound(err) {
+		if _, err := s.Get(ctx, CRDs, object.Key{Name: crd.Name}); !apierrors.IsNotFound(err) {
 			return s.CRD(ctx, crd.Name)
 		}
 	}

@@ -1,11 +1,12 @@
 package apiserver
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
-	"os"
+	"net/url"
+	"reflect"
 	"sync"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 )
 
 // reloadInterval is how often, at most, a kubeconfig is looked at again.
@@ -37,38 +40,50 @@ func LoadKubeconfig(path, context string, orPod bool) (*rest.Config, error) {
 	return config, err
 }
 
-// FollowKubeconfig returns a config whose credentials and CA follow a file. Its server is the one that is named now.
+// FollowKubeconfig is [Follow] for a file.
 func FollowKubeconfig(path string) (*rest.Config, error) {
-	transport := &reloadingTransport{path: path}
-	err := transport.load()
-	return &rest.Config{Host: transport.host, Transport: transport, UserAgent: rest.DefaultKubernetesUserAgent()}, err
+	// The pod's token must not go to another server.
+	return Follow(func() (*rest.Config, error) { return LoadKubeconfig(path, "", false) })
+}
+
+// Follow returns a config whose credentials and CA are always those that load yields. Its server stays the same.
+func Follow(load func() (*rest.Config, error)) (*rest.Config, error) {
+	transport := &reloadingTransport{load: load}
+	if err := transport.reload(); err != nil {
+		return nil, err
+	}
+	return &rest.Config{Host: transport.server.String(), Transport: transport, UserAgent: rest.DefaultKubernetesUserAgent()}, nil
 }
 
 type reloadingTransport struct {
-	path string
+	load func() (*rest.Config, error)
 
 	mu      sync.Mutex // guards the fields below
-	host    string
-	content []byte
-	checked time.Time
+	server  *url.URL
+	loaded  rest.Config
 	current http.RoundTripper
+	checked time.Time
+	failed  error
 }
 
-// load switches to the file's credentials. On failure the former ones stay.
-func (t *reloadingTransport) load() error {
+// reload switches to new credentials, if there are any. On failure the former ones stay.
+func (t *reloadingTransport) reload() error {
 	t.checked = time.Now()
-	content, err := os.ReadFile(t.path)
-	if err != nil || t.current != nil && bytes.Equal(content, t.content) {
-		return err
-	}
-	t.content = content
-	config, err := LoadKubeconfig(t.path, "", false) // The pod's token must not go to another server.
+	config, err := t.load()
 	if err != nil {
 		return err
 	}
-	t.host = cmp.Or(t.host, config.Host)
-	if t.host != config.Host {
-		klog.Background().Error(nil, "The kubeconfig names another server now; restart to use it", "server", config.Host)
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return err
+	}
+	if t.server != nil && t.server.Host != server.Host { // Its credentials are not for this one to see.
+		return fmt.Errorf("the kubeconfig names the server %s now; restart the agent to use it", config.Host)
+	}
+	loaded := *config
+	loaded.Proxy, loaded.AuthConfigPersister = nil, nil // These cannot be compared.
+	if err := rest.LoadTLSFiles(&loaded); err != nil || reflect.DeepEqual(loaded, t.loaded) {
+		return err
 	}
 	next, err := rest.TransportFor(config)
 	if err != nil {
@@ -76,18 +91,23 @@ func (t *reloadingTransport) load() error {
 	}
 	if t.current != nil {
 		utilnet.CloseIdleConnectionsFor(t.current)
-		klog.Background().Info("Loaded new credentials", "kubeconfig", t.path)
+		klog.Background().Info("Loaded new credentials", "server", config.Host)
 	}
-	t.current = next
+	t.server, t.loaded, t.current = cmp.Or(t.server, server), loaded, next
+	if t.server.Path != server.Path {
+		return fmt.Errorf("the kubeconfig names the URL %s now; restart the agent to use it", config.Host)
+	}
 	return nil
 }
 
 func (t *reloadingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.mu.Lock()
 	if time.Since(t.checked) > reloadInterval {
-		if err := t.load(); err != nil {
-			klog.Background().Error(err, "Keeping the former credentials", "kubeconfig", t.path)
+		err := t.reload()
+		if err != nil && !failure.Same(err, t.failed) {
+			klog.Background().Error(err, "Could not take over the kubeconfig", "server", t.server.String())
 		}
+		t.failed = err
 	}
 	current := t.current
 	t.mu.Unlock()

@@ -1,13 +1,16 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -15,7 +18,13 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-const listTimeout = 5 * time.Minute
+const pageTimeout = 5 * time.Minute
+
+// A server gives up on a list after a minute, so pages are sized by their bytes. The first shows how large objects are.
+const (
+	pageBytes                         = 16 << 20
+	firstPage, leastPage, largestPage = 100, 10, 2000
+)
 
 // Query selects the objects of a list or a watch.
 type Query struct {
@@ -24,6 +33,8 @@ type Query struct {
 	Tenant, Namespace, Name, Labels string
 	// MetadataOnly leaves out the objects' bodies.
 	MetadataOnly bool
+	// Sparse lets a cache drop the bodies that no handler wants, and those past a tenant's budget. See [Cache.Whole].
+	Sparse bool
 	// Epoch separates the caches of a resource whose definition has been replaced.
 	Epoch string
 }
@@ -46,30 +57,56 @@ func withoutBodies(request *rest.Request, partialKind string) *rest.Request {
 	return request.SetHeader("Accept", "application/json;as="+partialKind+";g=meta.k8s.io;v=v1,application/json")
 }
 
-// List reads the current objects of a type in one request, and decodes them one
-// at a time so that a large answer is never held whole. It returns the list's version.
+// List reads the current objects of a type, and returns the list's version.
 func (s *Server) List(ctx context.Context, query Query, kind string) ([]*object.Object, string, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	stream, err := s.query(query, "PartialObjectMetadataList").Stream(ctx)
-	if err != nil {
-		return nil, "", fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
-	}
-	defer func() { _ = stream.Close() }()
-
 	var objects []*object.Object
-	version, err := decodeList(json.NewDecoder(stream), func(item []byte) error {
-		if !gjson.GetBytes(item, "kind").Exists() { // The items of a built-in kind come without their type.
-			item = fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, query.Resource.GroupVersion(), kind, item[1:])
-		}
-		obj, err := s.parseItem(query, item)
-		objects = append(objects, obj)
-		return err
-	})
+	version, err := s.each(ctx, query, kind, func(obj *object.Object) { objects = append(objects, obj) })
 	if err != nil {
-		return nil, "", fmt.Errorf("read the list of %s: %w", query.Resource.GroupResource(), err)
+		return nil, "", err
 	}
 	return objects, version, nil
+}
+
+// each lists page by page, and decodes one object at a time, so that no large answer is ever held whole.
+func (s *Server) each(ctx context.Context, query Query, kind string, visit func(*object.Object)) (string, error) {
+	var last metav1.ListMeta
+	for limit := firstPage; ; {
+		request := s.query(query, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
+		if last.Continue != "" {
+			request = request.Param("continue", last.Continue)
+		}
+		items, bytes := 1, 1
+		page, err := readPage(ctx, request, func(item []byte) error {
+			items, bytes = items+1, bytes+len(item)
+			if !gjson.GetBytes(item, "kind").Exists() { // The items of a built-in kind come without their type.
+				item = fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, query.Resource.GroupVersion(), kind, item[1:])
+			}
+			obj, err := s.parseItem(query, item)
+			if err == nil {
+				visit(obj)
+			}
+			return err
+		})
+		if err != nil {
+			return "", fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
+		}
+		page.ResourceVersion = cmp.Or(last.ResourceVersion, page.ResourceVersion)
+		if page.Continue == "" {
+			return page.ResourceVersion, nil
+		}
+		last, limit = page, min(max(pageBytes/(bytes/items), leastPage), largestPage)
+	}
+}
+
+func readPage(ctx context.Context, request *rest.Request, visit func(item []byte) error) (metav1.ListMeta, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	stream, err := request.Stream(ctx)
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	defer func() { _ = stream.Close() }()
+	return decodeList(json.NewDecoder(stream), visit)
 }
 
 func (s *Server) parseItem(query Query, text []byte) (*object.Object, error) {
@@ -81,30 +118,27 @@ func (s *Server) parseItem(query Query, text []byte) (*object.Object, error) {
 }
 
 // decodeList fails on a truncated list, which must never pass for a short one.
-func decodeList(decoder *json.Decoder, visit func(item []byte) error) (version string, err error) {
+func decodeList(decoder *json.Decoder, visit func(item []byte) error) (page metav1.ListMeta, err error) {
 	if _, err := decoder.Token(); err != nil {
-		return "", err
+		return page, err
 	}
 	for decoder.More() {
 		field, err := decoder.Token()
-		if err != nil {
-			return "", err
-		}
-		var value json.RawMessage
-		if field == "items" {
+		switch {
+		case err != nil:
+		case field == "items":
 			err = decodeItems(decoder, visit)
-		} else {
-			err = decoder.Decode(&value)
+		case field == "metadata":
+			err = decoder.Decode(&page)
+		default:
+			err = decoder.Decode(new(json.RawMessage))
 		}
 		if err != nil {
-			return "", err
-		}
-		if field == "metadata" {
-			version = gjson.GetBytes(value, "resourceVersion").Str
+			return page, err
 		}
 	}
 	_, err = decoder.Token()
-	return version, err
+	return page, err
 }
 
 func decodeItems(decoder *json.Decoder, visit func(item []byte) error) error {

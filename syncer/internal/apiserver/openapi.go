@@ -26,7 +26,7 @@ func (s *Server) deriveSchema(ctx context.Context, kind schema.GroupVersionKind)
 	var document struct {
 		Components struct{ Schemas components }
 	}
-	if err := read(ctx, s.client.Get().AbsPath("openapi/v3", groupPath(kind.GroupVersion())), &document); err != nil {
+	if err := s.read(ctx, s.client.Get().AbsPath("openapi/v3", groupPath(kind.GroupVersion())), &document); err != nil {
 		return nil, err
 	}
 	for name, candidate := range document.Components.Schemas {

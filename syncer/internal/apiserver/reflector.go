@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -27,27 +28,45 @@ import (
 // watchBackoff stays short, because kinds often start to be served later, and no event reports that.
 var watchBackoff = Backoff(100*time.Millisecond, 2*time.Second)
 
+// longestRest bounds the pause after lists that have failed slowly.
+const longestRest = 2 * time.Minute
+
+// A pacer spaces the attempts to list and watch.
+type pacer struct {
+	backoff wait.Backoff
+	rest    time.Duration
+}
+
+// after returns the pause that follows an attempt. wasted is how long a server has worked on a list that failed.
+// That is dear, so the pause is at least as long, and doubles.
+func (p *pacer) after(attempt, wasted time.Duration) time.Duration {
+	if wasted == 0 && attempt > time.Minute {
+		p.backoff = watchBackoff
+	}
+	p.rest = min(max(2*p.rest, wasted), 16*wasted, longestRest)
+	return max(p.backoff.Step(), p.rest)
+}
+
 // run feeds the cache from client-go's reflector until ctx ends.
 func (c *Cache) run(ctx context.Context) {
 	requests := Unbroken(&toolscache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch})
 	reflector := toolscache.NewReflectorWithOptions(plainLists{requests}, nil, feed{c}, toolscache.ReflectorOptions{
 		Name: c.query.Resource.GroupResource().String(), Backoff: new(watchBackoff),
 	})
-	backoff := watchBackoff
+	pace := pacer{backoff: watchBackoff}
 	for {
 		began := time.Now()
 		round, end := context.WithCancel(ctx)
 		c.mu.Lock()
 		c.relist = end
 		c.mu.Unlock()
-		if err := reflector.ListAndWatchWithContext(round); err != nil && !apierrors.IsResourceExpired(err) {
+		err := reflector.ListAndWatchWithContext(round)
+		failed, listing := errors.AsType[failedList](err)
+		if err != nil && (listing || !apierrors.IsResourceExpired(err)) {
 			c.fail(round, cmp.Or(errors.Unwrap(err), err)) // The reflector's own words add nothing.
 		}
 		end()
-		if time.Since(began) > time.Minute {
-			backoff = watchBackoff
-		}
-		if !Sleep(ctx, backoff.Step()) {
+		if !Sleep(ctx, pace.after(time.Since(began), failed.took)) {
 			return
 		}
 	}
@@ -69,6 +88,13 @@ type plainLists struct{ *toolscache.ListWatch }
 
 func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
+type failedList struct {
+	error
+	took time.Duration
+}
+
+func (e failedList) Unwrap() error { return e.error }
+
 // list ignores the options: every list is whole and current.
 func (c *Cache) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	typ, err := c.Server.Discover(ctx, c.query.Resource)
@@ -76,9 +102,10 @@ func (c *Cache) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object,
 		return nil, err
 	}
 	c.beginList()
-	objects, version, err := c.Server.List(ctx, c.query, typ.Kind)
+	began := time.Now()
+	objects, version, err := c.listThinly(ctx, typ.Kind)
 	if err != nil {
-		return nil, err
+		return nil, failedList{err, time.Since(began)}
 	}
 	c.mu.Lock()
 	c.typ = typ

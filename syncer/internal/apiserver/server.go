@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,9 @@ type Server struct {
 	client   *rest.RESTClient
 	settings Settings
 
+	// lockedOut is when the server last refused our credentials. It is nil once it has taken them again.
+	lockedOut atomic.Pointer[time.Time]
+
 	mu     sync.Mutex // guards caches and their counts of users
 	caches map[Query]*Cache
 }
@@ -44,6 +48,8 @@ type Settings struct {
 	Tenants Router
 	// Index yields the terms under which [Cache.Find] finds an object.
 	Index func(*object.Object) []string
+	// Owner returns the tenant for whom an object in the service cluster was made, or "".
+	Owner func(*object.Object) string
 	// DryRun holds back every write.
 	DryRun *DryRun
 }
@@ -136,19 +142,33 @@ func (s *Server) countWrite(ctx context.Context, verb string) {
 	}
 }
 
-// send makes every request for a single object, and is the one place where a server's words are redacted.
-func send(ctx context.Context, resource schema.GroupVersionResource, request *rest.Request) ([]byte, error) {
+// send makes every request for a single object.
+func (s *Server) send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	result := request.Do(ctx)
 	switch err := result.Error(); {
 	case err == nil:
+		s.lockedOut.Store(nil)
 		return result.Raw()
-	case object.IsSecret(resource), ctx.Value(secretKey{}) != nil:
-		return nil, failure.Redact(err)
+	case failure.IsLockedOut(err):
+		s.lockedOut.Store(new(time.Now()))
+		return nil, err
 	default:
 		return nil, err
 	}
+}
+
+// write is the one place where a server's words are redacted. Only a write is judged by its object's content.
+func (s *Server) write(
+	ctx context.Context, verb string, resource schema.GroupVersionResource, request *rest.Request,
+) ([]byte, error) {
+	s.countWrite(ctx, verb)
+	answer, err := s.send(ctx, request)
+	if object.IsSecret(resource) || ctx.Value(secretKey{}) != nil && resource != object.Namespaces {
+		err = failure.Redact(err)
+	}
+	return answer, err
 }
 
 func (s *Server) parse(text []byte, err error) (*object.Object, error) {
@@ -164,7 +184,7 @@ func (s *Server) parse(text []byte, err error) (*object.Object, error) {
 
 // Get reads one object in full.
 func (s *Server) Get(ctx context.Context, from schema.GroupVersionResource, key object.Key) (*object.Object, error) {
-	return s.parse(send(ctx, from, s.collection(http.MethodGet, from, key).Name(key.Name)))
+	return s.parse(s.send(ctx, s.collection(http.MethodGet, from, key).Name(key.Name)))
 }
 
 // GetMetadata reads one object without its body.
@@ -172,7 +192,7 @@ func (s *Server) GetMetadata(
 	ctx context.Context, from schema.GroupVersionResource, key object.Key,
 ) (*object.Object, error) {
 	request := withoutBodies(s.collection(http.MethodGet, from, key).Name(key.Name), "PartialObjectMetadata")
-	obj, err := s.parse(send(ctx, from, request))
+	obj, err := s.parse(s.send(ctx, request))
 	if err != nil {
 		return nil, err
 	}
@@ -186,12 +206,12 @@ func (s *Server) Create(
 	if dry := s.settings.DryRun; dry != nil && resource != accessReviews { // A review stores nothing.
 		return dry.create(ctx, resource, key, content)
 	}
-	s.countWrite(ctx, "create")
 	request := s.collection(http.MethodPost, resource, key).Body(object.Encode(content))
-	return s.parse(send(ctx, resource, validated(ctx, request)))
+	return s.parse(s.write(ctx, "create", resource, validated(ctx, request)))
 }
 
 // Patch changes exactly the version of the object that is given, and fails with a conflict against any other.
+// A narrow change also takes a later version that has what it rests on.
 // An empty change costs no request.
 func (s *Server) Patch(
 	ctx context.Context, resource schema.GroupVersionResource, obj *object.Object, change object.Change,
@@ -202,7 +222,18 @@ func (s *Server) Patch(
 	if dry := s.settings.DryRun; dry != nil {
 		return dry.patch(ctx, resource, obj, change)
 	}
-	condition := []object.Operation{{Op: "replace", Path: "/metadata/resourceVersion", Value: obj.Version}}
+	sameVersion := []object.Operation{{Op: "replace", Path: "/metadata/resourceVersion", Value: obj.Version}}
+	patched, err := s.patch(ctx, resource, obj, change, sameVersion)
+	if change.Narrow && apierrors.IsConflict(err) {
+		return s.patch(ctx, resource, obj, change, change.Preconditions(obj))
+	}
+	return patched, err
+}
+
+func (s *Server) patch(
+	ctx context.Context, resource schema.GroupVersionResource, obj *object.Object, change object.Change,
+	condition []object.Operation,
+) (*object.Object, error) {
 	request := s.collection(http.MethodPatch, resource, obj.Key).Name(obj.Name).
 		SetHeader("Content-Type", string(types.JSONPatchType)).
 		Body(object.Encode(append(condition, change.Operations...)))
@@ -212,10 +243,10 @@ func (s *Server) Patch(
 	if change.DryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
-	s.countWrite(ctx, "patch")
-	patched, err := s.parse(send(ctx, resource, validated(ctx, request)))
+	patched, err := s.parse(s.write(ctx, "patch", resource, validated(ctx, request)))
 	if apierrors.IsInvalid(err) {
 		// The server applies a patch before it compares versions, so a path that has gone hides the conflict.
+		// It answers a failed test in the same way.
 		if live, getErr := s.Get(ctx, resource, obj.Key); getErr == nil && live.Version != obj.Version {
 			return nil, apierrors.NewConflict(resource.GroupResource(), obj.Name, errors.New("the object has changed"))
 		}
@@ -237,14 +268,14 @@ func (s *Server) Delete(
 		Preconditions:     &metav1.Preconditions{UID: &obj.UID, ResourceVersion: &obj.Version},
 		PropagationPolicy: &policy,
 	})
-	s.countWrite(ctx, "delete")
-	_, err := send(ctx, resource, s.collection(http.MethodDelete, resource, obj.Key).Name(obj.Name).Body(body))
+	request := s.collection(http.MethodDelete, resource, obj.Key).Name(obj.Name).Body(body)
+	_, err := s.write(ctx, "delete", resource, request)
 	return err
 }
 
 // read decodes an answer that is not an object, such as a discovery document.
-func read(ctx context.Context, request *rest.Request, into any) error {
-	body, err := send(ctx, schema.GroupVersionResource{}, request)
+func (s *Server) read(ctx context.Context, request *rest.Request, into any) error {
+	body, err := s.send(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,12 @@
 package apiserver
 
 import (
+	"errors"
+
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -40,17 +43,29 @@ func (c *Cache) change(edit func() []transition) {
 	}
 }
 
+// store and drop need the lock.
+func (c *Cache) store(obj *object.Object) {
+	c.refund(c.Get(obj.Key))
+	c.objects.Update(obj.String(), c.afford(c.held, obj))
+}
+
+func (c *Cache) drop(stored *object.Object) {
+	c.refund(stored)
+	c.objects.Delete(stored.String())
+}
+
 func (c *Cache) put(obj *object.Object) []transition {
 	stored := c.Get(obj.Key)
 	if stored != nil && (stored.Version == obj.Version || newer(stored.Version, obj.Version)) {
 		return nil
 	}
-	c.objects.Update(obj.String(), obj)
+	c.store(obj)
 	return []transition{{before: stored, after: obj}}
 }
 
 // observe stores an object that the watch delivered.
 func (c *Cache) observe(obj *object.Object) {
+	obj = c.thin(obj)
 	c.change(func() []transition {
 		c.seen = obj.Version
 		delete(c.ahead, obj.Key)
@@ -66,7 +81,7 @@ func (c *Cache) observeDeletion(obj *object.Object) {
 			return nil // A namesake has been created since.
 		}
 		delete(c.ahead, obj.Key)
-		c.objects.Delete(obj.String())
+		c.drop(stored)
 		return []transition{{before: stored, deleted: obj}}
 	})
 }
@@ -79,9 +94,12 @@ func (c *Cache) remember(obj *object.Object) {
 	}
 	c.change(func() []transition {
 		stored := c.Get(obj.Key)
-		if stored != nil && stored.Version == obj.Version && !sameContent(stored, obj) {
-			c.objects.Update(obj.String(), obj) // The watch delivered this version by another schema.
+		switch same := stored != nil && stored.Version == obj.Version; {
+		case same && !sameContent(stored, obj): // The watch delivered this version by another schema.
+			c.store(obj)
 			return []transition{{before: stored, after: obj}}
+		case same && stored.Partial && !obj.Partial: // Whoever has asked for the body is likely to need it again.
+			c.store(obj)
 		}
 		if !newer(obj.Version, c.seen) {
 			return nil
@@ -113,13 +131,13 @@ func (c *Cache) replace(listed []*object.Object, version string) {
 		for _, obj := range listed {
 			present.Insert(obj.Key)
 			if stored := c.Get(obj.Key); stored == nil || stored.JSON != obj.JSON && !overtook(stored) {
-				c.objects.Update(obj.String(), obj)
+				c.store(obj)
 				transitions = append(transitions, transition{before: stored, after: obj})
 			}
 		}
 		for _, stored := range c.All() {
 			if !present.Has(stored.Key) && !overtook(stored) {
-				c.objects.Delete(stored.String())
+				c.drop(stored)
 				transitions = append(transitions, transition{before: stored})
 			}
 		}
@@ -135,10 +153,11 @@ func (c *Cache) replace(listed []*object.Object, version string) {
 }
 
 // setState notes a failure, or with nil that the cache follows the server.
-// It reports whether that is news.
+// It reports whether that is news. Another cause of the same outage is no change of state.
 func (c *Cache) setState(err error) bool {
 	c.mu.Lock()
-	changed := (c.err == nil) != (err == nil) || err != nil && c.err.Error() != err.Error()
+	news := !failure.Same(c.err, err)
+	changed := (c.err == nil) != (err == nil) || errors.Is(c.err, failure.ErrFilling)
 	c.err, c.filled = err, c.filled || err == nil
 	select {
 	case <-c.listed:
@@ -153,5 +172,5 @@ func (c *Cache) setState(err error) bool {
 			handler.State()
 		}
 	}
-	return changed
+	return news
 }

@@ -73,9 +73,30 @@ func TestCachedSecretHoldsNoValue(t *testing.T) {
 func TestTruncatedListIsAnError(t *testing.T) {
 	const list = `{"items":[{"metadata":{}},{"metadata":{}}],"metadata":{"resourceVersion":"7"}}`
 	for length := range len(list) + 1 {
-		version, err := decodeList(json.NewDecoder(strings.NewReader(list[:length])), func([]byte) error { return nil })
-		if whole := length == len(list); (err == nil) != whole || whole && version != "7" {
-			t.Errorf("%s: got %q, %v", list[:length], version, err)
+		page, err := decodeList(json.NewDecoder(strings.NewReader(list[:length])), func([]byte) error { return nil })
+		if whole := length == len(list); (err == nil) != whole || whole && page.ResourceVersion != "7" {
+			t.Errorf("%s: got %+v, %v", list[:length], page, err)
 		}
+	}
+}
+
+func TestSparseCacheHoldsOnlyWantedBodiesWithinEachBudget(t *testing.T) {
+	cache := newCache(&Server{}, Query{Sparse: true})
+	cache.handlers = []*Handler{{Wants: func(obj *object.Object) bool { return obj.Name != "unused" }}}
+	cache.replace(nil, "1")
+	version := 1
+	holds := func(tenant, name string, size int) bool {
+		version++
+		obj, _ := object.Parse(fmt.Sprintf(`{"metadata":{"name":%q,"resourceVersion":"%d"},"data":"%s"}`,
+			name, version, strings.Repeat("x", size)))
+		obj.Tenant = tenant
+		cache.observe(obj)
+		return !cache.Get(obj.Key).Partial
+	}
+	const half = BodyBudget / 2
+	got := fmt.Sprint(holds("a", "unused", 1), holds("a", "first", half), holds("a", "second", half),
+		holds("a", "small", 1), holds("b", "first", half), holds("a", "first", 1), holds("a", "second", half))
+	if got != "false true false true true true true" {
+		t.Errorf("got %s", got)
 	}
 }

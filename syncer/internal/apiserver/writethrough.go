@@ -67,10 +67,19 @@ func (c *Cache) Confirm(ctx context.Context, obj *object.Object) error {
 	return err
 }
 
+// ConfirmFate is like [Cache.Confirm], but asks only that the object has not been deleted since.
+func (c *Cache) ConfirmFate(ctx context.Context, obj *object.Object) error {
+	live, err := c.Fetch(ctx, obj.Key)
+	if apierrors.IsNotFound(err) || err == nil && (live.UID != obj.UID || live.Terminating() != obj.Terminating()) {
+		return failure.ErrStale
+	}
+	return err
+}
+
 // Managers reads who has written which fields of that version of a cached object.
 func (c *Cache) Managers(ctx context.Context, obj *object.Object) ([]metav1.ManagedFieldsEntry, error) {
 	var live metav1.PartialObjectMetadata
-	text, err := send(ctx, c.query.Resource, c.Server.collection(http.MethodGet, c.query.Resource, obj.Key).Name(obj.Name))
+	text, err := c.Server.send(ctx, c.Server.collection(http.MethodGet, c.query.Resource, obj.Key).Name(obj.Name))
 	if err == nil {
 		err = json.Unmarshal(text, &live)
 	}
@@ -116,7 +125,8 @@ func (c *Cache) Horizon(ctx context.Context) (Horizon, error) {
 	var answer metav1.PartialObjectMetadataList
 	query := c.query
 	query.MetadataOnly = true
-	if err := read(ctx, c.Server.query(query, "PartialObjectMetadataList").Param("limit", "1"), &answer); err != nil {
+	request := c.Server.query(query, "PartialObjectMetadataList").Param("limit", "1")
+	if err := c.Server.read(ctx, request, &answer); err != nil {
 		return Horizon{}, fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
 	}
 	return Horizon{cache: c, version: answer.ResourceVersion}, nil

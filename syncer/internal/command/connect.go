@@ -26,7 +26,7 @@ var (
 
 // ServiceConfig takes the values of --kubeconfig and --context.
 func ServiceConfig(path, context string) (*rest.Config, error) {
-	config, err := apiserver.LoadKubeconfig(path, context, true)
+	config, err := apiserver.LoadKubeconfig(path, context, path == "")
 	if errors.Is(err, apiserver.ErrNoKubeconfig) {
 		return nil, errNoCluster
 	}
@@ -142,6 +142,6 @@ func (a *agent) connect(ctx context.Context) error {
 		return fmt.Errorf("--kcp-kubeconfig: %w", err)
 	}
 	go func() { _ = a.tenancy.Start(ctx) }() // It cannot fail, and ends with the command.
-	_, err = a.tenancy.Served(ctx, schema.GroupResource{})
-	return cmp.Or(err, a.service.connect())
+	served, err := a.tenancy.Served(ctx, schema.GroupResource{})
+	return cmp.Or(err, served.Outage, a.service.connect())
 }

@@ -111,6 +111,7 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 }
 
 func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any, error) {
+	ctx := command.Context()
 	documents, err := manifest.Read(r.objectFile, command.InOrStdin())
 	if err != nil {
 		return nil, err
@@ -142,9 +143,9 @@ func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any,
 		return nil, errors.New("the object would get no copy: sync is off, or it does not match spec.filter.resource")
 	}
 
-	key, placeErr := p.Place(source, tenant)
-	payload, _, payloadErr := p.Rules.Payload(source, plan.Target{Type: p.Service, Key: key})
-	labels, err := p.NamespaceLabels(source, tenant, nil)
+	key, placeErr := p.Place(ctx, source, tenant)
+	payload, _, payloadErr := p.Rules.Payload(ctx, source, plan.Target{Type: p.Service, Key: key})
+	labels, err := p.NamespaceLabels(ctx, source, tenant, nil)
 	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
 		return nil, err
 	}

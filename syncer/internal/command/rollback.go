@@ -52,13 +52,13 @@ func (m *migration) writeState(ctx context.Context, found holdings, source locat
 		related, relatedErr := m.fetch(ctx, source, use, use.Origin.Opposite())
 		switch err := cmp.Or(originalErr, relatedErr); {
 		case err == nil && found.keeper.WhoseRelated(related, source.Tenant, use).IsCopy():
-			noteSent(state, found.plan.Related[i].Rules, original, related)
+			noteSent(ctx, state, found.plan.Related[i].Rules, original, related)
 		case err != nil && !apierrors.IsNotFound(err):
 			return err
 		}
 	}
 	// The primary goes last, since a related object with its name has the same key.
-	noteSent(state, found.plan.Rules, source.Object, copied.Object)
+	noteSent(ctx, state, found.plan.Rules, source.Object, copied.Object)
 
 	secret := state.Secret(m.namespace, found.plan.Tenant.GroupVersionKind(), source.Key)
 	key := object.Key{Namespace: secret.Namespace, Name: secret.Name}
@@ -72,9 +72,9 @@ func (m *migration) writeState(ctx context.Context, found holdings, source locat
 
 // noteSent puts into a state what the record says was sent, rather than what the
 // source says now. api-syncagent then applies the edits that came after the agent stopped.
-func noteSent(state takeover.State, rules plan.Rules, source, copied *object.Object) {
+func noteSent(ctx context.Context, state takeover.State, rules plan.Rules, source, copied *object.Object) {
 	if rec, err := record.Read(copied); err == nil {
-		desired, _, _ := rules.Payload(source, plan.Target{Copy: copied}) // If the rules fail now, the copy's values do.
+		desired, _, _ := rules.Payload(ctx, source, plan.Target{Copy: copied}) // If the rules fail now, the copy's values do.
 		kind := schema.FromAPIVersionAndKind(source.Field("apiVersion").Str, source.Field("kind").Str)
 		state.Put(source.Key, kind, merge.Rewind(copied.Content(), desired, rec.Fields))
 	}

@@ -3,6 +3,8 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -45,19 +47,26 @@ func newStatus() *cobra.Command {
 		s         service
 		namespace string
 		output    format
+		every     bool
 	)
 	command := &cobra.Command{
 		Use:   "status [NAME]",
-		Short: "Show the definitions and who leads, or one definition's failing objects",
+		Short: "Show the definitions and who leads, or one definition's failing and waiting objects",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, names []string) error {
+			if every && len(names) == 0 {
+				return errors.New("--all needs the name of a definition")
+			}
 			all, err := s.definitions(command.Context(), s.selector, names...)
+			if err == nil && every {
+				err = s.listAll(command.Context(), all[0])
+			}
 			if err != nil {
 				return err
 			}
 			state := overview{Definitions: []definitionStatus{}}
 			for _, def := range all {
-				def.Status.LastValid = nil
+				def.Status.LastValid, def.Status.Listing = nil, nil
 				shown := definitionStatus{def.Name, def.Spec.Resource.Kind, def.Generation, def.Status}
 				state.Definitions = append(state.Definitions, shown)
 			}
@@ -75,6 +84,7 @@ func newStatus() *cobra.Command {
 	s.register(command)
 	s.registerSelector(command)
 	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the agent's namespace, to find its lease (default all)")
+	command.Flags().BoolVar(&every, "all", false, "ask the agent for every object that fails or waits, not the ten oldest")
 	output.register(command)
 	return command
 }
@@ -97,7 +107,7 @@ func leaders(ctx context.Context, server *apiserver.Server, namespace string) ([
 
 func (o overview) text(w io.Writer) {
 	row(w, "NAME", "KIND", "VALID", "PUBLISHED", "SYNCING", "READY", "REASON", "GENERATION", "RUNNING",
-		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED", "MISSING")
+		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED", "MISSING", "WAITING")
 	for _, def := range o.Definitions {
 		condition := func(kind string) *metav1.Condition {
 			return cmp.Or(meta.FindStatusCondition(def.Conditions, kind), &metav1.Condition{Status: "-", Reason: "-"})
@@ -105,7 +115,7 @@ func (o overview) text(w io.Writer) {
 		ready, counts := condition(v1alpha1.ConditionReady), ptr.Deref(def.Objects, v1alpha1.ObjectCounts{})
 		row(w, def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
 			condition(v1alpha1.ConditionSyncing).Status, ready.Status, ready.Reason, def.Generation, def.RunningGeneration,
-			counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused, counts.Missing)
+			counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused, counts.Missing, counts.Waiting)
 	}
 	if len(o.Agents) > 0 {
 		row(w)
@@ -124,16 +134,30 @@ func (d definitionStatus) details(w io.Writer) {
 	for _, warning := range d.Warnings {
 		row(w, "Warning:", warning)
 	}
-	if len(d.Failures) == 0 {
-		return
+	age := func(since metav1.Time) string { return duration.HumanDuration(time.Since(since.Time)) }
+	heading := func(rows int, columns ...any) {
+		if rows > 0 {
+			row(w)
+			row(w, columns...)
+		}
 	}
-	row(w)
-	row(w, "FAILING OBJECT", "FOR", "CAUSE")
-	for _, f := range d.Failures {
-		key := object.Key{Tenant: f.Cluster, Namespace: f.Namespace, Name: f.Name}
-		row(w, key, duration.HumanDuration(time.Since(f.Since.Time)), f.Message)
+	heading(len(d.Failures), "FAILING OBJECT", "FOR", "CAUSE")
+	for _, o := range d.Failures {
+		row(w, object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}, age(o.Since), o.Message)
 	}
-	if d.Objects != nil && int(d.Objects.Failing) > len(d.Failures) {
-		row(w, "These are the oldest. The agent's log has the others.")
+	heading(len(d.Waiting), "WAITING OBJECT", "FOR", "CAUSE")
+	for _, o := range d.Waiting {
+		key := object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}
+		row(w, strings.TrimSpace(o.Resource+" "+key.String()), age(o.Since), o.Message)
+	}
+	if d.Objects != nil && int(d.Objects.Failing+d.Objects.Waiting) > len(d.Failures)+len(d.Waiting) {
+		row(w, "These are the oldest. Add --all for the others.")
+	}
+	if b := d.Bindings; b != nil && len(b.Problems) > 0 {
+		row(w)
+		row(w, fmt.Sprintf("Bindings: %d, of which %d lag and %d lack a claim.", b.Total, b.Lagging, b.MissingClaims))
+		for _, problem := range b.Problems {
+			row(w, object.Key{Tenant: problem.Cluster, Name: problem.Name}, problem.Message)
+		}
 	}
 }

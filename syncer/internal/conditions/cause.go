@@ -3,6 +3,7 @@ package conditions
 
 import (
 	"errors"
+	"time"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 )
@@ -51,9 +52,36 @@ type Sync struct {
 	Err error
 	// Starting is set while an endpoint is being listed, and Serving if any endpoint serves the kind.
 	Starting, Serving bool
-	// Counted is set once Counts and Failures cover every object.
-	Counted  bool
-	Counts   v1alpha1.ObjectCounts
-	Failures []v1alpha1.ObjectFailure
+	// Counted is set once what follows covers every object.
+	Counted bool
+	Counts  v1alpha1.ObjectCounts
+	// Failures and Waiting are complete, with the oldest first.
+	Failures []Failure
+	Waiting  []v1alpha1.WaitingObject
+	// Pending sources have no copy yet, and Deleting ones are still held. Backlog is the work that waits for a worker.
+	Pending, Deleting, Backlog Pile
+
+	// Bindings is nil unless every endpoint has told of them.
+	Bindings *v1alpha1.Bindings
 	Warnings []string
+}
+
+// Failure is one source's failure.
+type Failure struct {
+	v1alpha1.ObjectFailure
+	// Gist is equal for failures with the same cause.
+	Gist string
+}
+
+// A Pile is a number of things, and the time since which the oldest has been there.
+type Pile struct {
+	Count int
+	Since time.Time
+}
+
+// Add puts one more on the pile.
+func (p *Pile) Add(since time.Time) {
+	if p.Count++; p.Count == 1 || since.Before(p.Since) {
+		p.Since = since
+	}
 }

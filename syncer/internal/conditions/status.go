@@ -3,8 +3,8 @@ package conditions
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +19,7 @@ const conditionLimit = 16 << 10
 
 // Facts are what is known of one definition.
 type Facts struct {
+	Now time.Time
 	// Generation is the one that was validated last.
 	Generation              int64
 	ValidateErr, PrepareErr error
@@ -42,6 +43,8 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	}
 	valid, published, syncing := facts.valid(), facts.published(status), facts.syncing()
 	conditions := []metav1.Condition{valid, published, syncing, facts.ready(valid, published, syncing)}
+	conditions = append(conditions, facts.objectsSynced(status))
+	status.Listing = facts.answer(status.Listing)
 	if valid.Reason == v1alpha1.ReasonInvalidSpec {
 		conditions = append(conditions, holds(v1alpha1.ConditionStalled, valid.Reason, valid.Message))
 	} else {
@@ -49,27 +52,54 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	}
 	for _, condition := range conditions {
 		condition.ObservedGeneration = facts.Generation
-		condition.Message = failure.Shorten(steady(condition.Message), conditionLimit)
+		condition.Message = failure.Shorten(failure.Steady(condition.Message), conditionLimit)
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 
 	switch child := facts.Child; {
 	case child == nil && facts.State == supervisor.Idle && facts.ValidateErr != nil:
-		status.Objects, status.Failures, status.Warnings = nil, nil, nil
+		forgetObjects(&status)
+		status.Warnings = nil
 	case child != nil:
 		status.ResourceSchemaName = cmp.Or(child.Schema, status.ResourceSchemaName)
 		status.Warnings = nil
 		for _, warning := range slices.Concat(facts.warnings(), child.Warnings, child.Sync.Warnings) {
-			status.Warnings = append(status.Warnings, failure.Shorten(steady(warning), failure.MessageLimit))
+			status.Warnings = append(status.Warnings, failure.Shorten(failure.Steady(warning), failure.MessageLimit))
 		}
 		if !child.Syncs {
-			status.Objects, status.Failures = nil, nil
+			forgetObjects(&status)
 		} else if child.Sync.Counted { // Until then the last counts are the better guess.
-			status.Objects, status.Failures = &child.Sync.Counts, child.Sync.Failures
+			child.Sync.describe(&status)
 		}
+		status.Bindings = cmp.Or(child.Sync.Bindings, status.Bindings)
 	}
 	return status
 }
+
+func forgetObjects(status *v1alpha1.PublishedResourceStatus) {
+	status.Objects, status.Failures, status.Waiting, status.Bindings = nil, nil, nil, nil
+}
+
+// Deselected returns the status of a definition that its agent no longer runs. What was published stays so.
+func Deselected(before v1alpha1.PublishedResourceStatus, generation int64) v1alpha1.PublishedResourceStatus {
+	status := *before.DeepCopy()
+	message := fmt.Sprintf("The definition has left the selector of the agent %s, and no other has taken it up. "+
+		"Existing copies stay as they are.", before.Agent)
+	for _, condition := range []metav1.Condition{
+		fails(v1alpha1.ConditionSyncing, v1alpha1.ReasonNotSelected, message),
+		fails(v1alpha1.ConditionReady, v1alpha1.ReasonNotSelected, message),
+		unknown(v1alpha1.ConditionObjectsSynced, v1alpha1.ReasonNotSelected, message),
+	} {
+		condition.ObservedGeneration = generation
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	forgetObjects(&status)
+	status.Agent, status.RunningGeneration, status.Warnings, status.Listing = "", 0, nil, nil
+	return status
+}
+
+// stopped reports whether no child is about to start.
+func (f Facts) stopped() bool { return cmp.Or(f.ValidateErr, f.PrepareErr) != nil }
 
 func (f Facts) warnings() []string {
 	if f.FallbackErr == nil {
@@ -79,17 +109,16 @@ func (f Facts) warnings() []string {
 		"so sync stops at the next restart or change of leader: %v", f.ChildGeneration, f.FallbackErr)}
 }
 
-var localPort = regexp.MustCompile(`:\d+->`)
-
-// steady removes the part of a network error that differs on every attempt.
-func steady(message string) string { return localPort.ReplaceAllString(message, "->") }
-
 func holds(kind, reason, message string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: message}
 }
 
 func fails(kind, reason, message string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message}
+}
+
+func unknown(kind, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: reason, Message: message}
 }
 
 func failsWith(kind string, err error, fallbackReason string) metav1.Condition {
@@ -152,7 +181,7 @@ func (f Facts) syncing() metav1.Condition {
 		return fails(kind, v1alpha1.ReasonChildFailed, fmt.Sprintf("The child is being restarted: %v", f.RunErr))
 	case blocksSync(f.PrepareErr):
 		return failsWith(kind, f.PrepareErr, "")
-	case f.Child == nil && cmp.Or(f.ValidateErr, f.PrepareErr) != nil:
+	case f.Child == nil && f.stopped():
 		return fails(kind, v1alpha1.ReasonNotRunning, "No child is running. Existing copies stay as they are.")
 	case f.Child != nil && !f.Child.Syncs:
 		return fails(kind, v1alpha1.ReasonDisabled, "Synchronization is switched off.")
@@ -187,6 +216,7 @@ func Urgent(before, after v1alpha1.PublishedResourceStatus) bool {
 	return before.ObservedGeneration != after.ObservedGeneration ||
 		before.RunningGeneration != after.RunningGeneration ||
 		before.ResourceSchemaName != after.ResourceSchemaName || before.ExportIdentity != after.ExportIdentity ||
+		before.Listing != nil && before.Listing.AnsweredAt == nil ||
 		!slices.EqualFunc(before.Conditions, after.Conditions, func(a, b metav1.Condition) bool {
 			return a.Status == b.Status && a.Reason == b.Reason
 		})

@@ -35,6 +35,9 @@ func because(reason string) error { return conditions.Because(reason, io.EOF) }
 func summary(s status) string {
 	var reasons []string
 	for _, c := range s.Conditions {
+		if c.Type == v1alpha1.ConditionObjectsSynced { // It has a test of its own.
+			continue
+		}
 		reasons = append(reasons, map[metav1.ConditionStatus]string{"False": "!", "Unknown": "?"}[c.Status]+c.Reason)
 	}
 	return strings.Join(reasons, " ")
@@ -117,5 +120,12 @@ func TestWhatIsKeptOfAnEarlierStatus(t *testing.T) {
 		if got != test.want || conditions.Urgent(before, after) != test.urgent || !published {
 			t.Errorf("%s: got %s, %s", name, got, summary(after))
 		}
+	}
+}
+
+func TestDeselectedDefinitionClaimsNothing(t *testing.T) {
+	after := conditions.Deselected(conditions.Derive(status{Agent: "ns/a"}, running(func(*facts) {})), 2)
+	if summary(after) != "Valid Published !NotSelected !NotSelected" || after.Objects != nil || after.Agent != "" {
+		t.Errorf("got %+v", after)
 	}
 }

@@ -77,5 +77,5 @@ func statusChange(order StatusOrder, status any) object.Change {
 	if status == nil {
 		change.Operations[0].Op = "remove"
 	}
-	return change
+	return change.Narrowly() // Or a source that is edited without pause would never get one.
 }

@@ -15,10 +15,12 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
-	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -34,9 +36,14 @@ type Config struct {
 	Tenancy tenancy.Tenancy
 	// Workers is the number of objects in flight.
 	Workers      int
+	Memory       *memory.Budget
 	ResyncPeriod time.Duration
 	// ServiceEpoch and TenantEpoch change when the kind is redefined on that side, and it must be listed afresh.
 	ServiceEpoch, TenantEpoch string
+	// Demand is what tenants must have bound and granted.
+	Demand tenancy.Demand
+	// Failures returns those that an earlier child has reported.
+	Failures func() []v1alpha1.ObjectFailure
 }
 
 // Dispatcher runs once. Health may be called at any time after Warm.
@@ -56,14 +63,16 @@ type Dispatcher struct {
 	// homes holds where each tenant's sources are. That is one endpoint, unless the tenant is moving.
 	homes   map[string][]*endpoint
 	orphans orphanCount
+	// unserved is since when no tenant has had the kind.
+	unserved doubt
 }
 
 // New acquires nothing.
 func New(config Config) *Dispatcher {
 	d := &Dispatcher{config: config, homes: map[string][]*endpoint{}}
-	d.sweeps.due, d.sweeps.left = sets.New[string](), map[string]int{}
+	d.sweeps.due, d.sweeps.left = sets.New[string](), map[string]leftovers{}
 	d.queue = queue{workers: config.Workers, perform: d.perform, entries: map[task]*entry{}}
-	d.service = view.NewSet(object.ServiceSide, config.Service, nil, func() {
+	d.service = view.NewSet(object.ServiceSide, config.Service, d.wants, nil, func() {
 		for _, e := range d.current() {
 			e.recheck.Raise()
 		}
@@ -72,11 +81,24 @@ func New(config Config) *Dispatcher {
 }
 
 func (d *Dispatcher) copiesQuery() apiserver.Query {
-	return apiserver.Query{Resource: d.config.Plan.Service.GroupVersionResource, Epoch: d.config.ServiceEpoch}
+	return apiserver.Query{Resource: d.config.Plan.Service.GroupVersionResource, Epoch: d.config.ServiceEpoch, Sparse: true}
 }
 
 func (d *Dispatcher) sourcesQuery() apiserver.Query {
-	return apiserver.Query{Resource: d.config.Plan.Tenant.GroupVersionResource, Epoch: d.config.TenantEpoch}
+	return apiserver.Query{Resource: d.config.Plan.Tenant.GroupVersionResource, Epoch: d.config.TenantEpoch, Sparse: true}
+}
+
+// wants keeps only the metadata of the objects of a related kind that nothing uses.
+func (d *Dispatcher) wants(resource object.Resource) func(*object.Object) bool {
+	related := slices.ContainsFunc(d.config.Plan.Related, func(entry *plan.Entry) bool {
+		return entry.On(resource.Side) == resource.GroupVersionResource
+	})
+	if !related || resource.GroupVersionResource == object.Namespaces {
+		return nil
+	}
+	return func(obj *object.Object) bool {
+		return d.config.Keeper.InUse(resource.GroupVersionResource, obj, d.copies)
+	}
 }
 
 // Warm opens the watches that Run will need, and waits for the copies to be
@@ -90,18 +112,24 @@ func (d *Dispatcher) Warm(ctx context.Context, served bool) error {
 	}
 	d.copies = open(d.config.Service, d.copiesQuery())
 	d.syncer = primary.New(d.config.Config, d.copies)
-	for _, entry := range d.config.Plan.Related {
-		_, _ = d.service.Cache(entry.On(object.ServiceSide)) // It need not have filled yet.
-	}
-	for _, e := range d.config.Tenancy.Endpoints() {
+	endpoints := d.config.Tenancy.Endpoints()
+	for _, e := range endpoints {
 		if served {
 			open(e.Server(), d.sourcesQuery())
 		}
-		for _, entry := range d.config.Plan.Related {
-			open(e.Server(), apiserver.Query{Resource: entry.On(object.TenantSide)})
+	}
+	if err := d.copies.Wait(ctx); err != nil { // They say which related objects are in use.
+		return fmt.Errorf("watch %s in the service cluster: %w", d.config.Plan.Service.GroupResource(), err)
+	}
+	for _, entry := range d.config.Plan.Related {
+		_, _ = d.service.Cache(entry.On(object.ServiceSide)) // It need not have filled yet.
+		for _, e := range endpoints {
+			resource := object.TenantSide.Resource(entry.On(object.TenantSide))
+			_, release := view.Wants(d.wants).Watch(e.Server(), resource, apiserver.Handler{})
+			d.warmed = append(d.warmed, release)
 		}
 	}
-	return failure.Wrap(d.copies.Wait(ctx), "watch %s in the service cluster", d.config.Plan.Service.GroupResource())
+	return nil
 }
 
 // Close releases every watch. Run must have returned.
@@ -123,6 +151,12 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 	defer running.Wait()
 	intake, stopIntake := context.WithCancel(ctx)
 	defer stopIntake()
+
+	for _, entry := range d.config.Plan.Related {
+		if cache, err := d.service.Cache(entry.On(object.ServiceSide)); err == nil {
+			_ = cache.LoadBodies(ctx) // Failing that, each pass reads its own.
+		}
+	}
 	d.followEndpoints(ctx, intake, &running)
 	for _, release := range d.warmed[1:] { // The endpoints hold these watches now, and release them when they leave.
 		release()
@@ -253,26 +287,24 @@ func (d *Dispatcher) perform(t task, turn primary.Turn) (outcome decide.Outcome)
 		}
 	}()
 
+	ticket := d.config.Memory.Ticket(t.key.Tenant)
+	defer ticket.Release()
+	scope := func(v *view.View) related.Scope { return site.Scope(t.key.Tenant, v, ticket) }
+	peek := func() related.Scope { return scope(t.at.views.Peek(d.service, t.key.Tenant)) }
 	switch t.job {
 	case finalizeJob:
-		wait, err := d.relatedPass(t).Finalize(ctx, record.NewRef(*t.original, t.key.Namespace, t.key.Name))
-		if err != nil {
-			log.Info("Could not release a related original", "cause", err.Error())
-		}
-		return decide.Outcome{Retry: err != nil, Wait: wait}
+		return d.finalize(ctx, t, peek())
 	case tendJob:
 		inherit := func(source object.Key) record.Inherit { return d.config.Inherit(ctx, source) }
-		return decide.Outcome{Wait: d.relatedPass(t).Tend(ctx, t.key.Name, inherit)}
+		return decide.Outcome{Wait: d.syncer.Related.Begin(peek(), related.Primary{}).Tend(ctx, t.key.Name, inherit)}
 	case sweepJob:
-		return d.sweep(ctx, t)
+		return d.sweep(ctx, t, scope)
+	case noticeJob:
+		refusal := peek().Tenant.Granted(apiserver.Events.GroupResource())
+		return decide.Outcome{Wait: site.Notices.Flush(ctx, t.key.Tenant, refusal)}
 	default:
 		v := t.at.views.Begin(d.service, t.key, func() { d.queue.wake(t) })
 		defer v.End()
-		return d.syncer.Pass(ctx, site, v, turn)
+		return d.syncer.Pass(ctx, site, scope(v), turn)
 	}
-}
-
-func (d *Dispatcher) relatedPass(t task) *related.Pass {
-	scope := t.at.site.Scope(t.key.Tenant, t.at.views.Peek(d.service, t.key.Tenant))
-	return d.syncer.Related.Begin(scope, related.Primary{})
 }

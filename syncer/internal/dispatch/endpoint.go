@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -10,23 +9,27 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/keymutex"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/notice"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
 // An endpoint is one child's watches on one server with tenants. An idle one costs nothing else.
 type endpoint struct {
-	dispatcher *Dispatcher
-	site       primary.Site
-	share      share
-	views      *view.Set
+	dispatcher  *Dispatcher
+	site        primary.Site
+	share       share
+	views       *view.Set
+	withdrawals withdrawals
+	// notFound is since when the endpoint has answered 404 where it must not. The dispatcher's lock guards it.
+	notFound doubt
 	// recheck asks for a check of every object.
 	recheck apiserver.Signal
 	release func()
@@ -39,12 +42,15 @@ type endpoint struct {
 }
 
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
-	e := &endpoint{dispatcher: d, recheck: apiserver.NewSignal(), share: share{lanes: map[string]*list.List{}}}
-	e.site.Endpoint, e.site.Originals = listed, keymutex.NewHashed(256)
+	e := &endpoint{dispatcher: d, recheck: apiserver.NewSignal(), share: share{lanes: map[string]*lane{}}}
+	e.site.Endpoint, e.withdrawals.delays = listed, map[task]decide.Delay{}
+	e.site.Notices = notice.NewBoard(listed.Server(), func(tenant string) {
+		d.queue.wake(task{at: e, key: object.Key{Tenant: tenant}, job: noticeJob})
+	})
 	e.site.Crowds = related.NewCrowds(func(set object.Key) { d.queue.wake(task{at: e, key: set, job: tendJob}) })
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
-	e.views = view.NewSet(object.TenantSide, listed.Server(), e.originalChanged, e.recheck.Raise)
+	e.views = view.NewSet(object.TenantSide, listed.Server(), d.wants, e.originalChanged, e.recheck.Raise)
 	handler := apiserver.Handler{Object: e.sourceChanged, Deleted: d.syncer.SourceDeleted, State: e.recheck.Raise}
 	e.site.Sources, e.release = listed.Server().Watch(d.sourcesQuery(), handler)
 	for _, entry := range d.config.Plan.Related {
@@ -65,6 +71,7 @@ func (e *endpoint) run(intake context.Context) {
 		d.queue.close(&e.share)
 		e.abandon()
 		e.site.Crowds.Close()
+		e.site.Notices.Close()
 		e.views.Close()
 		e.release()
 		d.setTenants(e, func() []*object.Object { return nil })
@@ -113,7 +120,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 		return false
 	}
 	site.Began = time.Now()
-	site.Ledger.Open(site.Sources.All())
+	site.Ledger.Open(site.Sources.All(), d.config.Failures())
 	e.notReady.Store(nil)
 	d.recountOrphans()
 	d.queue.open(&e.share)
@@ -121,6 +128,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 }
 
 func (e *endpoint) checkAll() {
+	e.dispatcher.queue.tidy(&e.share)
 	e.dispatcher.setTenants(e, e.site.Sources.All)
 	for _, source := range e.site.Sources.All() {
 		e.dispatcher.queue.check(task{at: e, key: source.Key})
@@ -137,10 +145,14 @@ func (e *endpoint) checkAll() {
 
 func (e *endpoint) sourceChanged(before, after *object.Object) {
 	d := e.dispatcher
-	if before == nil {
+	switch {
+	case before == nil:
 		d.sourceArrived(e, after.Tenant)
-	} else if after == nil {
+		e.site.Ledger.Expect(after.Key, decide.Unfinished{Since: after.CreatedAt()})
+	case after == nil:
 		d.recountOrphans()
+	case after.Terminating():
+		e.site.Ledger.Expect(after.Key, decide.Deletion(after))
 	}
 	if tenant := cmp.Or(after, before).Tenant; after == nil || before == nil && d.sweeps.hasLeft(tenant) {
 		d.sweepSoon(tenant)

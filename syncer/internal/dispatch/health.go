@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
@@ -14,10 +15,24 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// failuresShown bounds the failures in a definition's status.
-const failuresShown = 10
+// settling is how long tenants' servers get to catch up with a new kind or binding.
+const settling = 10 * time.Second
+
+// A doubt is the time since which something has looked wrong, or zero.
+type doubt struct{ since time.Time }
+
+// lasts takes how it looks now, and reports whether it has looked wrong for too long to be a passing state.
+func (d *Dispatcher) lasts(about *doubt, wrong bool) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if about.since = cmp.Or(about.since, time.Now()); !wrong {
+		about.since = time.Time{}
+	}
+	return wrong && time.Since(about.since) > settling
+}
 
 // Health sums up the child's syncing, from memory.
 func (d *Dispatcher) Health() conditions.Sync {
@@ -29,10 +44,20 @@ func (d *Dispatcher) Health() conditions.Sync {
 		return health
 	}
 	_, err := d.copies.State()
-	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, err)
+	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, cmp.Or(err, d.config.Service.LockedOut()))
 	endpoints := d.current()
+	var bindings tenancy.Bindings
 	for _, e := range endpoints {
-		e.addTo(&health)
+		here := e.site.Endpoint.Bindings(d.config.Demand)
+		e.addTo(&health, here)
+		bindings.Add(here)
+	}
+	if bindings.Err == nil {
+		health.Bindings = &bindings.Bindings
+	}
+	if d.lasts(&d.unserved, bindings.Err == nil && bindings.Total > 0 && bindings.Served == 0) {
+		health.Err = cmp.Or(health.Err, conditions.Because(v1alpha1.ReasonNotServed, fmt.Errorf(
+			"no tenant can list %s: none of their bindings has it; see status.bindings", d.config.Demand.Resource)))
 	}
 	if health.Serving {
 		health.Warnings = append(health.Warnings, d.service.Outages()...)
@@ -43,12 +68,16 @@ func (d *Dispatcher) Health() conditions.Sync {
 	}
 
 	health.Counts.Orphans, health.Counts.Retained = d.countOrphans(endpoints)
-	health.Counts.Orphans += d.sweeps.total()
-	slices.SortFunc(health.Failures, func(a, b v1alpha1.ObjectFailure) int {
+	d.sweeps.addTo(&health)
+	health.Backlog = d.queue.backlog()
+	slices.SortFunc(health.Failures, func(a, b conditions.Failure) int {
 		return cmp.Or(a.Since.Compare(b.Since.Time),
 			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	health.Failures = health.Failures[:min(len(health.Failures), failuresShown)]
+	slices.SortFunc(health.Waiting, func(a, b v1alpha1.WaitingObject) int {
+		return cmp.Or(a.Since.Compare(b.Since.Time), cmp.Compare(a.Cluster, b.Cluster),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Resource, b.Resource))
+	})
 	slices.Sort(health.Warnings)
 	health.Warnings = slices.Compact(health.Warnings)
 	return health
@@ -57,13 +86,18 @@ func (d *Dispatcher) Health() conditions.Sync {
 // HasCopies reports whether the definition may have any.
 func (d *Dispatcher) HasCopies() bool { return len(d.config.Keeper.Candidates(d.copies)) > 0 }
 
-func (e *endpoint) addTo(health *conditions.Sync) {
+func (e *endpoint) addTo(health *conditions.Sync, bindings tenancy.Bindings) {
 	complete := e.site.Ledger.AddTo(health)
+	e.withdrawals.addTo(health)
 	_, err := e.site.Sources.State()
-	switch err := cmp.Or(err, ptr.Deref(e.notReady.Load(), nil)); {
-	case errors.Is(err, failure.ErrFilling):
+	err = cmp.Or(err, ptr.Deref(e.notReady.Load(), nil), e.site.Endpoint.Server().LockedOut())
+	// An endpoint need not serve a kind that none of its tenants has. One that cannot even say so is broken.
+	wrongly404 := apierrors.IsNotFound(err) && (bindings.Served > 0 || bindings.Err != nil)
+	broken := e.dispatcher.lasts(&e.notFound, wrongly404)
+	switch {
+	case errors.Is(err, failure.ErrFilling), wrongly404 && !broken:
 		health.Starting, health.Counted = true, false
-	case apierrors.IsNotFound(err): // An endpoint need not serve a kind that none of its tenants has.
+	case apierrors.IsNotFound(err) && !broken:
 	case err != nil:
 		err = conditions.Because(v1alpha1.ReasonEndpointUnavailable, fmt.Errorf("%s: %w", e.url(), err))
 		health.Err = cmp.Or(health.Err, err)

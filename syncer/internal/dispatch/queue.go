@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"container/list"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
@@ -25,6 +27,7 @@ const (
 	finalizeJob            // a related original that its tenant has deleted
 	tendJob                // a set of related objects
 	sweepJob               // a tenant's related objects that nothing uses
+	noticeJob              // a tenant's events
 )
 
 // A task is one job at one endpoint.
@@ -36,19 +39,18 @@ type task struct {
 	original *schema.GroupVersionResource
 }
 
-// routineLane holds the routine checks. Each tenant has a lane of its own.
-const routineLane = "routine"
-
-func (t task) lane() string { return "tenant " + t.key.Tenant }
+const (
+	// stallTime is how long a task may run before it counts as hanging.
+	stallTime = time.Second
+	// leastSpares is how many spare workers an endpoint may have, however small the pool.
+	leastSpares = 8
+)
 
 var retryBackoff = apiserver.Backoff(20*time.Millisecond, 30*time.Second)
 
 // A queue holds the tasks of one child, and runs them on one pool of workers. A task never runs twice at once.
 //
-// A free worker goes to the endpoint with the fewest tasks in flight. Within an
-// endpoint tenants take turns, and routine checks together count as one more
-// tenant, so neither a flood nor the sweep after a restart keeps an edit waiting.
-//
+// A free worker goes to the endpoint with the fewest tasks in flight, and its [share] says for which tenant.
 // An endpoint may take its even share of the workers, and at least one, even if the pool is full.
 // So one that hangs with every worker holds up no other. Workers exist only while there is work.
 type queue struct {
@@ -57,39 +59,33 @@ type queue struct {
 
 	mu      sync.Mutex // guards the fields below, and every share
 	entries map[task]*entry
-	waiting []*share // those that are open and have lanes, the one that was served longest ago first
+	waiting []*share // those that are open and have tasks due, the one that was served longest ago first
 	// busy counts the tasks in flight, and active the endpoints that have any.
 	busy, active int
 }
 
-// A share is one endpoint's part of a queue.
-type share struct {
-	open, closed bool
-	busy         int
-	inFlight     sync.WaitGroup
-	lanes        map[string]*list.List // of task
-	turns        []string              // the names of the lanes; one that has emptied is dropped at its turn
-	length       int
-}
-
 // An entry is a task that is due, running, or waiting for a timer.
 type entry struct {
-	lane    string // set while it is due
+	// due is when it was queued, and is zero unless it is to run, or to run again.
+	due     time.Time
+	class   class
 	element *list.Element
-	running bool
+	started time.Time // set while it runs
 	woken   time.Time
 	retries int
 	backoff wait.Backoff
+	// timer brings the task back, or while it runs notices that it has stalled.
 	timer   *time.Timer
+	stalled bool
 }
 
 // wake queues a task because something has changed.
-func (q *queue) wake(t task) { q.add(t, t.lane(), time.Now()) }
+func (q *queue) wake(t task) { q.add(t, urgent, time.Now()) }
 
 // check queues a task as a routine check.
-func (q *queue) check(t task) { q.add(t, routineLane, time.Time{}) }
+func (q *queue) check(t task) { q.add(t, routine, time.Time{}) }
 
-func (q *queue) add(t task, lane string, woken time.Time) {
+func (q *queue) add(t task, as class, woken time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if t.at.share.closed {
@@ -101,15 +97,14 @@ func (q *queue) add(t task, lane string, woken time.Time) {
 		q.entries[t] = e
 	}
 	e.woken = cmp.Or(e.woken, woken)
-	if e.lane == lane || e.lane != "" && lane == routineLane {
+	if !e.due.IsZero() && (e.class == as || as == routine) {
 		return
 	}
 	if e.element != nil { // A routine check has become urgent.
-		t.at.share.lanes[e.lane].Remove(e.element)
-		t.at.share.length--
+		t.at.share.remove(t, e)
 	}
-	e.lane = lane
-	if !e.running {
+	e.class, e.due = as, cmp.Or(e.due, time.Now())
+	if e.started.IsZero() {
 		q.push(t, e)
 		q.startWorkers()
 	}
@@ -117,11 +112,7 @@ func (q *queue) add(t task, lane string, woken time.Time) {
 
 func (q *queue) push(t task, e *entry) {
 	s := &t.at.share
-	if s.lanes[e.lane] == nil {
-		s.lanes[e.lane], s.turns = list.New(), append(s.turns, e.lane)
-	}
-	e.element = s.lanes[e.lane].PushBack(t)
-	s.length++
+	s.push(t, e)
 	if s.open && !slices.Contains(q.waiting, s) {
 		q.waiting = append(q.waiting, s)
 	}
@@ -138,35 +129,67 @@ func (q *queue) startWorkers() {
 	}
 }
 
+// allowance returns how many tasks a tenant of an endpoint may have in flight, if it is to start another.
+func (q *queue) allowance(s *share) int {
+	switch {
+	case q.busy < q.workers, s.busy == 0, s.busy < q.workers/q.active:
+		return max(1, q.workers-max(1, q.workers/4))
+	// Tasks that hang have filled the pool. A tenant with nothing in flight gets a spare worker in place of each.
+	case s.busy-s.stalled < q.workers/q.active && s.busy < q.workers+max(q.workers, leastSpares):
+		return 1
+	default:
+		return 0
+	}
+}
+
 // start takes the next task, if any may start.
 func (q *queue) start() (t task, turn primary.Turn, found bool) {
-	if len(q.waiting) == 0 {
+	var s *share
+	for _, candidate := range q.waiting {
+		if s == nil || candidate.busy < s.busy {
+			if next, can := candidate.next(q.allowance(candidate)); can {
+				s, t = candidate, next
+			}
+		}
+	}
+	if s == nil {
 		return t, turn, false
 	}
-	s := slices.MinFunc(q.waiting, func(a, b *share) int { return a.busy - b.busy })
+	e := q.entries[t]
 	if s.busy == 0 {
 		q.active++
-	} else if q.busy >= q.workers && s.busy >= q.workers/q.active {
-		return t, turn, false
 	}
-	for s.lanes[s.turns[0]].Len() == 0 {
-		delete(s.lanes, s.turns[0])
-		s.turns = s.turns[1:]
-	}
-	lane := s.lanes[s.turns[0]]
-	t, s.turns = lane.Remove(lane.Front()).(task), append(s.turns[1:], s.turns[0])
-	s.length--
+	s.begin(t, e)
+	q.busy++
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *share) bool { return other == s })
-	if s.length > 0 {
+	if len(s.ready) > 0 {
 		q.waiting = append(q.waiting, s)
 	}
-
-	e := q.entries[t]
 	turn = primary.Turn{Source: t.key, Woken: e.woken, Retries: e.retries}
-	e.lane, e.element, e.woken, e.running = "", nil, time.Time{}, true
-	q.busy, s.busy = q.busy+1, s.busy+1
-	s.inFlight.Add(1)
+	started := time.Now()
+	e.due, e.woken, e.started = time.Time{}, time.Time{}, started
+	e.setTimer(stallTime, func() { q.stall(s, e, started) })
 	return t, turn, true
+}
+
+func (e *entry) setTimer(delay time.Duration, ring func()) {
+	e.stopTimer()
+	e.timer = time.AfterFunc(delay, ring)
+}
+
+func (e *entry) stopTimer() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+}
+
+func (q *queue) stall(s *share, e *entry, started time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e.started.Equal(started) {
+		e.stalled, s.stalled = true, s.stalled+1
+		q.startWorkers()
+	}
 }
 
 // finish schedules what a task's outcome asks for, and returns the worker's next task.
@@ -174,8 +197,9 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s, e, delay := &t.at.share, q.entries[t], outcome.Wait
-	q.busy, s.busy, e.running = q.busy-1, s.busy-1, false
-	s.inFlight.Done()
+	s.end(t, e)
+	e.stopTimer()
+	q.busy, e.started, e.stalled = q.busy-1, time.Time{}, false
 	if s.busy == 0 {
 		q.active--
 	}
@@ -185,20 +209,36 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	} else {
 		e.retries, e.backoff = 0, retryBackoff
 	}
-	if e.timer != nil {
-		e.timer.Stop()
-	}
 	switch {
-	case s.closed, e.lane == "" && delay == 0:
+	case s.closed, e.due.IsZero() && delay == 0:
 		delete(q.entries, t)
-	case e.lane != "":
+	case !e.due.IsZero():
 		q.push(t, e)
 	default:
-		e.timer = time.AfterFunc(delay, func() { q.add(t, t.lane(), time.Time{}) })
+		e.setTimer(delay, func() { q.add(t, urgent, time.Time{}) })
 	}
 	next, turn, found = q.start()
 	q.startWorkers()
 	return next, turn, found
+}
+
+// backlog returns the tasks that wait for a worker.
+func (q *queue) backlog() (pile conditions.Pile) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, e := range q.entries {
+		if e.element != nil {
+			pile.Add(e.due)
+		}
+	}
+	return pile
+}
+
+// tidy forgets an endpoint's idle tenants.
+func (q *queue) tidy(s *share) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	maps.DeleteFunc(s.lanes, func(_ string, l *lane) bool { return l.busy == 0 && l.empty() })
 }
 
 // open lets an endpoint's tasks start.
@@ -206,7 +246,7 @@ func (q *queue) open(s *share) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s.open = true
-	if s.length > 0 {
+	if len(s.ready) > 0 {
 		q.waiting = append(q.waiting, s)
 		q.startWorkers()
 	}
@@ -218,10 +258,8 @@ func (q *queue) close(s *share) {
 	s.closed = true
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *share) bool { return other == s })
 	for t, e := range q.entries {
-		if &t.at.share == s && !e.running {
-			if e.timer != nil {
-				e.timer.Stop()
-			}
+		if &t.at.share == s && e.started.IsZero() {
+			e.stopTimer()
 			delete(q.entries, t)
 		}
 	}

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"container/list"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -31,7 +30,7 @@ func newBench(workers int) *bench {
 	return b
 }
 
-func idleEndpoint() *endpoint { return &endpoint{share: share{lanes: map[string]*list.List{}}} }
+func idleEndpoint() *endpoint { return &endpoint{share: share{lanes: map[string]*lane{}}} }
 
 // each queues tasks whose tenant is the first letter of their name.
 func each(add func(task), at *endpoint, names string) {
@@ -74,11 +73,44 @@ func TestEndpointsShareOnePoolAndOneThatHangsHoldsUpNoOther(t *testing.T) {
 		b.open(&hanging.share)
 		b.open(&other.share)
 		each(b.wake, hanging, "a1 a2 a3 a4 a5")
-		b.expect(t, "a1 a2 a3 a4")
+		b.expect(t, "a1 a2 a3")
+		each(b.wake, hanging, "c1 c2")
+		b.expect(t, "c1")
 		each(b.wake, other, "b1 b2 b3")
 		b.expect(t, "b1 b2")
 		close(b.outcome)
-		b.expect(t, "a5 b3")
+		b.expect(t, "a4 a5 b3 c2")
+	})
+}
+
+func TestTenantsThatHangTogetherHoldUpNoOtherForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, e := newBench(4), idleEndpoint()
+		b.open(&e.share)
+		each(b.wake, e, "a1 a2 a3 a4 b1 b2 c1 c2")
+		b.expect(t, "a1 a2 a3 b1")
+		time.Sleep(stallTime)
+		b.expect(t, "c1")
+		if pile := b.backlog(); pile.Count != 3 || time.Since(pile.Since) != stallTime {
+			t.Errorf("the backlog is %+v", pile)
+		}
+		close(b.outcome)
+		b.expect(t, "a4 b2 c2")
+	})
+}
+
+func TestTimeIsChargedToTheTenantThatCausesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, e := newBench(1), idleEndpoint()
+		b.perform = func(t task, _ primary.Turn) decide.Outcome {
+			b.started <- t.key.Name
+			time.Sleep(map[string]time.Duration{"a": 350 * time.Millisecond, "b": 100 * time.Millisecond}[t.key.Tenant])
+			return decide.Outcome{}
+		}
+		each(b.wake, e, "a1 a2 a3 b1 b2 b3 b4 b5 b6")
+		b.open(&e.share)
+		time.Sleep(time.Minute)
+		b.expect(t, "a1 b1 b2 b3 b4 a2 b5 b6 a3")
 	})
 }
 

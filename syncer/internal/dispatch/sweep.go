@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,9 +11,13 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
@@ -24,30 +29,49 @@ const sweepDelay = time.Second
 type sweeps struct {
 	mu   sync.Mutex
 	due  sets.Set[string]
-	left map[string]int
+	left map[string]leftovers
 }
 
-func (s *sweeps) note(tenant string, left int) {
+type leftovers struct {
+	copies int
+	holds  map[record.Ref]decide.Delay
+	// failure is what went wrong in the sweep.
+	failure string
+}
+
+// note reports whether the sweep has failed in a new way.
+func (s *sweeps) note(tenant string, left related.Leftovers, err error) (news bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.left[tenant] = left; left == 0 {
+	before, after := s.left[tenant], leftovers{copies: left.Copies, holds: map[record.Ref]decide.Delay{}}
+	if err != nil {
+		after.copies, after.failure = cmp.Or(left.Copies, before.copies), failure.Steady(err.Error())
+	}
+	for original, err := range left.Holds {
+		after.holds[original] = decide.Delay{For: unreleased(err), Since: cmp.Or(before.holds[original].Since, time.Now())}
+	}
+	if s.left[tenant] = after; after.copies == 0 && err == nil {
 		delete(s.left, tenant)
 	}
+	return err != nil && after.failure != before.failure
 }
 
 func (s *sweeps) hasLeft(tenant string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.left[tenant] > 0
+	return s.left[tenant].copies > 0
 }
 
-func (s *sweeps) total() (total int32) {
+func (s *sweeps) addTo(health *conditions.Sync) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, left := range s.left {
-		total += int32(left) //nolint:gosec // It counts objects in memory.
+	for tenant, left := range s.left {
+		health.Counts.Orphans += int32(left.copies) //nolint:gosec // It counts objects in memory.
+		for original, delay := range left.holds {
+			resource := original.GroupVersionResource().GroupResource().String()
+			primary.AddWaiting(health, resource, original.Key(object.TenantSide, tenant), delay)
+		}
 	}
-	return total
 }
 
 // sweepSoon asks for a sweep of a tenant's related objects. It does not block.
@@ -105,7 +129,7 @@ func (e *endpoint) sweepAll() {
 	}
 }
 
-func (d *Dispatcher) sweep(ctx context.Context, t task) decide.Outcome {
+func (d *Dispatcher) sweep(ctx context.Context, t task, scope func(*view.View) related.Scope) decide.Outcome {
 	endpoints, tenant := d.current(), t.key.Tenant
 	if len(endpoints) > 0 && d.homeOf(tenant, endpoints) != t.at {
 		d.sweepSoon(tenant)
@@ -121,12 +145,9 @@ func (d *Dispatcher) sweep(ctx context.Context, t task) decide.Outcome {
 	}
 	v := t.at.views.Begin(d.service, t.key, func() { d.sweepSoon(tenant) })
 	defer v.End()
-	site := &t.at.site
-	left, err := d.syncer.Related.Begin(site.Scope(tenant, v), related.Primary{}).Sweep(ctx, site.Ledger.Synced)
-	if err == nil || left > 0 {
-		d.sweeps.note(tenant, left)
-	}
-	if err != nil && !errors.Is(err, related.ErrInDoubt) && !errors.Is(err, failure.ErrFilling) && !failure.IsStale(err) {
+	left, err := d.syncer.Related.Begin(scope(v), related.Primary{}).Sweep(ctx, t.at.site.Ledger.Synced)
+	passing := errors.Is(err, related.ErrInDoubt) || errors.Is(err, failure.ErrFilling) || failure.IsStale(err)
+	if d.sweeps.note(tenant, left, err) && !passing {
 		logr.FromContextOrDiscard(ctx).Info("Could not release related objects that nothing uses", "cause", err.Error())
 	}
 	return decide.Outcome{Retry: err != nil}

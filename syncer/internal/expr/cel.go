@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -11,18 +12,20 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/json"
-)
+	"k8s.io/apimachinery/pkg/util/sets"
 
-// CostLimit bounds one evaluation of a CEL expression. Kubernetes allows its own rules the same.
-const CostLimit = 1_000_000
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+)
 
 // exactInDouble is the magnitude up to which a double holds every whole number.
 const exactInDouble = 1 << 53
 
 var (
-	errResultLimit = fmt.Errorf("the result is larger than %d MiB", OutputLimit>>20)
+	errResultLimit = failure.Limit(fmt.Sprintf("the result is larger than %d MiB", OutputLimit>>20))
+	errCostLimit   = failure.Limit(fmt.Sprintf("it is past the cost limit of %d", CostLimit))
 	errNoCondition = errors.New("it must yield true or false")
 )
 
@@ -34,6 +37,8 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 type expression struct {
 	program cel.Program
 	yields  *cel.Type
+	// reads holds the names of its variables.
+	reads sets.Set[string]
 }
 
 func compileCondition(text string) (*expression, error) {
@@ -57,8 +62,13 @@ func compileExpression(text string) (*expression, error) {
 		}
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
-	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}))
-	return &expression{program, checked.OutputType()}, err
+	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}),
+		cel.CustomDecoratorV2(checkMatches), cel.InterruptCheckFrequency(1))
+	reads := sets.New[string]()
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		reads.Insert(reference.Name)
+	}
+	return &expression{program, checked.OutputType(), reads}, err
 }
 
 // Holds evaluates a validation rule of a CRD.
@@ -67,31 +77,8 @@ func Holds(rule string, self map[string]any) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	result, err := compiled.evaluate(gjson.Result{}, self, nil)
+	result, err := compiled.evaluate(context.Background(), gjson.Result{}, self, nil)
 	return result == true, err
-}
-
-// sizeCosts prices calls by the size of their strings. CEL's own prices go by
-// overload, which is unknown for dynamic operands, so they would all cost 1.
-type sizeCosts struct{}
-
-func (sizeCosts) CallCost(function, _ string, arguments []ref.Val, _ ref.Val) *uint64 {
-	if function == inOrder {
-		return new(orderingCost(arguments[0]))
-	}
-	cost := uint64(1)
-	for _, argument := range arguments {
-		switch argument := argument.(type) {
-		case types.String:
-			cost += uint64(len(argument)) / 10
-		case types.Bytes:
-			cost += uint64(len(argument)) / 10
-		}
-	}
-	if cost == 1 {
-		return nil
-	}
-	return &cost
 }
 
 // evaluate returns the result as unstructured content.
@@ -99,24 +86,35 @@ func (sizeCosts) CallCost(function, _ string, arguments []ref.Val, _ ref.Val) *u
 // Expressions written for api-syncagent expect the numbers in value to be
 // doubles, so those are tried first. Integers are used where a double would
 // round them, or where the expression turns out to need them.
-func (e *expression) evaluate(value gjson.Result, self, other map[string]any) (any, error) {
-	var exact any
-	if value.Exists() {
-		if err := json.Unmarshal([]byte(value.Raw), &exact); err != nil {
-			return nil, err
+func (e *expression) evaluate(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error) {
+	ctx, cancel := timed(ctx)
+	defer cancel()
+	run := func(convert func(any) any) (result ref.Val, err error) {
+		decode := func() any { // CEL calls it only for an expression that reads the value.
+			var decoded any
+			_ = json.Unmarshal([]byte(value.Raw), &decoded) // A value that is missing stays nil.
+			return convert(decoded)
 		}
+		result, _, err = e.program.ContextEval(ctx, map[string]any{"value": decode, "self": self, "other": other})
+		return result, err
 	}
-	result, _, err := e.program.Eval(map[string]any{"value": withDoubles(exact), "self": self, "other": other})
+	result, err := run(withDoubles)
 	if err != nil && strings.Contains(err.Error(), "no such overload") {
-		result, _, err = e.program.Eval(map[string]any{"value": exact, "self": self, "other": other})
+		result, err = run(func(exact any) any { return exact })
 	}
-	if err != nil {
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case errors.As(err, new(interpreter.EvalCancelledError)):
+		return nil, errCostLimit
+	case err != nil:
 		return nil, err
 	}
 	room := OutputLimit
 	return native(result, &room)
 }
 
+// withDoubles converts in place.
 func withDoubles(value any) any {
 	switch value := value.(type) {
 	case int64:
@@ -124,17 +122,13 @@ func withDoubles(value any) any {
 			return float64(value)
 		}
 	case []any:
-		converted := make([]any, len(value))
 		for i, item := range value {
-			converted[i] = withDoubles(item)
+			value[i] = withDoubles(item)
 		}
-		return converted
 	case map[string]any:
-		converted := make(map[string]any, len(value))
 		for key, item := range value {
-			converted[key] = withDoubles(item)
+			value[key] = withDoubles(item)
 		}
-		return converted
 	}
 	return value
 }

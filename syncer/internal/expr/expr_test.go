@@ -1,6 +1,7 @@
 package expr_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,7 +29,7 @@ func mutate(step v1alpha1.MutationStep, document string) (string, error) {
 	if err := faults.List.ToAggregate(); err != nil {
 		return "", err
 	}
-	return mutation.Apply(document, `{"side":"other"}`)
+	return mutation.Apply(context.Background(), document, `{"side":"other"}`)
 }
 
 func TestMutations(t *testing.T) {
@@ -129,7 +130,7 @@ func render(text string, value any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return template.Render(struct{ V any }{value})
+	return template.Render(context.Background(), struct{ V any }{value})
 }
 
 func TestTemplates(t *testing.T) {

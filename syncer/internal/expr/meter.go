@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 )
 
 // WorkLimit bounds one run of a template. The unit is a byte that goes into or
@@ -24,10 +28,22 @@ const (
 	depthLimit = 200
 )
 
-var errWorkLimit = fmt.Errorf("it does more than %d MiB of work", WorkLimit>>20)
+var errWorkLimit = failure.Limit(fmt.Sprintf("it does more than %d MiB of work", WorkLimit>>20))
+
+// timed bounds one run of a rule. It catches what no price has foreseen.
+func timed(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, 5*time.Second, failure.ErrTooSlow)
+}
 
 // A meter counts the work of one run of a template.
-type meter struct{ spent float64 }
+type meter struct {
+	spent float64
+	// stopped says why the run must end, or returns nil.
+	stopped func() error
+}
+
+// step pays for a call, a turn of a loop or a nested template.
+func (m *meter) step() error { return cmp.Or(m.stopped(), m.charge(stepCost)) }
 
 func (m *meter) charge(cost float64) error {
 	m.spent += cost
@@ -78,7 +94,7 @@ func (m *meter) wrap(name string, function any) any {
 		}
 	}
 	return reflect.MakeFunc(inner.Type(), func(arguments []reflect.Value) []reflect.Value {
-		must(m.charge(stepCost))
+		must(m.step())
 		for _, argument := range arguments {
 			must(m.weighAt(argument, 0))
 		}
@@ -115,6 +131,7 @@ func forecast(name string, arguments []reflect.Value) float64 {
 	}
 	at := func(i int) float64 { return size(arguments[i]) }
 
+	matching := func() float64 { return float64(regexSteps(arguments[0].String(), uint64(at(1)))) }
 	switch strings.ToLower(strings.TrimPrefix(name, "must")) {
 	case "repeat", "join":
 		return at(0) * at(1)
@@ -136,9 +153,9 @@ func forecast(name string, arguments []reflect.Value) float64 {
 	case "wrapwith":
 		return at(1) * at(2) / max(at(0), 1)
 	case "regexreplaceall", "regexreplaceallliteral":
-		return (at(0) + at(2)) * (1 + at(1))
+		return matching() + at(2)*(1+at(1))
 	case "regexmatch", "regexfind", "regexfindall", "regexsplit":
-		return at(0) * (1 + at(1))
+		return matching()
 	case "split", "splitlist":
 		return itemCost * float64(strings.Count(arguments[1].String(), arguments[0].String()))
 	case "uniq":

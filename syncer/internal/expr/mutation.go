@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -61,7 +62,7 @@ type step struct {
 	whenRule string
 }
 
-type computation func(document, other string) (any, error)
+type computation func(ctx context.Context, document, other string) (any, error)
 
 // CompileMutation compiles steps, and adds their faults to those given.
 func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faults) Mutation {
@@ -90,47 +91,61 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	case spec.Regex != nil:
 		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
 		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
-		s.compute = func(document, _ string) (any, error) { return regex.Replace(s.path.Get(document).String()) }
+		s.compute = func(_ context.Context, document, _ string) (any, error) {
+			return regex.Replace(s.path.Get(document).String())
+		}
 		s.blank, s.literal = "", spec.Regex.Pattern == ""
 	case spec.Template != nil:
 		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
 		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
-		s.compute = s.path.withObjects(func(value gjson.Result, self, other map[string]any) (any, error) {
-			return template.Render(struct {
+		render := func(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error) {
+			return template.Render(ctx, struct {
 				Value                     gjson.Result
 				LocalObject, RemoteObject map[string]any
 			}{value, self, other})
-		})
+		}
+		s.compute = s.path.withObjects(render, true, true)
 		s.blank, s.literal = "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
 		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
-		s.compute, s.literal = s.path.withObjects(expression.evaluate), strings.TrimSpace(spec.CEL.Expression) == "null"
+		s.compute, s.literal = s.path.evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
 	}
 	if spec.When != "" {
 		condition, err := compileCondition(spec.When)
 		faults.Check(at.Child("when"), err)
-		s.when, s.whenRule = s.path.withObjects(condition.evaluate), at.Child("when").String()
+		s.when, s.whenRule = s.path.evaluating(condition), at.Child("when").String()
 	}
 	return s
 }
 
-// withObjects decodes afresh for each run, so that nothing a rule does to its data lasts.
+// evaluating takes nil for an expression that has not compiled, and so will not run.
+func (q Query) evaluating(e *expression) computation {
+	if e == nil {
+		return nil
+	}
+	return q.withObjects(e.evaluate, e.reads.Has("self"), e.reads.Has("other"))
+}
+
+// withObjects decodes the objects that a rule reads afresh for each run, so that nothing it does to them lasts.
 func (q Query) withObjects(
-	compute func(value gjson.Result, self, other map[string]any) (any, error),
+	compute func(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error),
+	readsSelf, readsOther bool,
 ) computation {
-	return func(document, other string) (any, error) {
-		self, err := object.Decode(document)
+	return func(ctx context.Context, document, other string) (_ any, err error) {
+		var self, counterpart map[string]any
+		if readsSelf {
+			self, err = object.Decode(document)
+		}
+		if readsOther && err == nil {
+			counterpart, err = object.Decode(other)
+		}
 		if err != nil {
 			return nil, err
 		}
-		counterpart, err := object.Decode(other)
-		if err != nil {
-			return nil, err
-		}
-		return compute(q.Get(document), self, counterpart)
+		return compute(ctx, q.Get(document), self, counterpart)
 	}
 }
 
@@ -145,38 +160,38 @@ func (m Mutation) Written() (paths []object.Path) {
 }
 
 // Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
-func (m Mutation) Apply(document, other string) (string, error) {
+func (m Mutation) Apply(ctx context.Context, document, other string) (string, error) {
 	for _, s := range m {
-		applies, err := s.applies(document, other)
+		applies, err := s.applies(ctx, document, other)
 		if err != nil {
 			return "", &failure.Rule{Rule: s.whenRule, Err: err}
 		}
 		if !applies {
 			continue
 		}
-		if document, err = s.apply(document, other); err != nil {
+		if document, err = s.apply(ctx, document, other); err != nil {
 			return "", &failure.Rule{Rule: s.rule, Err: err}
 		}
 	}
 	return document, nil
 }
 
-func (s step) applies(document, other string) (bool, error) {
+func (s step) applies(ctx context.Context, document, other string) (bool, error) {
 	if s.when == nil {
 		return true, nil
 	}
-	result, err := s.when(document, other)
+	result, err := s.when(ctx, document, other)
 	if _, isBool := result.(bool); err == nil && !isBool {
 		err = errNoCondition
 	}
 	return result == true, err
 }
 
-func (s step) apply(document, other string) (string, error) {
+func (s step) apply(ctx context.Context, document, other string) (string, error) {
 	if s.compute == nil {
 		return sjson.Delete(document, string(s.path))
 	}
-	value, err := s.compute(document, other)
+	value, err := s.compute(ctx, document, other)
 	if err != nil {
 		return "", err
 	}
@@ -189,7 +204,7 @@ func (s step) apply(document, other string) (string, error) {
 	}
 	document, err = sjson.SetRaw(document, string(s.path), string(encoded))
 	if len(document) > documentLimit {
-		return "", fmt.Errorf("the object grows past %d MiB", documentLimit>>20)
+		return "", failure.Limit(fmt.Sprintf("the object grows past %d MiB", documentLimit>>20))
 	}
 	return document, err
 }

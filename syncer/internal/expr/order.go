@@ -51,9 +51,8 @@ func sortKeys(value ref.Val) ref.Val {
 }
 
 func orderingCost(value ref.Val) uint64 {
-	if entries, isMap := value.(traits.Mapper); isMap {
-		size, _ := entries.Size().(types.Int)
-		return uint64(max(size, 0))
+	if _, isMap := value.(traits.Mapper); isMap {
+		return sizeOf(value)
 	}
 	return 0
 }

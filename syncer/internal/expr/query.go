@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -80,7 +81,7 @@ func (r *Regex) Replace(value string) (string, error) {
 		allowed := WorkLimit/max(len(r.replacement), 64) + 1
 		matches := len(r.pattern.FindAllStringIndex(value, allowed))
 		if matches == allowed || bound(matches) > WorkLimit {
-			return "", fmt.Errorf("the replacement could grow past %d MiB", WorkLimit>>20)
+			return "", failure.Limit(fmt.Sprintf("the replacement could grow past %d MiB", WorkLimit>>20))
 		}
 	}
 	return r.pattern.ReplaceAllString(value, r.replacement), nil

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,7 +18,7 @@ import (
 // OutputLimit bounds what one template may print, in bytes.
 const OutputLimit = 1 << 20
 
-var errOutputLimit = fmt.Errorf("it prints more than %d MiB", OutputLimit>>20)
+var errOutputLimit = failure.Limit(fmt.Sprintf("it prints more than %d MiB", OutputLimit>>20))
 
 // Names of the functions that are woven into every template.
 const (
@@ -69,7 +71,9 @@ func CompileTemplate(text string, missing Missing, fields ...string) (*Template,
 }
 
 // Render returns the trimmed output. The template may modify maps within data.
-func (t *Template) Render(data any) (string, error) {
+func (t *Template) Render(ctx context.Context, data any) (string, error) {
+	ctx, cancel := timed(ctx)
+	defer cancel()
 	r, reused := t.runners.Get().(*runner)
 	if !reused {
 		clone, err := t.parsed.Clone()
@@ -81,7 +85,7 @@ func (t *Template) Render(data any) (string, error) {
 	}
 	defer t.runners.Put(r)
 
-	r.meter = meter{}
+	r.meter = meter{stopped: ctx.Err}
 	var output limitedBuilder
 	if err := r.template.Execute(&output, data); err != nil {
 		for _, plain := range []error{failure.ErrMissingKey, errWorkLimit, errOutputLimit} {
@@ -89,14 +93,14 @@ func (t *Template) Render(data any) (string, error) {
 				return "", plain
 			}
 		}
-		return "", err
+		return "", cmp.Or(context.Cause(ctx), err)
 	}
 	return strings.TrimSpace(output.text.String()), nil
 }
 
 func (t *Template) meteredFunctions(m *meter) template.FuncMap {
 	metered := template.FuncMap{
-		stepFunction: func() (string, error) { return "", m.charge(stepCost) },
+		stepFunction: func() (string, error) { return "", m.step() },
 		printFunction: func(value any) (any, error) {
 			switch {
 			case value != nil:

@@ -2,8 +2,10 @@
 package failure
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -46,6 +48,20 @@ type Public string
 
 func (e Public) Error() string   { return string(e) }
 func (e Public) explain() string { return string(e) }
+
+// Limit is a [Public] error for what is past one of the agent's limits. It quotes no content.
+type Limit string
+
+func (e Limit) Error() string   { return string(e) }
+func (e Limit) explain() string { return string(e) }
+
+// ErrTooSlow ends a rule that has used up its time, which a busy machine can also cause.
+const ErrTooSlow = Limit("it runs for more than 5 s")
+
+// IsFinal reports whether an error follows from the objects and rules alone, so that only a change can mend it.
+func IsFinal(err error) bool {
+	return (errors.As(err, new(*Rule)) || errors.As(err, new(Limit))) && !errors.Is(err, ErrTooSlow)
+}
 
 // ErrOutOfSight says that a tenant's original has vanished with no deletion that we could see.
 const ErrOutOfSight = Public("the original is gone or hidden, and the provider keeps its last content")
@@ -100,39 +116,57 @@ type Rule struct {
 	// Rule is the rule's path in the definition.
 	Rule string
 	Err  error
-	// Secret withholds the text of Err.
+	// Secret is set if the rule has read a Secret, which Err could quote.
 	Secret bool
 }
 
 func (e *Rule) Unwrap() error { return e.Err }
 
 func (e *Rule) Error() string {
-	if e.Secret {
+	switch cause := e.harmlessCause(); {
+	case !e.Secret:
+		return e.Rule + ": " + e.Err.Error()
+	case cause != nil:
+		return e.Rule + ": " + cause.Error()
+	default:
 		return e.Rule + " failed; the cause is withheld, as it could quote a Secret"
 	}
-	return e.Rule + ": " + e.Err.Error()
+}
+
+// harmlessCause returns the cause if its words are our own, or nil.
+func (e *Rule) harmlessCause() error {
+	if limit, past := errors.AsType[Limit](e.Err); past {
+		return limit
+	}
+	if errors.Is(e.Err, ErrMissingKey) {
+		return ErrMissingKey
+	}
+	return nil
 }
 
 func (e *Rule) explain() string {
 	if errors.Is(e.Err, ErrMissingKey) {
 		return fmt.Sprintf("the provider's rule %s needs a field that the object does not have", e.Rule)
 	}
+	if limit := e.harmlessCause(); limit != nil {
+		return fmt.Sprintf("the provider's rule %s fails on the object: %s", e.Rule, limit)
+	}
 	return fmt.Sprintf("the provider's rule %s fails on the object", e.Rule)
 }
 
 // Lasting returns an error that the same Secret would cause again, without the words that could quote it, or nil.
 func Lasting(err error) error {
+	if !IsFinal(err) && !errors.As(err, new(Public)) || errors.Is(err, context.Canceled) {
+		return nil
+	}
 	if rule, failed := errors.AsType[*Rule](err); failed {
-		bare := &Rule{Rule: rule.Rule, Secret: true}
-		if errors.Is(err, ErrMissingKey) {
-			bare.Err = ErrMissingKey
-		}
-		return bare
+		return &Rule{Rule: rule.Rule, Err: rule.harmlessCause(), Secret: true}
 	}
-	if public, refused := errors.AsType[Public](err); refused {
-		return public
+	if limit, past := errors.AsType[Limit](err); past {
+		return limit
 	}
-	return nil
+	public, _ := errors.AsType[Public](err)
+	return public
 }
 
 // Entry is the failure of one related entry, which holds up no other.
@@ -168,7 +202,9 @@ func Explain(err error) string {
 		return own.explain()
 	case fields != "":
 		return "these fields were refused: " + fields
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+	case isTooLarge(err):
+		return "the object is too large for the server that is to store it"
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return "its content was refused; the provider can see why"
 	case apierrors.IsForbidden(err):
 		return "a policy or a missing right forbids it; the provider can see why"
@@ -176,6 +212,21 @@ func Explain(err error) string {
 		return "the provider's side has a problem, and will keep trying"
 	}
 }
+
+// fleeting matches what differs between two attempts that fail alike: a local port, a stream, the place in a list.
+var fleeting = regexp.MustCompile(`:\d+(->)|(stream ID) \d+|(continue=|resourceVersion=|timeoutSeconds=)[^&"]*`)
+
+// Steady returns a message as it would be on every attempt.
+func Steady(message string) string { return fleeting.ReplaceAllString(message, "$1$2$3") }
+
+// Same reports whether two errors, which may be nil, have the same cause.
+func Same(a, b error) bool { return Steady(fmt.Sprint(a)) == Steady(fmt.Sprint(b)) }
+
+// particular matches the words of a message that are about one object: its names, its values and its sizes.
+var particular = regexp.MustCompile(`"[^"]*"|\S*[/|\d]\S*|\b(?:create|update|delete|of|name) \S+`)
+
+// Gist is equal for the messages of objects that fail in the same way.
+func Gist(message string) string { return particular.ReplaceAllString(message, "") }
 
 // Shorten cuts a message to a limit in bytes.
 func Shorten(message string, limit int) string {

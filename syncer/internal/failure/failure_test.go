@@ -47,6 +47,9 @@ func TestExplanationsRevealNothingOfTheProvider(t *testing.T) {
 		{invalid(field.Invalid(size, private, private), field.Required(size, private), field.Required(size, "")),
 			"refused: spec.size (invalid value), spec.size (required)"},
 		{apierrors.NewBadRequest(private), "its content was refused"},
+		{apierrors.NewInternalError(errors.New("etcdserver: request is too large")), "too large for the server"},
+		{&failure.Rule{Rule: "spec.naming", Err: failure.ErrTooSlow}, "fails on the object: it runs for more than 5 s"},
+		{failure.Limit("it is too deep"), "it is too deep"},
 	} {
 		if got := failure.Explain(test.err); !strings.Contains(got, test.want) || strings.Contains(got, private) {
 			t.Errorf("%v is explained as %q, want %q", test.err, got, test.want)
@@ -63,6 +66,10 @@ func TestRedactionKeepsTheKindOfErrorAndNoValue(t *testing.T) {
 		{apierrors.NewForbidden(widgets, "a", errors.New("a webhook saw "+private)), "403 Forbidden; its words are withheld"},
 		{apierrors.NewForbidden(widgets, "a", errors.New(`User "agent" cannot get`)), `User "agent" cannot get`},
 		{io.EOF, "EOF"},
+		{apierrors.NewForbidden(widgets, "a", errors.New("exceeded quota: q, requested: secrets=1")), "exceeded quota: q"},
+		{apierrors.NewBadRequest(`admission webhook "a.b" denied the request: ` + private), `because of the webhook "a.b"`},
+		{apierrors.NewBadRequest(`admission webhook "a.b" denied the request: s "` + private + `" not found`), "withheld"},
+		{&failure.Rule{Rule: "r", Err: failure.ErrTooSlow, Secret: true}, "r: it runs for more than 5 s"},
 		{&failure.Rule{Rule: "r", Err: errors.New(private), Secret: true}, "r failed; the cause is withheld"},
 	} {
 		got := failure.Redact(test.err)
@@ -75,8 +82,9 @@ func TestRedactionKeepsTheKindOfErrorAndNoValue(t *testing.T) {
 func TestKindsOfFailure(t *testing.T) {
 	tests := map[string]func(error) bool{
 		"stale": failure.IsStale, "namespace": failure.IsNamespaceMissing, "immutable": failure.IsImmutable,
-		"refusal": failure.IsRefusal, "unanswered": failure.IsUnanswered,
-		"gone": func(err error) bool { return failure.IsGone(err, "db") },
+		"refusal": failure.IsRefusal, "unanswered": failure.IsUnanswered, "final": failure.IsFinal,
+		"locked-out": failure.IsLockedOut,
+		"gone":       func(err error) bool { return failure.IsGone(err, "db") },
 	}
 	for _, test := range []struct {
 		err  error
@@ -84,6 +92,12 @@ func TestKindsOfFailure(t *testing.T) {
 	}{
 		{failure.Wrap(nil, "nothing"), ""},
 		{failure.ErrStale, "stale"},
+		{failure.Limit(""), "final"},
+		{&failure.Entry{Err: &failure.Rule{Err: io.EOF}}, "final"},
+		{&failure.Rule{Err: failure.ErrTooSlow}, ""},
+		{apierrors.NewUnauthorized("Unauthorized"), "locked-out"},
+		{apierrors.NewUnauthorized(`admission webhook "a" denied the request`), ""},
+		{apierrors.NewInternalError(errors.New("etcdserver: request is too large")), ""},
 		{apierrors.NewConflict(widgets, "db", io.EOF), "stale"},
 		{apierrors.NewNotFound(widgets, "db"), "gone stale"},
 		{apierrors.NewNotFound(object.Namespaces.GroupResource(), "shop"), "namespace stale"},
@@ -139,5 +153,18 @@ func TestLastingFailureKeepsNoWordsOfASecret(t *testing.T) {
 	}
 	if !errors.Is(failure.Lasting(failure.ErrOutOfSight), failure.ErrOutOfSight) || failure.Lasting(io.EOF) != nil {
 		t.Error("the wrong failure lasts")
+	}
+}
+
+func TestCausesThatAreAlike(t *testing.T) {
+	for _, test := range []struct{ a, b, want string }{
+		{"read tcp a:1->b:443: reset", "read tcp a:2->b:443: reset", "true true"},
+		{`create ns/a: widgets "a" is forbidden: quota 10`, `create db: widgets "db" is forbidden: quota 20`, "false true"},
+		{"spec.a: no such key: size", "spec.a: no such key: name", "false false"},
+	} {
+		got := fmt.Sprint(failure.Same(errors.New(test.a), errors.New(test.b)), failure.Gist(test.a) == failure.Gist(test.b))
+		if got != test.want {
+			t.Errorf("%+v: got %s", test, got)
+		}
 	}
 }

@@ -59,7 +59,21 @@ func IsUnauthorized(err error) bool {
 // IsUnanswered reports whether a server may carry out a request although it seemed to fail.
 func IsUnanswered(err error) bool {
 	status, _ := answer(err)
-	return errors.As(err, new(*url.Error)) || status.Code >= http.StatusInternalServerError
+	neverStored := isTooLarge(err) || strings.HasPrefix(status.Message, "Internal error occurred: failed calling webhook")
+	return errors.As(err, new(*url.Error)) || status.Code >= http.StatusInternalServerError && !neverStored
+}
+
+// IsLockedOut reports whether a server does not accept our credentials. A webhook can use the same code.
+func IsLockedOut(err error) bool {
+	status, _ := answer(err)
+	return status.Code == http.StatusUnauthorized && !strings.Contains(status.Message, " denied ")
+}
+
+// isTooLarge also knows the refusals of etcd and of its client, which a server passes on as errors of its own.
+func isTooLarge(err error) bool {
+	status, _ := answer(err)
+	return apierrors.IsRequestEntityTooLargeError(err) || status.Code == http.StatusInternalServerError &&
+		(strings.Contains(status.Message, "request is too large") || strings.Contains(status.Message, "larger than max"))
 }
 
 var causeWords = map[metav1.CauseType]string{
@@ -91,25 +105,3 @@ func refusedFields(err error) string {
 	slices.Sort(fields)
 	return strings.Join(slices.Compact(fields), ", ")
 }
-
-// Redact hides what a server says about a request, since it may quote the content.
-// The authorizer's words stay, as it answers before it has read any.
-func Redact(err error) error {
-	status, _ := answer(err)
-	if status.Code == 0 || IsUnauthorized(err) {
-		return err
-	}
-	message := fmt.Sprintf("the server answered %d %s", status.Code, status.Reason)
-	if fields := refusedFields(err); fields != "" {
-		message += " for " + fields
-	}
-	return redacted{err, message + "; its words are withheld, as they could quote a Secret"}
-}
-
-type redacted struct {
-	cause   error
-	message string
-}
-
-func (e redacted) Error() string { return e.message }
-func (e redacted) Unwrap() error { return e.cause }

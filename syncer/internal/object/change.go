@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1" //nolint:gosec // See SHA1.
 	"crypto/sha256"
 	"encoding/base64"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -20,6 +22,10 @@ type Change struct {
 	// Status sends the change to the status subresource.
 	Status bool
 	DryRun bool
+	// Narrow is set if the change rests on nothing but the fields that it writes and those that are Given.
+	// An edit to any other is then no conflict.
+	Narrow bool
+	Given  []Path
 }
 
 // Operation is one step of a JSON Patch.
@@ -31,6 +37,32 @@ type Operation struct {
 
 // Empty reports whether there is nothing to send.
 func (c Change) Empty() bool { return len(c.Operations) == 0 }
+
+// Narrowly returns the change as one that is Narrow.
+func (c Change) Narrowly(given ...Path) Change {
+	c.Narrow, c.Given = true, given
+	return c
+}
+
+// Preconditions returns the tests that hold while an object has what a narrow change rests on.
+func (c Change) Preconditions(read *Object) []Operation {
+	paths := append([]Path{{"metadata", "uid"}}, c.Given...)
+	for _, operation := range c.Operations {
+		paths = append(paths, ParsePointer(operation.Path))
+	}
+	tests := make([]Operation, len(paths))
+	for i, path := range paths {
+		pointer, value := "", gjson.Parse(read.JSON)
+		for _, key := range path {
+			if !value.Exists() { // A server can test for a missing field only within one that exists.
+				break
+			}
+			pointer, value = Pointer(pointer, key), value.Get(gjson.Escape(key))
+		}
+		tests[i] = Operation{Op: "test", Path: pointer, Value: json.RawMessage(cmp.Or(value.Raw, "null"))}
+	}
+	return tests
+}
 
 // Apply makes the change to some content, as a server would.
 func (c Change) Apply(content map[string]any) {
@@ -81,6 +113,18 @@ func (o *Object) Edit(edit func(content map[string]any)) Change {
 // EditMetadata is [Object.Edit] for a function that needs only the metadata. It spares decoding the rest.
 func (o *Object) EditMetadata(edit func(content map[string]any)) Change {
 	return o.WithoutBody().Edit(edit)
+}
+
+// CopyMaps copies some content, but shares its lists, which may be huge. Whoever edits one must copy it first.
+func CopyMaps(content map[string]any) map[string]any {
+	copied := make(map[string]any, len(content))
+	for key, value := range content {
+		if child, isMap := value.(map[string]any); isMap {
+			value = CopyMaps(child)
+		}
+		copied[key] = value
+	}
+	return copied
 }
 
 // Equal compares unstructured values as JSON, to which 1 and 1.0 are the same.

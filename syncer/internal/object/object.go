@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -60,6 +59,7 @@ type Object struct {
 	// MadeByAgent is set if either of them created a part of its content, rather than edited one.
 	MadeByAgent bool
 
+	extent   Extent
 	metadata string
 	// ownedData is the set of keys under "data" that this program was the last to write.
 	ownedData string
@@ -79,6 +79,7 @@ func Parse(text string) (*Object, error) {
 		return nil, fmt.Errorf("trim metadata: %w", err)
 	}
 	o.fill(text[:found.Index], metadata, text[found.Index+len(found.Raw):])
+	o.extent = Measure(o.JSON)
 	return o, nil
 }
 
@@ -128,7 +129,7 @@ func createsContent(fields gjson.Result) bool {
 // WithoutBody returns the object's metadata alone.
 func (o *Object) WithoutBody() *Object {
 	partial := &Object{Partial: true, LabelledByAgent: o.LabelledByAgent, MadeByAgent: o.MadeByAgent}
-	partial.Tenant, partial.ownedData = o.Tenant, o.ownedData
+	partial.Tenant, partial.ownedData, partial.extent = o.Tenant, o.ownedData, o.extent
 	partial.fill(`{"metadata":`, o.metadata, "}")
 	return partial
 }
@@ -204,9 +205,9 @@ func mustDecode(text string) map[string]any {
 	return content
 }
 
-// Named returns a deep copy of some content, with the kind, namespace and name of an object.
+// Named is [CopyMaps] with the kind, namespace and name of an object.
 func Named(content map[string]any, kind schema.GroupVersionKind, key Key) map[string]any {
-	named := unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}
+	named := unstructured.Unstructured{Object: CopyMaps(content)}
 	named.SetGroupVersionKind(kind)
 	named.SetNamespace(key.Namespace)
 	named.SetName(key.Name)

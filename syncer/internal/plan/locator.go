@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,12 +112,12 @@ func (l *Locator) Refers() bool { return l.selector == nil && l.template == nil 
 
 // Locate returns the pairs for a primary. A template that prints a missing key
 // locates nothing, as operators often name an object only once they have made it.
-func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err error) {
+func (l *Locator) Locate(ctx context.Context, primaries Primaries, find Finder) (pairs []Pair, err error) {
 	switch {
 	case l.selector != nil:
-		return l.selectPairs(primaries, find)
+		return l.selectPairs(ctx, primaries, find)
 	case l.template != nil:
-		pairs, err = l.render(primaries)
+		pairs, err = l.render(ctx, primaries)
 	default:
 		pairs, err = l.follow(primaries)
 	}
@@ -139,17 +140,17 @@ func (l *Locator) Locate(primaries Primaries, find Finder) (pairs []Pair, err er
 
 // Named returns every name that a reference or a template gives a copy. Unlike [Locator.Locate] it
 // refuses nothing, so that one bad name cannot hide another. An original that is unknown is empty.
-func (l *Locator) Named(primaries Primaries) (pairs []Pair) {
+func (l *Locator) Named(ctx context.Context, primaries Primaries) (pairs []Pair) {
 	if l.template != nil {
-		pairs, _ = l.render(primaries)
+		pairs, _ = l.render(ctx, primaries)
 	} else {
 		pairs, _ = l.follow(primaries)
 	}
 	return slices.DeleteFunc(pairs, func(pair Pair) bool { return pair.Copy == "" })
 }
 
-func (l *Locator) selectPairs(primaries Primaries, find Finder) (pairs []Pair, _ error) {
-	selection, err := l.Select(primaries)
+func (l *Locator) selectPairs(ctx context.Context, primaries Primaries, find Finder) (pairs []Pair, _ error) {
+	selection, err := l.Select(ctx, primaries)
 	if selection == nil {
 		return nil, err
 	}
@@ -158,7 +159,7 @@ func (l *Locator) selectPairs(primaries Primaries, find Finder) (pairs []Pair, _
 		return nil, ErrTooMany
 	}
 	for _, original := range found {
-		if name, err := selection.CopyName(original); err != nil {
+		if name, err := selection.CopyName(ctx, original); err != nil {
 			return nil, err
 		} else if name != "" {
 			pairs = append(pairs, Pair{original.Name, name})
@@ -191,9 +192,9 @@ func (l *Locator) follow(primaries Primaries) (pairs []Pair, failed error) {
 	return pairs, failed
 }
 
-func (l *Locator) render(primaries Primaries) ([]Pair, error) {
+func (l *Locator) render(ctx context.Context, primaries Primaries) ([]Pair, error) {
 	on := func(side object.Side) (string, error) {
-		return l.template.Render(struct {
+		return l.template.Render(ctx, struct {
 			TenantNames
 			Side   string
 			Object map[string]any

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -85,8 +86,8 @@ func substitute(pattern string, source object.Key) string {
 
 // Place returns where the copy of a source goes. Templates see the source after
 // the spec mutations, for which the copy still has the source's own name.
-func (p *Plan) Place(source *object.Object, tenant TenantNames) (key object.Key, err error) {
-	render := p.renderer(source, tenant)
+func (p *Plan) Place(ctx context.Context, source *object.Object, tenant TenantNames) (key object.Key, err error) {
+	render := p.renderer(ctx, source, tenant)
 	// For a cluster-scoped source the tenant stands in for the namespace, which keeps tenants apart.
 	defaultName := expr.ShortSHA3(cmp.Or(source.Namespace, source.Tenant)) + "-" + expr.ShortSHA3(source.Name)
 	key.Name, err = render(p.Naming.name, defaultName)
@@ -97,8 +98,8 @@ func (p *Plan) Place(source *object.Object, tenant TenantNames) (key object.Key,
 }
 
 // NamespaceLabels returns those of the labels for a source's namespace that are not present.
-func (p *Plan) NamespaceLabels(source *object.Object, tenant TenantNames, present labels.Set) (labels.Set, error) {
-	missing, render := labels.Set{}, p.renderer(source, tenant)
+func (p *Plan) NamespaceLabels(ctx context.Context, source *object.Object, tenant TenantNames, present labels.Set) (labels.Set, error) {
+	missing, render := labels.Set{}, p.renderer(ctx, source, tenant)
 	for _, key := range slices.Sorted(maps.Keys(p.Naming.labels)) {
 		if present.Has(key) {
 			continue
@@ -113,9 +114,9 @@ func (p *Plan) NamespaceLabels(source *object.Object, tenant TenantNames, presen
 }
 
 // renderer returns a function that runs naming rules on a source, and mutates it at most once.
-func (p *Plan) renderer(source *object.Object, tenant TenantNames) func(r namingRule, fallback string) (string, error) {
+func (p *Plan) renderer(ctx context.Context, source *object.Object, tenant TenantNames) func(r namingRule, fallback string) (string, error) {
 	mutate := sync.OnceValues(func() (string, error) {
-		return p.Rules.mutate(source, Target{Type: p.Service, Key: source.Key})
+		return p.Rules.mutate(ctx, source, Target{Type: p.Service, Key: source.Key})
 	})
 	return func(r namingRule, fallback string) (name string, err error) {
 		switch {
@@ -129,7 +130,7 @@ func (p *Plan) renderer(source *object.Object, tenant TenantNames) func(r naming
 			if err := cmp.Or(mutateErr, decodeErr); err != nil {
 				return "", err
 			}
-			name, err = r.template.Render(struct {
+			name, err = r.template.Render(ctx, struct {
 				TenantNames
 				Object map[string]any
 			}{tenant, content})

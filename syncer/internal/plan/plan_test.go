@@ -74,7 +74,7 @@ func TestNaming(t *testing.T) {
 	} {
 		spec, want := test.spec, test.want
 		p, _ := compile(t, oneVersion, spec)
-		key, err := p.Place(source, plan.TenantNames{ClusterName: source.Tenant})
+		key, err := p.Place(t.Context(), source, plan.TenantNames{ClusterName: source.Tenant})
 		got := key.String()
 		if err != nil {
 			got = err.Error()

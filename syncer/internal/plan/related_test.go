@@ -14,7 +14,7 @@ func TestTokensComeOnlyFromTheProvider(t *testing.T) {
 	for _, origin := range []string{"kcp", "service"} {
 		p := mustCompile(t, "related: [{identifier: e, kind: Secret, object: {template: {template: x}}, origin: "+origin+"}]")
 		for _, typ := range []string{"Opaque", "kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"} {
-			_, _, err := p.Related[0].Rules.Payload(fromYAML("{metadata: {}, type: "+typ+"}"), secret)
+			_, _, err := p.Related[0].Rules.Payload(t.Context(), fromYAML("{metadata: {}, type: "+typ+"}"), secret)
 			if refused := origin == "kcp" && typ != "Opaque"; (err != nil) != refused {
 				t.Errorf("%s from %s: got %v", typ, origin, err)
 			}
@@ -33,7 +33,7 @@ func TestPrimariesShareASetUnlessItsNamesDependOnThem(t *testing.T) {
 		var selections []*plan.Selection
 		for _, name := range []string{"a", "b"} {
 			primary := fromYAML(fmt.Sprintf("metadata: {name: %s, uid: %[1]s}", name))
-			selection, err := entry.Names.Select(plan.Primaries{Source: primary, Copy: primary})
+			selection, err := entry.Names.Select(t.Context(), plan.Primaries{Source: primary, Copy: primary})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -50,7 +50,7 @@ func TestPrimariesShareASetUnlessItsNamesDependOnThem(t *testing.T) {
 func TestOneBadNameHidesNoOther(t *testing.T) {
 	primary := fromYAML("{metadata: {}, spec: {names: [a/b, store]}}")
 	entry := mustCompile(t, related("object: {reference: {path: spec.names}}")).Related[0]
-	named := fmt.Sprint(entry.Names.Named(plan.Primaries{Source: primary, Copy: primary}))
+	named := fmt.Sprint(entry.Names.Named(t.Context(), plan.Primaries{Source: primary, Copy: primary}))
 	if !strings.Contains(named, "{store store}") {
 		t.Errorf("got %s", named)
 	}

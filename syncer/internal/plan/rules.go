@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"maps"
@@ -86,25 +87,28 @@ type Target struct {
 }
 
 // mutate returns the JSON of a source after the spec mutations.
-func (r Rules) mutate(source *object.Object, target Target) (string, error) {
+func (r Rules) mutate(ctx context.Context, source *object.Object, target Target) (string, error) {
+	if err := CheckSize(source); err != nil {
+		return "", err
+	}
 	visible := r.visible(source)
 	switch {
 	case len(r.spec) == 0:
 		return visible, nil
 	case target.Copy != nil:
-		return r.spec.Apply(visible, target.Copy.JSON)
+		return r.spec.Apply(ctx, visible, target.Copy.JSON)
 	}
 	content, err := object.Decode(visible)
 	if err != nil {
 		return "", err
 	}
 	copyToBe := object.Named(r.Reserved.Payload(content), target.Type.GroupVersionKind(), target.Key)
-	return r.spec.Apply(visible, string(object.Encode(copyToBe)))
+	return r.spec.Apply(ctx, visible, string(object.Encode(copyToBe)))
 }
 
 // Payload returns what is sent to a copy, and the JSON of the mutated source that it is cut from.
-func (r Rules) Payload(source *object.Object, target Target) (payload map[string]any, mutated string, err error) {
-	mutated, err = r.mutate(source, target)
+func (r Rules) Payload(ctx context.Context, source *object.Object, target Target) (payload map[string]any, mutated string, err error) {
+	mutated, err = r.mutate(ctx, source, target)
 	if err != nil {
 		return nil, "", r.withhold(err)
 	}
@@ -133,8 +137,8 @@ func encodeStringData(secret map[string]any) {
 }
 
 // Status returns the status that is carried over from an object, or nil. other is the JSON of its counterpart.
-func (r Rules) Status(from *object.Object, other string) (any, error) {
-	mutated, err := r.status.Apply(from.JSON, other)
+func (r Rules) Status(ctx context.Context, from *object.Object, other string) (any, error) {
+	mutated, err := r.status.Apply(ctx, from.JSON, other)
 	if err != nil {
 		return nil, r.withhold(err)
 	}

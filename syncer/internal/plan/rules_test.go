@@ -60,7 +60,7 @@ func TestPayload(t *testing.T) {
 
 		"mutation: {spec: [{cel: {path: spec, expression: self.a}}]}": "spec.mutation.spec[0].cel: no such key: a",
 	} {
-		payload, _, err := mustCompile(t, rules).Rules.Payload(source, plan.Target{Key: object.Key{Name: "copy"}})
+		payload, _, err := mustCompile(t, rules).Rules.Payload(t.Context(), source, plan.Target{Key: object.Key{Name: "copy"}})
 		if got := shown(payload, err); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", rules, got, want)
 		}
@@ -70,7 +70,7 @@ func TestPayload(t *testing.T) {
 func TestStatusIsMutatedAndThenTrimmed(t *testing.T) {
 	p := mustCompile(t, `projection: {fields: {exclude: [status.node]}},
 		mutation: {status: [{cel: {path: status.host, expression: self.status.node + other.tld}}]}`)
-	if got := shown(p.Rules.Status(fromYAML("{metadata: {}, status: {node: a}}"), `{"tld":".b"}`)); got != "{host:a.b}" {
+	if got := shown(p.Rules.Status(t.Context(), fromYAML("{metadata: {}, status: {node: a}}"), `{"tld":".b"}`)); got != "{host:a.b}" {
 		t.Errorf("the status is %s", got)
 	}
 }
@@ -93,7 +93,7 @@ func TestGoldenRulesDigest(t *testing.T) {
 func TestRuleThatFailsOnASecretIsNotQuoted(t *testing.T) {
 	p := mustCompile(t, related(`object: {template: {template: x}},
 		mutation: {spec: [{cel: {path: a, expression: 'self[self.k]'}}]}`))
-	_, _, err := p.Related[0].Rules.Payload(fromYAML("{metadata: {}, k: hunter2}"), plan.Target{})
+	_, _, err := p.Related[0].Rules.Payload(t.Context(), fromYAML("{metadata: {}, k: hunter2}"), plan.Target{})
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
@@ -136,7 +136,7 @@ func TestLocators(t *testing.T) {
 		selector("t-db", "template: {template: '{{.RelatedObject.none}}'}"):            "withheld",
 	} {
 		entry := mustCompile(t, related("object: {"+locator+"}")).Related[0]
-		if got := fmt.Sprint(entry.Names.Locate(primaries, find)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(entry.Names.Locate(t.Context(), primaries, find)); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", locator, got, want)
 		}
 	}
@@ -200,10 +200,10 @@ func TestRightsAndNeeds(t *testing.T) {
 func TestNamespaceLabelThatIsThereKeepsItsValue(t *testing.T) {
 	p := mustCompile(t, "naming: {namespaceLabels: {a: $remoteName, b: '{{.ClusterName}}', c: '{{.Object.none}}'}}")
 	source, tenant := fromYAML("metadata: {name: db}"), plan.TenantNames{ClusterName: "t"}
-	if got := shown(p.NamespaceLabels(source, tenant, labels.Set{"a": "theirs", "c": ""})); got != "{b:t}" {
+	if got := shown(p.NamespaceLabels(t.Context(), source, tenant, labels.Set{"a": "theirs", "c": ""})); got != "{b:t}" {
 		t.Errorf("the missing labels are %s", got)
 	}
-	if _, err := p.NamespaceLabels(source, tenant, nil); !errors.Is(err, failure.ErrMissingKey) {
+	if _, err := p.NamespaceLabels(t.Context(), source, tenant, nil); !errors.Is(err, failure.ErrMissingKey) {
 		t.Errorf("got %v", err)
 	}
 }

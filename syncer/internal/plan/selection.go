@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -76,8 +77,8 @@ type Selection struct {
 }
 
 // Select applies a locator that [Locator.Selects]. It returns nil if a label prints a missing key.
-func (l *Locator) Select(primaries Primaries) (*Selection, error) {
-	rendered, err := l.selector.render(primaries)
+func (l *Locator) Select(ctx context.Context, primaries Primaries) (*Selection, error) {
+	rendered, err := l.selector.render(ctx, primaries)
 	if errors.Is(err, failure.ErrMissingKey) {
 		return nil, nil
 	} else if err != nil {
@@ -112,21 +113,23 @@ func (s *Selection) Identity(within Pair) string {
 }
 
 // CopyName returns the name of an original's copy, or "" if it is to have none.
-func (s *Selection) CopyName(original *object.Object) (name string, err error) {
+func (s *Selection) CopyName(ctx context.Context, original *object.Object) (name string, err error) {
 	l := s.locator
 	if l.regex != nil {
 		name, err = l.regex.Replace(original.Name)
 	} else {
-		name, err = renderForSelector(l.template, s.primaries, original)
+		name, err = renderForSelector(ctx, l.template, s.primaries, original)
 	}
-	if err != nil {
+	if errors.Is(err, failure.ErrMissingKey) {
 		// Not wrapped: a key that one object lacks must not pass for one that the primary lacks.
 		err = fmt.Errorf("rewrite %s: %s", original.Name, err.Error())
+	} else if err != nil {
+		err = fmt.Errorf("rewrite %s: %w", original.Name, err)
 	} else if name != "" {
 		err = cmp.Or(l.check(original.Name), l.check(name))
 	}
-	if err != nil { // A rewrite can read the Secret that it has found.
-		return "", &failure.Rule{Rule: l.rule, Err: err, Secret: l.entry.Rules.Mode == record.Follow}
+	if err != nil { // A rewrite can read the Secret that it has found, unless it was given only its metadata.
+		return "", &failure.Rule{Rule: l.rule, Err: err, Secret: l.entry.Rules.Mode == record.Follow && !original.Partial}
 	}
 	return name, nil
 }
@@ -139,7 +142,7 @@ type selectorData struct {
 	Value                                    string
 }
 
-func renderForSelector(template *expr.Template, primaries Primaries, found *object.Object) (string, error) {
+func renderForSelector(ctx context.Context, template *expr.Template, primaries Primaries, found *object.Object) (string, error) {
 	data := selectorData{TenantNames: primaries.TenantNames}
 	if primaries.Source != nil {
 		data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.Source.Content()
@@ -150,14 +153,14 @@ func renderForSelector(template *expr.Template, primaries Primaries, found *obje
 			data.RelatedObject = found.Content()
 		}
 	}
-	return template.Render(data)
+	return template.Render(ctx, data)
 }
 
-func (s *selector) render(primaries Primaries) (labels.Selector, error) {
+func (s *selector) render(ctx context.Context, primaries Primaries) (labels.Selector, error) {
 	rendered := s.literal.DeepCopy()
 	for _, label := range s.templated {
-		key, keyErr := renderForSelector(label[0], primaries, nil)
-		value, valueErr := renderForSelector(label[1], primaries, nil)
+		key, keyErr := renderForSelector(ctx, label[0], primaries, nil)
+		value, valueErr := renderForSelector(ctx, label[1], primaries, nil)
 		if err := cmp.Or(keyErr, valueErr); err != nil {
 			return nil, err
 		}

@@ -61,7 +61,7 @@ func TestFit(t *testing.T) {
 	p, _ := compile(t, machine, "mutation: {spec: [{regex: {path: spec.ruled.field}}]}")
 	source := fromYAML(`{metadata: {labels: {a: b}}, spec: {size: 1, dropped: 1, disks: [{name: a, old: 1}],
 		template: {kind: Pod, other: 1}}}`)
-	payload, _, _ := p.Rules.Payload(source, plan.Target{})
+	payload, _, _ := p.Rules.Payload(t.Context(), source, plan.Target{})
 	lost := p.Fit(payload, source)
 	const want = "[[spec.disks.old,spec.dropped,spec.template.other]," +
 		"{metadata:{labels:{a:b}},spec:{disks:[{name:a}],size:1,template:{kind:Pod}}},{target:any}]"
@@ -72,7 +72,7 @@ func TestFit(t *testing.T) {
 
 func TestStringDataIsSentAsData(t *testing.T) {
 	secret := plan.Target{Type: object.Type{GroupVersionResource: object.Secrets}}
-	payload, _, err := mustCompile(t, "").Rules.Payload(fromYAML("{metadata: {}, stringData: {url: x}}"), secret)
+	payload, _, err := mustCompile(t, "").Rules.Payload(t.Context(), fromYAML("{metadata: {}, stringData: {url: x}}"), secret)
 	if got := shown(payload, err); got != "{data:{url:eA==}}" {
 		t.Errorf("got %s", got)
 	}

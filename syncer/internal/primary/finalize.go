@@ -68,7 +68,7 @@ func (p *pass) release(ctx context.Context) error {
 		return nil // The finalizer is there only because the source is also someone's related original.
 	}
 	p.event(ctx, "ObjectDeleted", "The provider has let go of the object.")
-	err := p.setHolds(ctx, holds.Without(record.Primary))
+	err := p.setHolds(ctx, holds.Without(record.Primary).Change(source))
 	if err == nil {
 		p.remember(decide.Memory{Removed: decide.VersionOf(source), RemovedAt: time.Now()})
 	}

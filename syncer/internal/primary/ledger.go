@@ -17,67 +17,83 @@ import (
 
 // A Ledger holds the outcome of the last pass over each source of an endpoint.
 type Ledger struct {
-	mu      sync.Mutex
-	healthy map[object.Key]decide.State // synced, paused or missing
-	failing map[object.Key]trouble
+	mu sync.Mutex
+	// states lacks the sources that are ignored. The maps after it hold only the unusual ones.
+	states     map[object.Key]decide.State
+	failing    map[object.Key]conditions.Failure
+	delays     map[object.Key]decide.Delay
+	unfinished map[object.Key]decide.Unfinished
 	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
 	unvisited sets.Set[object.Key]
+	// inherited says since when an earlier child has had a source failing.
+	inherited map[object.Key]metav1.Time
 }
 
-type trouble struct {
-	since metav1.Time
-	// cause is for the provider, and explanation for the tenant.
-	cause, explanation string
-}
-
-// Open takes the sources of the first list. It must come before the first note.
-func (l *Ledger) Open(sources []*object.Object) {
+// Open takes the sources of the first list, and the failures that are known from before. It must precede any note.
+func (l *Ledger) Open(sources []*object.Object, earlier []v1alpha1.ObjectFailure) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.healthy, l.failing, l.unvisited = map[object.Key]decide.State{}, map[object.Key]trouble{}, sets.New[object.Key]()
+	l.states, l.failing = map[object.Key]decide.State{}, map[object.Key]conditions.Failure{}
+	l.delays, l.unfinished = map[object.Key]decide.Delay{}, map[object.Key]decide.Unfinished{}
+	l.unvisited, l.inherited = sets.New[object.Key](), map[object.Key]metav1.Time{}
 	for _, source := range sources {
 		l.unvisited.Insert(source.Key)
 	}
+	for _, o := range earlier {
+		l.inherited[object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}] = o.Since
+	}
 }
 
-// Note returns a failure's cause and its explanation, each only if it is new.
-func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause, newExplanation string) {
-	var causes, explanations []string
-	for _, err := range outcome.Failures {
-		causes, explanations = append(causes, err.Error()), append(explanations, failure.Explain(err))
+// Expect counts an order or a deletion that has just arrived, and has had no pass.
+func (l *Ledger) Expect(key object.Key, unfinished decide.Unfinished) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unfinished != nil {
+		put(l.unfinished, key, unfinished)
 	}
+}
+
+// Note returns a failure's cause if it is new.
+func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) {
+	var causes []string
+	for _, err := range outcome.Failures {
+		causes = append(causes, err.Error())
+	}
+	cause := failure.Steady(failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit))
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if outcome.Visited {
 		l.unvisited.Delete(key)
 	}
-	before := l.failing[key]
-	switch outcome.State {
-	case decide.Undecided:
-	case decide.Synced, decide.Paused, decide.Missing:
-		delete(l.failing, key)
-		l.healthy[key] = outcome.State
-	case decide.Ignored:
-		delete(l.failing, key)
-		delete(l.healthy, key)
-	case decide.Failing:
-		delete(l.healthy, key)
-		after := trouble{
-			since:       cmp.Or(before.since, metav1.Now().Rfc3339Copy()),
-			cause:       failure.Shorten(strings.Join(causes, "; "), failure.MessageLimit),
-			explanation: strings.Join(explanations, "; "),
-		}
-		l.failing[key] = after
-		return ifNew(before.cause, after.cause), ifNew(before.explanation, after.explanation)
-	}
-	return "", ""
-}
-
-func ifNew(before, after string) string {
-	if before == after {
+	if outcome.State == decide.Undecided {
+		put(l.unfinished, key, cmp.Or(outcome.Unfinished, l.unfinished[key]))
 		return ""
 	}
-	return after
+	before := l.failing[key]
+	since := cmp.Or(before.Since, l.inherited[key], metav1.Now().Rfc3339Copy())
+	delete(l.inherited, key)
+	put(l.unfinished, key, outcome.Unfinished)
+	put(l.delays, key, outcome.Delay)
+	if l.states[key] = outcome.State; outcome.State == decide.Ignored {
+		delete(l.states, key)
+	}
+	if outcome.State != decide.Failing {
+		delete(l.failing, key)
+	} else if cause != before.Message {
+		l.failing[key] = conditions.Failure{Gist: failure.Gist(cause), ObjectFailure: v1alpha1.ObjectFailure{
+			Cluster: key.Tenant, Namespace: key.Namespace, Name: key.Name, Since: since, Message: cause,
+		}}
+		return cause
+	}
+	return ""
+}
+
+// put stores no zero value.
+func put[V comparable](into map[object.Key]V, key object.Key, value V) {
+	if into[key] = value; value == *new(V) {
+		delete(into, key)
+	}
 }
 
 // Complete reports whether every source of the first list has had a pass. Before that, the counts are too low.
@@ -87,39 +103,53 @@ func (l *Ledger) Complete() bool {
 	return l.unvisited != nil && len(l.unvisited) == 0
 }
 
-// Synced reports whether the last pass over a source has left nothing undone.
+// Synced reports whether the last pass over a source has done all that the agent can.
 func (l *Ledger) Synced(source object.Key) bool { return l.state(source) == decide.Synced }
 
-// state returns "" for a source that is not counted.
+// state returns "" for a source that is ignored.
 func (l *Ledger) state(key object.Key) decide.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, failing := l.failing[key]; failing {
-		return decide.Failing
-	}
-	return l.healthy[key]
+	return l.states[key]
 }
 
-// AddTo adds the ledger's sources to a child's counts and failures. It reports whether they are complete.
+// AddTo adds the ledger's sources to a child's counts and lists. It reports whether they are complete.
 func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
 	complete = l.Complete()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for key, t := range l.failing {
-		health.Counts.Failing++
-		health.Failures = append(health.Failures, v1alpha1.ObjectFailure{
-			Cluster: key.Tenant, Namespace: key.Namespace, Name: key.Name, Since: t.since, Message: t.cause,
-		})
-	}
-	for _, state := range l.healthy {
-		switch state {
-		case decide.Paused:
+	for key, state := range l.states {
+		switch _, waits := l.delays[key]; {
+		case waits:
+		case state == decide.Failing:
+			health.Counts.Failing++
+			health.Failures = append(health.Failures, l.failing[key])
+		case state == decide.Paused:
 			health.Counts.Paused++
-		case decide.Missing:
+		case state == decide.Missing:
 			health.Counts.Missing++
 		default:
 			health.Counts.Synced++
 		}
 	}
+	for key, delay := range l.delays {
+		AddWaiting(health, "", key, delay)
+	}
+	for _, unfinished := range l.unfinished {
+		if unfinished.Deleting {
+			health.Deleting.Add(unfinished.Since)
+		} else {
+			health.Pending.Add(unfinished.Since)
+		}
+	}
 	return complete
+}
+
+// AddWaiting counts and lists an object that waits. The resource is empty for a source.
+func AddWaiting(health *conditions.Sync, resource string, key object.Key, delay decide.Delay) {
+	health.Counts.Waiting++
+	health.Waiting = append(health.Waiting, v1alpha1.WaitingObject{
+		Cluster: key.Tenant, Resource: resource, Namespace: key.Namespace, Name: key.Name,
+		Since: metav1.NewTime(delay.Since).Rfc3339Copy(), Message: failure.Shorten(delay.For, failure.MessageLimit),
+	})
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 )
 
+// outrunAfter is how many passes in a row may meet a newer version before the next one reads the source first.
+const outrunAfter = 2
+
 // A pass is one run over one source.
 type pass struct {
 	syncer  *Syncer
@@ -36,7 +39,7 @@ type pass struct {
 
 // run takes steps until it is told to stop, and returns when to look again, or zero.
 func (p *pass) run(ctx context.Context, key object.Key) time.Duration {
-	if err := p.gather(key); err != nil {
+	if err := p.gather(ctx, key); err != nil {
 		p.fail(err)
 		return 0
 	}
@@ -56,8 +59,8 @@ func (p *pass) fail(errs ...error) {
 	p.failures = append(p.failures, slices.DeleteFunc(errs, func(err error) bool { return err == nil })...)
 }
 
-// gather collects the facts that cost no request.
-func (p *pass) gather(key object.Key) (err error) {
+// gather collects the first facts. For an ordinary source that costs no request.
+func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 	s, site := p.syncer, p.site
 	source, raced := p.source(key)
 	if source == nil {
@@ -76,12 +79,16 @@ func (p *pass) gather(key object.Key) (err error) {
 		MayBePartial:   site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()),
 		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
 		Began: site.Began, Known: site.Ledger.state(key) != "", Memory: s.memory.Get(key),
-		Taken: map[decide.Action]error{},
+		Outrun: s.outrun.Get(key) >= outrunAfter, Taken: map[decide.Action]error{},
 	}
 	if p.facts.OfFormerScope() {
 		return nil
 	}
-	p.facts.Selected, err = p.selected(source)
+	if err := p.load(ctx); err != nil {
+		return err
+	}
+
+	p.facts.Selected, err = p.selected(p.facts.Source)
 	switch {
 	case p.facts.Deleted(): // A filter that cannot be checked does not hold up a deletion.
 		p.facts.TakingOver = len(s.Plan.Related) > 0 && !site.Ledger.Complete() && len(s.Keeper.Unrecorded(s.copies)) > 0
@@ -95,6 +102,29 @@ func (p *pass) gather(key object.Key) (err error) {
 		p.names.ClusterPath, err = p.scope.Tenant.Path()
 	}
 	return err
+}
+
+// load makes room for the source, and reads it if the cache has dropped its body or cannot keep up with its edits.
+func (p *pass) load(ctx context.Context) error {
+	f := &p.facts
+	if err := p.scope.Memory.Reserve(ctx, f.Source.Weight()); err != nil {
+		return err
+	}
+	if !f.Source.Partial && (!f.Outrun || f.Deleted()) {
+		return nil
+	}
+	live, err := p.site.Sources.Fetch(ctx, f.Source.Key)
+	switch {
+	case err != nil:
+		return err
+	case live.UID != f.Source.UID:
+		return failure.ErrStale
+	}
+	f.Source, f.HeldBefore = live, slices.Contains(live.Finalizers(), record.Finalizer)
+	if !f.Deleted() { // A deletion is confirmed once its copy is known.
+		f.Taken[decide.Confirm] = nil
+	}
+	return nil
 }
 
 func (p *pass) selected(source *object.Object) (bool, error) {
@@ -120,17 +150,19 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	f := &p.facts
 	switch step.Action {
 	case decide.Locate:
-		return p.locate()
+		return p.locate(ctx)
 	case decide.Place:
-		return p.place()
+		return p.place(ctx)
 	case decide.Search:
-		return cmp.Or(p.syncer.copies.Search(ctx, record.Selector(f.Source.Key)), p.locate())
+		return cmp.Or(p.syncer.copies.Search(ctx, record.Selector(f.Source.Key)), p.locate(ctx))
 	case decide.Inherit:
 		f.Record, _, err = p.inherit(f.Source.Key, p.syncer.Plan.Tenant.Kind, p.syncer.Plan.Rules.Mode)
 	case decide.Confirm:
 		return p.confirm(ctx)
 	case decide.Mark:
-		f.Source, err = p.syncer.copier.Mark(ctx, p.site.Sources, f.Source, f.Source.EditMetadata(f.SourceMarks().Apply))
+		change := f.Source.EditMetadata(f.SourceMarks().Apply).Narrowly()
+		marked, err := p.syncer.copier.Mark(ctx, p.site.Sources, f.Source, change)
+		p.advance(marked)
 		return failure.Wrap(err, "annotate the source")
 	case decide.Hold:
 		return p.hold(ctx)
@@ -155,6 +187,13 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	return err
 }
 
+// advance takes the answer to a narrow write. If that has an edit that the copy lacks, the pass keeps the source it had.
+func (p *pass) advance(source *object.Object) {
+	if had := p.facts.Source; record.Essence(source) == record.Essence(had) && source.Terminating() == had.Terminating() {
+		p.facts.Source = source
+	}
+}
+
 // confirm counts as a step of its own also within another, so that its failure ends the pass.
 func (p *pass) confirm(ctx context.Context) error {
 	f := &p.facts
@@ -177,10 +216,10 @@ func (p *pass) related(step decide.Step) *related.Pass {
 	})
 }
 
-func (p *pass) locate() (err error) {
+func (p *pass) locate(ctx context.Context) (err error) {
 	s, f := p.syncer, &p.facts
 	f.Copy, f.Record, err = s.Keeper.CopyOf(f.Source, s.copies, func() (object.Key, error) {
-		return s.Plan.Place(f.Source, p.names)
+		return s.Plan.Place(ctx, f.Source, p.names)
 	})
 	if f.Copy != nil && p.names.ClusterPath == "" && f.Deleted() { // The workspace may be going too.
 		p.names.ClusterPath = f.Copy.Annotation(record.PathAnnotation)
@@ -193,19 +232,30 @@ func (p *pass) locate() (err error) {
 	} else if !f.Memory.Unanswered.IsZero() {
 		p.remember(decide.Memory{})
 	}
+	if err == nil {
+		f.Copy, err = p.loadCopy(ctx, f.Copy)
+	}
 	return err
 }
 
-func (p *pass) place() (err error) {
+// loadCopy makes room for a copy, which may be nil, and returns it with its body.
+func (p *pass) loadCopy(ctx context.Context, copied *object.Object) (*object.Object, error) {
+	if err := p.scope.Memory.Reserve(ctx, copied.Weight()); err != nil {
+		return copied, err
+	}
+	return p.syncer.copies.Whole(ctx, copied)
+}
+
+func (p *pass) place(ctx context.Context) (err error) {
 	f, copies := &p.facts, p.syncer.copies
-	f.Place, err = p.syncer.Plan.Place(f.Source, p.names)
+	f.Place, err = p.syncer.Plan.Place(ctx, f.Source, p.names)
 	if err != nil || copies.Get(f.Place) == nil {
 		return err
 	}
 	// The source is woken when the name becomes free. The occupant may also be its own copy, which has just arrived.
 	resource := object.ServiceSide.Resource(p.syncer.Plan.Service.GroupVersionResource)
 	f.Occupant = copies.Get(p.scope.View.Await(resource, f.Place.Namespace, f.Place.Name))
-	return p.locate()
+	return p.locate(ctx)
 }
 
 func (p *pass) remember(memory decide.Memory) {

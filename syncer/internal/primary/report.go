@@ -2,9 +2,7 @@ package primary
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"time"
+	"strings"
 
 	"github.com/go-logr/logr"
 
@@ -15,53 +13,51 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// report notes a pass's outcome, and tells the provider and the tenant of each new failure once.
+const copyMissing = "The provider's copy has vanished. " +
+	"To have a new, empty one made, annotate the object with " + record.RecreateAnnotation + "=true."
+
+// report notes a pass's outcome. The provider is told of each new failure once, and the tenant for as long as it lasts.
 func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcome) {
-	if outcome.State == decide.Missing && p.site.Ledger.state(key) != decide.Missing {
-		p.warn(ctx, "CopyMissing", "The provider's copy has vanished. "+
-			"To have a new, empty one made, annotate the object with "+record.RecreateAnnotation+"=true.")
+	log, was := logr.FromContextOrDiscard(ctx), p.site.Ledger.state(key)
+	if cause := p.site.Ledger.Note(key, outcome); cause != "" {
+		log.Info("An object does not sync", "cause", cause)
 	}
-	newCause, newExplanation := p.site.Ledger.Note(key, outcome)
-	if outcome.State == decide.Failing {
+	switch outcome.State {
+	case decide.Undecided:
+	case decide.Failing:
 		p.syncer.Meter.Failed()
+		var explanations []string
+		for _, err := range outcome.Failures {
+			explanations = append(explanations, failure.Explain(err))
+		}
+		message := "The object does not sync: " + strings.Join(explanations, "; ") + "."
+		p.site.Notices.Pin(p.eventOf(true, "ReconcilingError", message))
+	case decide.Missing:
+		if was != decide.Missing {
+			log.Info(copyMissing, "reason", "CopyMissing")
+		}
+		p.site.Notices.Pin(p.eventOf(true, "CopyMissing", copyMissing))
+	default:
+		p.site.Notices.Unpin(key)
 	}
-	if newCause != "" {
-		logr.FromContextOrDiscard(ctx).Info("An object does not sync", "cause", newCause)
-	}
-	if newExplanation != "" && !p.syncer.toldOfFight(p.facts.Source, outcome) {
-		p.post(ctx, true, "ReconcilingError", "The object does not sync: "+newExplanation+".")
-	}
-}
-
-// fightMemory outlasts the longest pause in a fight.
-const fightMemory = 10 * time.Minute
-
-// toldOfFight keeps a fight to one event, although its source counts as synced between the rounds of a slow one.
-func (s *Syncer) toldOfFight(source *object.Object, outcome decide.Outcome) bool {
-	if slices.ContainsFunc(outcome.Failures, func(err error) bool { return !errors.As(err, new(*failure.Fight)) }) {
-		return false
-	}
-	last := s.fought.Get(source.UID)
-	s.fought.Put(source.UID, time.Now())
-	return time.Since(last) < fightMemory
 }
 
 // warn tells the tenant and the provider of something that does not stop the sync. The details are only logged.
 func (p *pass) warn(ctx context.Context, reason, message string, details ...any) {
 	logr.FromContextOrDiscard(ctx).WithValues("reason", reason).Info(message, details...)
-	p.post(ctx, true, reason, message)
+	p.site.Notices.Post(p.eventOf(true, reason, message))
 }
 
 func (p *pass) event(ctx context.Context, reason, message string) {
 	logr.FromContextOrDiscard(ctx).V(1).Info(message, "reason", reason)
 	if p.syncer.Settings.AllEvents {
-		p.post(ctx, false, reason, message)
+		p.site.Notices.Post(p.eventOf(false, reason, message))
 	}
 }
 
-func (p *pass) post(ctx context.Context, warning bool, reason, message string) {
-	p.site.Endpoint.Server().Record(ctx, apiserver.Event{
+func (p *pass) eventOf(warning bool, reason, message string) apiserver.Event {
+	return apiserver.Event{
 		Kind: p.syncer.Plan.Tenant.GroupVersionKind(), Key: p.facts.Source.Key, UID: p.facts.Source.UID,
 		Component: "syncagent-sync", Warning: warning, Reason: reason, Message: message,
-	})
+	}
 }

@@ -25,15 +25,21 @@ func (p *pass) hold(ctx context.Context) error {
 	if !p.facts.HeldBefore { // The deletion may be seen before the answer is.
 		p.syncer.heldAt.Put(p.facts.Source.UID, time.Now())
 	}
-	err := p.setHolds(ctx, record.HoldsOn(p.facts.Source, record.Primary).With(record.Primary))
-	if err == nil && !p.facts.HeldBefore {
+	before := p.facts.Source
+	err := p.setHolds(ctx, record.HoldsOn(before, record.Primary).With(record.Primary).Change(before).Narrowly(
+		record.HoldFields...))
+	if err != nil || p.facts.Source == before {
+		return err
+	}
+	if !p.facts.HeldBefore {
 		p.event(ctx, "ObjectAccepted", "The provider has taken charge of the object.")
 	}
+	p.facts.Selected, err = p.selected(p.facts.Source) // The answer can have later edits.
 	return err
 }
 
-func (p *pass) setHolds(ctx context.Context, holds record.Holds) error {
-	held, err := p.syncer.copier.Mark(ctx, p.site.Sources, p.facts.Source, holds.Change(p.facts.Source))
+func (p *pass) setHolds(ctx context.Context, change object.Change) error {
+	held, err := p.syncer.copier.Mark(ctx, p.site.Sources, p.facts.Source, change)
 	p.facts.Source, p.wrote = held, p.wrote || held != p.facts.Source
 	return failure.Wrap(err, "change the finalizers")
 }
@@ -44,7 +50,7 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	order := copier.Order{
 		Goal: f.Goal(step.Action, p.names.ClusterPath),
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
-		Payload: p.payload,
+		Payload: func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current) },
 		Confirm: func(write merge.Write) error {
 			if err := p.admit(ctx, write); err != nil {
 				return err
@@ -117,14 +123,14 @@ func (p *pass) admit(ctx context.Context, write merge.Write) error {
 }
 
 // payload returns what is sent to the copy, which is nil if it is to be created.
-func (p *pass) payload(current *object.Object) (payload map[string]any, err error) {
+func (p *pass) payload(ctx context.Context, current *object.Object) (payload map[string]any, err error) {
 	compiled, source := p.syncer.Plan, p.facts.Source
 	if current == nil && compiled.Unconverted {
 		return nil, errUnconverted
 	}
 	p.current = current
 	target := plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place}
-	payload, p.mutated, err = compiled.Rules.Payload(source, target)
+	payload, p.mutated, err = compiled.Rules.Payload(ctx, source, target)
 	p.pruned = compiled.Fit(payload, source)
 	return payload, err
 }
@@ -146,7 +152,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 	if namespace != nil {
 		present = namespace.Labels()
 	}
-	missing, err := p.syncer.Plan.NamespaceLabels(p.facts.Source, p.names, present)
+	missing, err := p.syncer.Plan.NamespaceLabels(ctx, p.facts.Source, p.names, present)
 	if err != nil || len(missing) == 0 {
 		return err
 	}
@@ -172,7 +178,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 // carryStatus gives the source its copy's status.
 func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 	s, f := p.syncer, &p.facts
-	status, err := s.Plan.Rules.Status(f.Copy, cmp.Or(p.mutated, f.Source.JSON))
+	status, err := s.Plan.Rules.Status(ctx, f.Copy, cmp.Or(p.mutated, f.Source.JSON))
 	if err != nil {
 		return err
 	}
@@ -199,7 +205,8 @@ func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 		},
 	})
 	if source != f.Source {
-		f.Source, p.wrote = source, true
+		p.advance(source)
+		p.wrote = true
 		p.event(ctx, "ObjectStatusSynced", "The status has been updated.")
 	}
 	return err

@@ -7,11 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/keymutex"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/notice"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
@@ -65,8 +66,8 @@ type Syncer struct {
 	// heldAt says when a new source was given the finalizer, and raced holds those that were deleted all the same.
 	heldAt copier.Memo[types.UID, time.Time]
 	raced  copier.Memo[object.Key, decide.Sighting]
-	// fought says when a source last began to fail for a fight.
-	fought copier.Memo[types.UID, time.Time]
+	// outrun counts a source's last passes that have met a stale read.
+	outrun copier.Memo[object.Key, int]
 }
 
 // New returns a syncer that works on a cache of the copies.
@@ -75,7 +76,7 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 		Config: config, copies: copies, copier: copier.New(),
 		memory: copier.NewMemo[object.Key, decide.Memory](), lost: copier.NewMemo[object.Key, record.Record](),
 		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
-		fought: copier.NewMemo[types.UID, time.Time](),
+		outrun: copier.NewMemo[object.Key, int](),
 	}
 	s.Related = related.New(related.Config{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
@@ -95,18 +96,19 @@ type Site struct {
 	Sources  *apiserver.Cache
 	Ledger   Ledger
 	Crowds   *related.Crowds
-	// Originals is as in [related.Scope]. Each endpoint has its own, so one that hangs locks out no other.
-	Originals keymutex.KeyMutex
+	Notices  *notice.Board
+	// Originals is as in [related.Scope].
+	Originals related.Locks
 	// Began and the horizons are set just before the first pass.
 	Began                      time.Time
 	SourceHorizon, CopyHorizon apiserver.Horizon
 }
 
-// Scope returns one of the site's tenants, as seen through a view.
-func (s *Site) Scope(tenant string, v *view.View) related.Scope {
+// Scope returns one of the site's tenants, as one pass sees it.
+func (s *Site) Scope(tenant string, v *view.View, ticket *memory.Ticket) related.Scope {
 	return related.Scope{
-		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: s.Originals,
-		Sources: s.Sources, Crowds: s.Crowds, MayOmitFields: s.Endpoint.MayOmitFields,
+		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: &s.Originals,
+		Sources: s.Sources, Crowds: s.Crowds, MayOmitFields: s.Endpoint.MayOmitFields, Memory: ticket,
 	}
 }
 
@@ -120,10 +122,19 @@ type Turn struct {
 }
 
 // Pass brings one source and its copy in step, as far as it can now, and notes the outcome in the site's ledger.
-func (s *Syncer) Pass(ctx context.Context, site *Site, v *view.View, turn Turn) decide.Outcome {
-	p := &pass{syncer: s, site: site, scope: site.Scope(turn.Source.Tenant, v), inherit: s.Inherit(ctx, turn.Source)}
+func (s *Syncer) Pass(ctx context.Context, site *Site, scope related.Scope, turn Turn) decide.Outcome {
+	p := &pass{syncer: s, site: site, scope: scope, inherit: s.Inherit(ctx, turn.Source)}
 	wait := p.run(ctx, turn.Source)
 	outcome := decide.Conclude(&p.facts, p.failures, wait, turn.Retries)
+	if outcome.Stale {
+		s.outrun.Put(turn.Source, s.outrun.Get(turn.Source)+1)
+	} else {
+		s.outrun.Forget(turn.Source)
+	}
+	if vacant := p.facts.Source != nil && p.facts.Vacant(); vacant != p.facts.Memory.Vacant {
+		p.facts.Memory.Vacant = vacant
+		p.remember(p.facts.Memory)
+	}
 	if p.facts.Raced && !outcome.Retry && outcome.Wait == 0 {
 		s.raced.Forget(turn.Source)
 		s.forget(turn.Source)

@@ -6,15 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
-
-// SizeLimit bounds a record, in bytes. It is half of what Kubernetes allows for all annotations.
-const SizeLimit = 128 << 10
-
-// ErrTooLarge refuses an object whose record would be past the limit.
-const ErrTooLarge = failure.Public("the object has too many fields: listing them takes more than 128 KiB")
 
 // Sent describes what a copy, or one item of a list in it, has been given.
 //
@@ -78,7 +71,7 @@ func Describe(content map[string]any, mode Mode) (Fields, error) {
 		for key, value := range node {
 			pointer := object.Pointer(path, key)
 			child, isMap := value.(map[string]any)
-			if len(child) > 0 {
+			if len(child) > 0 && len(pointer) < SizeLimit {
 				if err := walk(pointer, child); err != nil {
 					return err
 				}
@@ -90,7 +83,7 @@ func Describe(content map[string]any, mode Mode) (Fields, error) {
 			}
 			// Checking as we go keeps a long key with many children from costing their product.
 			size += len(pointer) + len(fields[pointer])
-			if size > SizeLimit {
+			if size > unpackedLimit || len(pointer) >= SizeLimit {
 				return ErrTooLarge
 			}
 		}

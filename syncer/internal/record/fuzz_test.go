@@ -28,12 +28,12 @@ func FuzzDecode(f *testing.F) {
 		if _, err := merger.Apply(runtime.DeepCopyJSON(content), content, rec.Sent); err != nil {
 			t.Fatal(err)
 		}
-		encoded, err := rec.Encode(home)
+		encoded, err := rec.Encode(home, record.SizeLimit)
 		if err != nil {
 			return // It is past the size limit.
 		}
 		again, err := record.Decode(encoded, home)
-		if twice, _ := again.Encode(home); err != nil || twice != encoded {
+		if twice, _ := again.Encode(home, record.SizeLimit); err != nil || twice != encoded {
 			t.Fatalf("%s comes back as %s, %v", encoded, twice, err)
 		}
 	})

@@ -22,6 +22,11 @@ const (
 	Primary = "primary"
 )
 
+// HoldFields are all that a change of holds rests on.
+var HoldFields = []object.Path{
+	{"metadata", "finalizers"}, {"metadata", "deletionTimestamp"}, object.Annotations.Child(HoldersAnnotation),
+}
+
 // Holds is who keeps the one finalizer on a tenant's object. No holder means no finalizer.
 type Holds []string
 

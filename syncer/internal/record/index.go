@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -56,6 +58,9 @@ func (r Record) primaryTerms() []string {
 		if use.State == Active {
 			terms = append(terms, r.Source.FollowTerm(use))
 		}
+		if use.State == Active && !use.Supplied() {
+			terms = append(terms, readTerm(use.Original))
+		}
 		if use.State == Active && use.Supplied() && use.Set == "" {
 			terms = append(terms, r.Source.HoldTerm(use.Original))
 		}
@@ -79,6 +84,33 @@ func (r Record) relatedTerms(copied *object.Object) []string {
 func term(parts ...string) string { return strings.Join(parts, "\x00") }
 
 func (s Source) term() string { return term("source", s.Resource, s.Tenant, s.Namespace, s.Name) }
+
+// readTerm finds the primaries that follow an original in the service cluster or, with no name, a set in its namespace.
+func readTerm(original Ref) string { return term("read", original.ID()) }
+
+// InUse reports whether an object of a related kind is a copy, or an original that a primary in the index may follow.
+func (k Keeper) InUse(resource schema.GroupVersionResource, obj *object.Object, copies Index) bool {
+	ref := NewRef(resource, obj.Namespace, obj.Name)
+	switch {
+	case obj.Annotation(Annotation) != "":
+		return true
+	case obj.Tenant != "":
+		return HoldsOn(obj, Primary).Has(k.Resource) || len(copies.Find(k.Source(obj.Key).HoldTerm(ref))) > 0
+	default:
+		return len(copies.Find(readTerm(ref))) > 0 || len(copies.Find(readTerm(NewRef(resource, obj.Namespace, "")))) > 0
+	}
+}
+
+// TenantOf returns the tenant for whom an object in the service cluster was made, or "".
+func TenantOf(obj *object.Object) string {
+	if tenant := obj.Label(TenantLabel); tenant != "" {
+		return tenant
+	}
+	if rec, _ := readHead(obj); len(rec.Users) > 0 {
+		return rec.Users[0].Witness(obj).Tenant
+	}
+	return ""
+}
 
 // UseTerm finds the primaries, of the source's resource and tenant, that have the same use, or its set.
 func (s Source) UseTerm(use Use) string {

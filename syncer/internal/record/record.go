@@ -21,7 +21,8 @@ const (
 	// Annotation holds a copy's record.
 	Annotation = Prefix + "record"
 
-	format = 1
+	// A record is packed only if it does not fit otherwise, since earlier releases cannot read it then.
+	plainFormat, packedFormat = 1, 2
 )
 
 // Reasons why an object has no record that can be used.
@@ -66,6 +67,8 @@ type Record struct {
 type stored struct {
 	Sets []Use `json:"sets,omitempty"`
 	Record
+	// Packed stands for [Record.Sent] in the packed format.
+	Packed []byte `json:"packed,omitempty"`
 }
 
 // Vouches reports whether an object is the very one that a primary has had as a use's copy.
@@ -127,21 +130,23 @@ func readHead(obj *object.Object) (Record, error) {
 func Decode(text string, key object.Key) (Record, error) {
 	var rec stored
 	switch {
-	case gjson.Get(text, "v").Int() > format:
+	case gjson.Get(text, "v").Int() > packedFormat:
 		return Record{}, ErrFutureFormat
-	case text == "" || json.Unmarshal([]byte(text), &rec) != nil || rec.Format != format:
+	case text == "" || json.Unmarshal([]byte(text), &rec) != nil || rec.Format < plainFormat:
 		return Record{}, ErrNoRecord
 	case rec.Self != self(key):
 		return Record{}, ErrBorrowed
+	case rec.Packed != nil && unpack(rec.Packed, &rec.Sent) != nil:
+		return Record{}, ErrNoRecord
 	}
 	rec.Uses = append(rec.Uses, rec.Sets...)
 	return rec.Record, nil
 }
 
-// Encode returns the record annotation for the copy at a key.
-func (r Record) Encode(key object.Key) (string, error) {
-	r.Format, r.Self = format, self(key)
-	split := stored{Record: r}
+// Encode returns the record annotation for the copy at a key, which has some [Room] for it.
+func (r Record) Encode(key object.Key, room int) (_ string, err error) {
+	r.Format, r.Self = plainFormat, self(key)
+	split, reserve := stored{Record: r}, 0
 	split.Uses = nil
 	for _, use := range r.Uses {
 		if use.IsHeader() {
@@ -149,20 +154,27 @@ func (r Record) Encode(key object.Key) (string, error) {
 		} else {
 			split.Uses = append(split.Uses, use)
 		}
-	}
-	encoded := object.Encode(split)
-	size := len(encoded)
-	for _, use := range r.Uses {
 		if use.State == Active { // There must be room to release it.
-			size += len(`,"state":""`) + len(Leaving)
+			reserve += len(`,"state":""`) + len(Leaving)
 		}
 	}
-	switch {
-	case size <= SizeLimit:
+	if encoded := object.Encode(split); len(encoded)+reserve <= room {
 		return string(encoded), nil
-	case len(r.Lists) > 0: // Without these, a list is merely replaced whole.
-		r.Lists = nil
-		return r.Encode(key)
 	}
-	return "", ErrTooLarge
+	split.Lists = nil // Without these, a list is merely replaced whole.
+	if encoded := object.Encode(split); len(encoded)+reserve <= room {
+		return string(encoded), nil
+	}
+	if split.Packed, err = pack(split.Sent); err != nil {
+		return "", err
+	}
+	split.Format, split.Sent = packedFormat, Sent{}
+	switch encoded := object.Encode(split); {
+	case len(encoded)+reserve > SizeLimit:
+		return "", ErrTooLarge
+	case len(encoded)+reserve > room:
+		return "", ErrNoRoom
+	default:
+		return string(encoded), nil
+	}
 }

@@ -2,6 +2,8 @@ package record_test
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -40,7 +42,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := rec.Encode(home); again != formatOne || err != nil {
+	if again, err := rec.Encode(home, record.SizeLimit); again != formatOne || err != nil {
 		t.Errorf("it is written back as %s, %v", again, err)
 	}
 	owner := record.NewKeeper("ns", "agent", "uid", schema.GroupResource{}).Owner
@@ -56,7 +58,7 @@ func TestUnusableRecords(t *testing.T) {
 	for text, want := range map[string]error{
 		"":                             record.ErrNoRecord,
 		formatOne[:50]:                 record.ErrNoRecord,
-		`{"v":2,"fields":"new shape"}`: record.ErrFutureFormat,
+		`{"v":3,"fields":"new shape"}`: record.ErrFutureFormat,
 		`{"v":1,"self":"another"}`:     record.ErrBorrowed,
 	} {
 		if _, err := record.Decode(text, home); !errors.Is(err, want) {
@@ -67,9 +69,35 @@ func TestUnusableRecords(t *testing.T) {
 
 func TestRecordKeepsRoomToReleaseItsUses(t *testing.T) {
 	rec := record.Record{Uses: make([]record.Use, 100)}
-	encoded, _ := rec.Encode(home)
+	encoded, _ := rec.Encode(home, record.SizeLimit)
 	rec.Seen = strings.Repeat("x", record.SizeLimit-len(encoded)-100)
-	if _, err := rec.Encode(home); !errors.Is(err, record.ErrTooLarge) {
+	if _, err := rec.Encode(home, record.SizeLimit); !errors.Is(err, record.ErrTooLarge) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRecordIsPackedOnlyIfItMustBe(t *testing.T) {
+	rec := record.Record{Sent: record.Sent{Fields: record.Fields{}}}
+	for i := range 1000 {
+		rec.Fields[fmt.Sprint("/spec/values/monitoring/component", i)] = object.Digest(i)
+	}
+	beside := func(bytes int) int { return record.Room(map[string]string{"a": strings.Repeat("x", bytes)}) }
+	for room, want := range map[int]string{beside(0): `{"v":1,`, beside(230_000): `{"v":2,`, beside(260_000): "together"} {
+		encoded, err := rec.Encode(home, room)
+		if !strings.Contains(fmt.Sprint(encoded, err), want) || len(encoded) > room {
+			t.Errorf("with room for %d bytes it is %.20s, %v", room, encoded, err)
+		}
+		if opened, _ := record.Decode(encoded, home); err == nil && !maps.Equal(opened.Fields, rec.Fields) {
+			t.Errorf("with room for %d bytes it opens with %d fields", room, len(opened.Fields))
+		}
+	}
+}
+
+// formatTwo is as released copies carry it, so it must never be edited.
+const formatTwo = `{"v":2,"self":"ULkRE0LFCXI","packed":"q1ZKy0zNSSlWsqpW0i8uSE3WL86sSlWyUko0SaxMjrcwiPd3VaqtBQA="}`
+
+func TestFormatTwoOpensWhole(t *testing.T) {
+	if rec, err := record.Decode(formatTwo, home); err != nil || rec.Fields["/spec/size"] != object.Digest(1) {
+		t.Errorf("got %+v, %v", rec, err)
 	}
 }

@@ -22,7 +22,7 @@ func relatedBy(k record.Keeper, user record.User) *object.Object {
 
 func TestOlderReleaseDoesNotTakeASetForAnObject(t *testing.T) {
 	rec := record.Record{Uses: []record.Use{sent, {Entry: "e", Set: "s"}}}
-	encoded, _ := rec.Encode(home)
+	encoded, _ := rec.Encode(home, record.SizeLimit)
 	again, err := record.Decode(encoded, home)
 	if gjson.Get(encoded, "uses.#").Int() != 1 || err != nil || !slices.Equal(again.Uses, rec.Uses) {
 		t.Errorf("%s opens as %v, %v", encoded, again.Uses, err)

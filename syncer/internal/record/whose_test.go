@@ -41,7 +41,7 @@ func metadata(field string, value any) edit {
 
 // recording stores a record that was written for the object with a name.
 func recording(name string, rec record.Record) edit {
-	encoded, err := rec.Encode(object.Key{Name: name})
+	encoded, err := rec.Encode(object.Key{Name: name}, record.SizeLimit)
 	utilruntime.Must(err)
 	return record.Annotate(record.Annotation, encoded).Apply
 }
@@ -54,7 +54,7 @@ func copyBy(k record.Keeper, name string, edits ...edit) *object.Object {
 
 var (
 	stripped   = record.Annotate(record.Annotation, "").Apply
-	future     = record.Annotate(record.Annotation, `{"v":2}`).Apply
+	future     = record.Annotate(record.Annotation, `{"v":3}`).Apply
 	going      = metadata("deletionTimestamp", "2030-01-01T00:00:00Z")
 	controlled = metadata("ownerReferences", []any{map[string]any{"controller": true}})
 	byAgent    = metadata("managedFields", json.RawMessage(

@@ -39,6 +39,9 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	if err != nil || original == nil || fate.Withdrawn(use, original) {
 		return cmp.Or(err, failure.ErrStale)
 	}
+	if original, err = p.whole(ctx, entry.From(), original); err != nil {
+		return err
+	}
 	at, err := p.occupant(ctx, use, copied, original)
 	if err == nil && at.Standing == record.Sibling {
 		err = p.catchUp(ctx)
@@ -53,6 +56,9 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	}
 	rec, err := p.facts().Join(use, p.syncer.Keeper.For(original).Owner, at)
 	if err != nil {
+		return err
+	}
+	if at.Object, err = p.whole(ctx, entry.Into(), at.Object); err != nil {
 		return err
 	}
 	// A fight over the finalizer is no reason to keep a rotation back.
@@ -100,7 +106,7 @@ func (p *Pass) order(
 			} else if err != nil {
 				return nil, err
 			}
-			payload, _, err := entry.Rules.Payload(whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
+			payload, _, err := entry.Rules.Payload(ctx, whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
 			return payload, err
 		},
 		Confirm: func(write merge.Write) error {
@@ -111,7 +117,7 @@ func (p *Pass) order(
 				}
 			}
 			if copied == nil && use.Set == "" { // It may have been deleted together with its primary.
-				return p.scope.Sources.Confirm(ctx, p.Primary.Source)
+				return p.scope.Sources.ConfirmFate(ctx, p.Primary.Source)
 			}
 			return nil
 		},
@@ -151,7 +157,7 @@ func (p *Pass) carryStatus(ctx context.Context, use record.Use, original, copied
 	if !into.Type().HasStatus {
 		return errNoStatus
 	}
-	status, err := p.facts().EntryOf(use).Rules.Status(original, copied.JSON)
+	status, err := p.facts().EntryOf(use).Rules.Status(ctx, original, copied.JSON)
 	if err == nil {
 		_, err = p.syncer.Copier.SyncStatus(ctx, copier.StatusOrder{
 			Into: into, Object: copied, Origin: original, Subresource: true,

@@ -25,7 +25,7 @@ func (p *Pass) Admit(ctx context.Context, next *object.Object) error {
 		if !entry.Gates() {
 			continue
 		}
-		uses, err := p.newlyNamed(entry, next)
+		uses, err := p.newlyNamed(ctx, entry, next)
 		for _, use := range uses {
 			err = cmp.Or(err, p.check(use))
 		}
@@ -46,17 +46,17 @@ func (p *Pass) Admit(ctx context.Context, next *object.Object) error {
 	return nil
 }
 
-func (p *Pass) newlyNamed(entry *plan.Entry, next *object.Object) ([]record.Use, error) {
-	uses, err := p.named(entry, next)
+func (p *Pass) newlyNamed(ctx context.Context, entry *plan.Entry, next *object.Object) ([]record.Use, error) {
+	uses, err := p.named(ctx, entry, next)
 	if p.Primary.Copy != nil {
-		running, _ := p.named(entry, p.Primary.Copy)
+		running, _ := p.named(ctx, entry, p.Primary.Copy)
 		uses = slices.DeleteFunc(uses, func(use record.Use) bool {
 			return slices.ContainsFunc(running, func(other record.Use) bool { return other.Copy == use.Copy })
 		})
 	}
 	// An entry that cannot be evaluated holds up only a name that the tenant has just chosen.
 	names := func(copied *object.Object) []plan.Pair {
-		return entry.Names.Named(plan.Primaries{TenantNames: p.Primary.TenantNames, Source: p.Primary.Source, Copy: copied})
+		return entry.Names.Named(ctx, plan.Primaries{TenantNames: p.Primary.TenantNames, Source: p.Primary.Source, Copy: copied})
 	}
 	if err == nil || len(names(next)) == 0 || p.Primary.Copy != nil && slices.Equal(names(next), names(p.Primary.Copy)) {
 		return uses, nil
@@ -66,16 +66,16 @@ func (p *Pass) newlyNamed(entry *plan.Entry, next *object.Object) ([]record.Use,
 	return uses, nil
 }
 
-func (p *Pass) named(entry *plan.Entry, copied *object.Object) (uses []record.Use, _ error) {
+func (p *Pass) named(ctx context.Context, entry *plan.Entry, copied *object.Object) (uses []record.Use, _ error) {
 	primaries := p.Primary.Primaries
 	primaries.Copy = copied
-	namespaces, err := p.namespaces(entry, primaries)
+	namespaces, err := p.namespaces(ctx, entry, primaries)
 	if err == nil && len(namespaces) == 0 && !entry.Namespaces.Selects() {
 		// An operator that is given no namespace looks in the copy's.
 		namespaces = []plan.Pair{{Original: primaries.Source.Namespace, Copy: copied.Namespace}}
 	}
 	for _, within := range namespaces {
-		for _, name := range entry.Names.Named(primaries) {
+		for _, name := range entry.Names.Named(ctx, primaries) {
 			uses = append(uses, entry.Use(within, name))
 		}
 	}

@@ -21,14 +21,14 @@ var errNoNamespace = errors.New(
 // locate pairs namespaces, and then names within each pair. A selector
 // that finds more than listLimit objects yields a set for each pair instead.
 func (p *Pass) locate(ctx context.Context, entry *plan.Entry, listLimit int) (uses []record.Use, _ error) {
-	namespaces, err := p.namespaces(entry, p.Primary.Primaries)
+	namespaces, err := p.namespaces(ctx, entry, p.Primary.Primaries)
 	switch {
 	case err != nil:
 		return nil, err
 	case entry.Names.Selects():
 		return p.selectFrom(ctx, entry, namespaces, listLimit)
 	}
-	names, err := entry.Names.Locate(p.Primary.Primaries, nil)
+	names, err := entry.Names.Locate(ctx, p.Primary.Primaries, nil)
 	if len(names)*len(namespaces) > plan.LocatedLimit {
 		return nil, plan.ErrTooMany
 	}
@@ -44,7 +44,7 @@ func (p *Pass) locate(ctx context.Context, entry *plan.Entry, listLimit int) (us
 
 // namespaces returns distinct pairs, each empty on a side whose kind has none.
 // With an error it returns what it can, so that one bad namespace hides no other from [Pass.Admit].
-func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct []plan.Pair, err error) {
+func (p *Pass) namespaces(ctx context.Context, entry *plan.Entry, primaries plan.Primaries) (distinct []plan.Pair, err error) {
 	from, fromErr := p.scope.View.Cache(entry.From())
 	into, intoErr := p.scope.View.Cache(entry.Into())
 	if entry.Namespaces.Selects() && entry.Origin == object.TenantSide {
@@ -57,11 +57,11 @@ func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct
 		Original: primaries.On(entry.Origin).Namespace, Copy: primaries.On(entry.Origin.Opposite()).Namespace,
 	}}
 	if entry.Namespaces != nil {
-		pairs, err = entry.Namespaces.Locate(primaries, func(selector labels.Selector) ([]*object.Object, error) {
+		pairs, err = entry.Namespaces.Locate(ctx, primaries, func(selector labels.Selector) ([]*object.Object, error) {
 			return p.scope.View.Select(entry.Origin.Resource(object.Namespaces), "", selector)
 		})
 		if err != nil && !entry.Namespaces.Selects() {
-			pairs = entry.Namespaces.Named(primaries)
+			pairs = entry.Namespaces.Named(ctx, primaries)
 		}
 	}
 	for _, pair := range pairs {
@@ -84,7 +84,7 @@ func (p *Pass) namespaces(entry *plan.Entry, primaries plan.Primaries) (distinct
 func (p *Pass) selectFrom(
 	ctx context.Context, entry *plan.Entry, namespaces []plan.Pair, listLimit int,
 ) (uses []record.Use, _ error) {
-	selection, err := entry.Names.Select(p.Primary.Primaries)
+	selection, err := entry.Names.Select(ctx, p.Primary.Primaries)
 	if selection == nil {
 		return nil, err
 	}
@@ -132,8 +132,13 @@ func (p *Pass) name(
 	switch {
 	case use.Supplied() && delivered, !fate.IsOriginal(use, original, p.scope.Name):
 		return use, nil
-	case !selection.NeedsBody || !original.Partial:
-		use.Copy.Name, err = selection.CopyName(original)
+	case selection.NeedsBody && !object.IsSecret(use.Original.GroupVersionResource()):
+		if original, err = p.whole(ctx, use.Origin.Resource(use.Original.GroupVersionResource()), original); err != nil {
+			return use, err
+		}
+		fallthrough
+	case !selection.NeedsBody:
+		use.Copy.Name, err = selection.CopyName(ctx, original)
 		return use, err
 	}
 
@@ -149,7 +154,10 @@ func (p *Pass) name(
 		if err != nil {
 			return use, err
 		}
-		name, err := selection.CopyName(whole)
+		name, err := selection.CopyName(ctx, whole)
+		if err != nil && failure.Lasting(err) == nil { // It was cut short.
+			return use, err
+		}
 		result = naming{name, failure.Lasting(err), true}
 	}
 	p.syncer.rewrites.Put(inputs, result)

@@ -40,6 +40,19 @@ func (p *Pass) cached(use record.Use, side object.Side) (*object.Object, *apiser
 	return found, cache, err
 }
 
+// whole makes room for a cached object, which may be nil, and returns it with its body unless it is a Secret.
+func (p *Pass) whole(ctx context.Context, resource object.Resource, obj *object.Object) (*object.Object, error) {
+	if err := p.scope.Memory.Reserve(ctx, obj.Weight()); err != nil {
+		return obj, err
+	}
+	cache, _ := p.scope.View.Cache(resource)
+	whole, err := cache.Whole(ctx, obj)
+	if err != nil && resource.Side == object.TenantSide {
+		err = p.scope.Tenant.Limits(resource.GroupResource()).Explain(err)
+	}
+	return whole, err
+}
+
 // original is like cached, but passes over a copy, and over what has been deleted and has our hold no more.
 func (p *Pass) original(use record.Use) (*object.Object, error) {
 	found, _, err := p.cached(use, use.Origin)

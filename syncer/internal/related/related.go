@@ -12,10 +12,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/keymutex"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
+	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -72,7 +72,8 @@ type Scope struct {
 	Horizon apiserver.Horizon
 	// Originals is locked per original, so that one primary cannot decide that
 	// it was the last user while another is finding the copy in order.
-	Originals keymutex.KeyMutex
+	Originals *Locks
+	Memory    *memory.Ticket
 	// MayOmitFields is as in [tenancy.Endpoint].
 	MayOmitFields func(resource schema.GroupResource) bool
 }
@@ -235,7 +236,7 @@ func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
 	}
 	source := p.Primary.Source
 	if marks := p.facts().Announce(source, wanted, seen); !marks.AreOn(source) {
-		p.Primary.Source, err = p.syncer.Copier.Mark(ctx, p.scope.Sources, source, source.EditMetadata(marks.Apply))
+		_, err = p.syncer.Copier.Mark(ctx, p.scope.Sources, source, source.EditMetadata(marks.Apply).Narrowly())
 	}
 	return failure.Wrap(err, "announce the related objects")
 }
@@ -245,6 +246,5 @@ func (p *Pass) lock(use record.Use) (unlock func()) {
 }
 
 func (p *Pass) lockOrigin(digest string) (unlock func()) {
-	p.scope.Originals.LockKey(digest)
-	return func() { _ = p.scope.Originals.UnlockKey(digest) }
+	return p.scope.Originals.Lock(p.scope.Name + digest)
 }

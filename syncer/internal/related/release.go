@@ -152,7 +152,7 @@ func (p *Pass) leave(ctx context.Context, use record.Use, primaryDeleted bool) e
 // take takes a step on a related copy.
 func (p *Pass) take(ctx context.Context, use record.Use, at fate.Occupant, step fate.Step) error {
 	server, resource := p.scope.View.Server(use.Origin.Opposite()), use.Copy.GroupVersionResource()
-	if at.Inherited || at.Record.Seen != "" { // It may have been made from a Secret.
+	if at.Record.Seen != "" || object.IsSecret(use.Original.GroupVersionResource()) { // It was made from a Secret.
 		ctx = apiserver.CarryingSecrets(ctx)
 	}
 	switch {

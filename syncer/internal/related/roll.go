@@ -155,7 +155,8 @@ func (s setbacks) first() error {
 	for name, failed := range s {
 		switch {
 		case errors.Is(failed.err, errPending):
-		case failure.IsStale(failed.err) && failed.tries < quietTries, errors.Is(failed.err, failure.ErrFilling):
+		case failure.IsStale(failed.err) && failed.tries < quietTries, errors.Is(failed.err, failure.ErrFilling),
+			errors.Is(failed.err, failure.ErrUnfinished):
 			passing = failure.ErrFilling
 		default:
 			lasting = append(lasting, name)

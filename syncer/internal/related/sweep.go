@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
@@ -46,17 +47,27 @@ type sweep struct {
 	caughtUp func() error
 	// doubted holds the origins of the copies that may still be needed.
 	doubted sets.Set[string]
+	// Leftovers is filled in as the sweep goes.
+	*Leftovers
 }
 
-// Sweep releases what no primary of the scope's tenant remembers, and counts the copies that must stay.
+// Leftovers is what a sweep could not release.
+type Leftovers struct {
+	Copies int
+	// Holds says why each of some originals keeps the finalizer.
+	Holds map[record.Ref]error
+}
+
+// Sweep releases what no primary of the scope's tenant remembers.
 // settled is as in [fate.Census].
-func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left int, failed error) {
+func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left Leftovers, failed error) {
 	inSight, err := p.scope.Tenant.InSight()
 	if err != nil {
-		return 0, err
+		return left, err
 	}
 	doubts := sync.OnceValue(func() fate.Doubts { return p.doubts(settled) })
 	s := sweep{Pass: p, caughtUp: sync.OnceValue(func() error { return p.catchUp(ctx) }), doubted: sets.New[string]()}
+	s.Leftovers, left.Holds = &left, map[record.Ref]error{}
 	s.census = fate.Census{
 		Plan: p.syncer.Plan, Keeper: p.syncer.Keeper, Copies: p.syncer.Copies, Source: p.scope.Sources.Get, Settled: settled,
 		Knows:  func(_, term string) bool { return inSight || p.syncer.dropped.Get(term) },
@@ -67,7 +78,7 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 		for _, copied := range cache.Find(p.source().UserTerm()) {
 			stays, err := s.judge(ctx, resource, copied)
 			if failed = errors.Join(failed, err); stays {
-				left++
+				left.Copies++
 				p.scope.View.Await(resource, copied.Namespace, copied.Name)
 			}
 		}
@@ -112,7 +123,11 @@ func (s sweep) releaseHolds(ctx context.Context) (failed error) {
 		case s.doubted.Has(use.OriginDigest(s.scope.Name)), s.census.Doubts(s.scope.Name).Unknown:
 			return ErrInDoubt
 		}
-		return s.unhold(ctx, use)
+		err := s.unhold(ctx, use)
+		if err != nil && !failure.IsStale(err) {
+			s.Holds[use.Original] = err
+		}
+		return err
 	}
 	for _, resource := range s.syncer.Plan.Supplies() {
 		cache, _ := s.scope.View.Cache(object.TenantSide.Resource(resource))

@@ -12,28 +12,38 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
+// Postponed says when to look at an original again, and what for. It is zero if there is no need.
+type Postponed struct {
+	Wait time.Duration
+	For  string
+}
+
 // Finalize deletes the copies of an original that its tenant has deleted, and lets it go. It needs no
-// pass of a primary, since one may be filtered out or orphaned. It returns when to look again, or zero.
-func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (time.Duration, error) {
+// pass of a primary, since one may be filtered out or orphaned.
+func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) {
 	supplied := record.Use{Origin: object.TenantSide, Original: ref}
 	defer p.lock(supplied)()
 	original, err := p.original(supplied)
 	if !fate.Withdrawn(supplied, original) {
-		return 0, err
+		return Postponed{}, err
 	}
 	if err := p.catchUp(ctx); err != nil {
-		return 0, err
+		return Postponed{}, err
 	}
 	uses, err := p.usesOf(ref)
 	if errors.Is(err, failure.ErrFilling) {
-		return fate.Recheck, nil
+		return Postponed{fate.Recheck, "the list of its copies"}, nil
 	}
-	verdict := p.withdrawal(original, uses).Decide()
-	if verdict.Wait > 0 {
-		return verdict.Wait, nil
+	withdrawal := p.withdrawal(original, uses)
+	verdict := withdrawal.Decide()
+	switch {
+	case verdict.Wait > 0 && withdrawal.TearingDown:
+		return Postponed{verdict.Wait, "the deletion of a copy whose operator may still need it"}, nil
+	case verdict.Wait > 0:
+		return Postponed{verdict.Wait, "a moment, in case its primary is deleted too"}, nil
 	}
 	if live, err := p.live(ctx, supplied, supplied.Origin); live == nil || live.UID != original.UID {
-		return 0, err
+		return Postponed{}, err
 	}
 	for _, use := range uses {
 		if verdict.Keep || p.facts().OnlyOrphansHave(use) {
@@ -44,10 +54,10 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (time.Duration, err
 			err = p.take(ctx, use, at, p.facts().Withdraw(at))
 		}
 		if err != nil && !outOfReach(err) { // The primaries report what is out of reach.
-			return 0, err
+			return Postponed{}, err
 		}
 	}
-	return 0, p.unhold(ctx, supplied)
+	return Postponed{}, p.unhold(ctx, supplied)
 }
 
 func (p *Pass) withdrawal(original *object.Object, uses []record.Use) fate.Withdrawal {

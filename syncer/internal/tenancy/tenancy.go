@@ -70,6 +70,8 @@ type Served struct {
 	TenancyID string
 	// Fault is why new tenants cannot use it.
 	Fault error
+	// Outage is why tenants' objects cannot be reached, although the rest is known.
+	Outage error
 }
 
 // Last returns the revision that tenants have. If the tenancy has lost it, that is the one which a
@@ -89,6 +91,8 @@ type Endpoint interface {
 	Server() *apiserver.Server
 	// Tenant returns the tenant that a reader is confined to.
 	Tenant(reader Reader) Tenant
+	// Bindings answers from memory.
+	Bindings(demand Demand) Bindings
 	// MayOmitFields reports whether the watches on a resource may be delivering incomplete objects.
 	MayOmitFields(resource schema.GroupResource) bool
 }

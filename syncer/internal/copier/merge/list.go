@@ -70,7 +70,7 @@ func note(sent *record.Sent, pointer string, list record.List) {
 func (f field) mergeItems(desired []item, next *record.Sent) error {
 	list := record.List{Keys: f.Shape.At(f.path).Keys, Items: make(map[string]record.Sent, len(desired))}
 	stored, _ := f.path.Get(f.content)
-	present := itemsOf(stored, list.Keys)
+	present := itemsOf(runtime.DeepCopyJSONValue(stored), list.Keys) // The content may share its lists.
 	sent, err := f.sentItems(desired, present)
 	if err != nil {
 		return err

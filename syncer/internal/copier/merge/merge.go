@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
@@ -196,7 +194,10 @@ func holds(content map[string]any, path object.Path, value any) bool {
 
 func set(content map[string]any, path object.Path, value any) {
 	if !holds(content, path, value) {
-		path.Set(content, runtime.DeepCopyJSONValue(value))
+		if _, isMap := value.(map[string]any); isMap { // It is empty, and other fields may come to lie within it.
+			value = map[string]any{}
+		}
+		path.Set(content, value)
 	}
 }
 

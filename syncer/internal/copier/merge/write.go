@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -74,7 +74,7 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 		return Write{}, nil
 	}
 	before, rec := current.Content(), g.Record
-	after := runtime.DeepCopyJSON(before)
+	after := object.CopyMaps(before)
 	if g.Adopt {
 		rec.Sent, err = g.merger().describe(payload)
 		if g.Mode != record.Follow {
@@ -129,7 +129,7 @@ func (g Goal) settled(current *object.Object, payload map[string]any) bool {
 	if rec.Sent, err = g.merger().Apply(written, payload, rec.Sent); err != nil || len(written) > 0 {
 		return false
 	}
-	encoded, err := rec.Encode(current.Key)
+	encoded, err := rec.Encode(current.Key, record.Room(current.Annotations()))
 	return err == nil && encoded == current.Annotation(record.Annotation)
 }
 
@@ -143,9 +143,9 @@ func Amend(current *object.Object, marks record.Marks, rec record.Record) (chang
 }
 
 func stamp(content map[string]any, key object.Key, marks record.Marks, rec record.Record) error {
-	encoded, err := rec.Encode(key)
+	marks.Apply(content)
+	encoded, err := rec.Encode(key, record.Room((&unstructured.Unstructured{Object: content}).GetAnnotations()))
 	if err == nil {
-		marks.Apply(content)
 		object.Annotations.MakeMap(content)[record.Annotation] = encoded
 	}
 	return err

@@ -21,6 +21,7 @@ import (
 type Set struct {
 	side   object.Side
 	server *apiserver.Server
+	wants  Wants
 	// changed gets every object that is added or updated, and stateChanged is as in [apiserver.Handler].
 	changed      func(resource schema.GroupVersionResource, obj *object.Object)
 	stateChanged func()
@@ -42,13 +43,24 @@ type target struct {
 	key      object.Key
 }
 
-// NewSet opens nothing yet. Neither function may block, and changed may be nil.
+// Wants returns the [apiserver.Handler.Wants] for a resource, or nil if its objects are always needed whole.
+type Wants func(resource object.Resource) func(*object.Object) bool
+
+// Watch opens a cache as a set would.
+func (w Wants) Watch(
+	server *apiserver.Server, resource object.Resource, handler apiserver.Handler,
+) (cache *apiserver.Cache, release func()) {
+	handler.Wants = w(resource)
+	return server.Watch(apiserver.Query{Resource: resource.GroupVersionResource, Sparse: handler.Wants != nil}, handler)
+}
+
+// NewSet opens nothing yet. No function may block, and changed may be nil.
 func NewSet(
-	side object.Side, server *apiserver.Server,
+	side object.Side, server *apiserver.Server, wants Wants,
 	changed func(schema.GroupVersionResource, *object.Object), stateChanged func(),
 ) *Set {
 	return &Set{
-		side: side, server: server, changed: changed, stateChanged: stateChanged,
+		side: side, server: server, wants: wants, changed: changed, stateChanged: stateChanged,
 		caches:  map[schema.GroupVersionResource]*apiserver.Cache{},
 		readers: map[target]map[*View][]labels.Selector{}, latest: map[object.Key]*View{},
 		followers: map[target][]*func(*object.Object){},
@@ -61,7 +73,7 @@ func (s *Set) Cache(resource schema.GroupVersionResource) (*apiserver.Cache, err
 	cache, open := s.caches[resource]
 	if !open {
 		var release func()
-		cache, release = s.server.Watch(apiserver.Query{Resource: resource}, apiserver.Handler{
+		cache, release = s.wants.Watch(s.server, s.side.Resource(resource), apiserver.Handler{
 			Object: func(before, after *object.Object) { s.Notify(resource, before, after) },
 			State:  s.stateChanged,
 		})

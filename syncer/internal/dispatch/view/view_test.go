@@ -10,7 +10,7 @@ import (
 
 func TestChangeWakesOnlyThoseWhoLastReadTheObject(t *testing.T) {
 	var woken []string
-	set := view.NewSet(object.TenantSide, nil, nil, nil)
+	set := view.NewSet(object.TenantSide, nil, nil, nil, nil)
 	pass := func(tenant, source, reads string) {
 		v := set.Begin(nil, object.Key{Tenant: tenant, Name: source}, func() { woken = append(woken, tenant+source) })
 		defer v.End()

@@ -34,6 +34,12 @@ type Outcome struct {
 	State State
 	// Failures are those that are worth reporting.
 	Failures []error
+	// Delay is set if the source waits for something. It then counts as waiting, whatever its state.
+	Delay Delay
+	// Unfinished is set while an order or its deletion has not been carried out.
+	Unfinished Unfinished
+	// Stale is set if the pass has rested on an outdated read.
+	Stale bool
 	// Visited is set if the pass has got as far as it can for now.
 	Visited bool
 	// Retry asks for another pass after a backoff, and Wait for one after a given time.
@@ -46,6 +52,7 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 	outcome, undecided := Outcome{Wait: wait}, false
 	paused := record.Paused(f.Copy) && (f.Selected || f.Source.Terminating())
 	for _, err := range errs {
+		outcome.Stale = outcome.Stale || failure.IsStale(err)
 		switch fight, fighting := errors.AsType[*failure.Fight](err); {
 		case errors.Is(err, failure.ErrFilling): // Every source is checked once the cache has filled.
 			undecided = true
@@ -56,6 +63,8 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 			outcome.Retry, undecided = true, true
 		case fighting:
 			outcome.Failures, outcome.Wait = append(outcome.Failures, err), cmp.Or(fight.RetryIn, outcome.Wait)
+		case failure.IsFinal(err): // A change to anything that it rests on wakes the source.
+			outcome.Failures = append(outcome.Failures, err)
 		default:
 			outcome.Failures, outcome.Retry = append(outcome.Failures, err), true
 		}
@@ -77,6 +86,10 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		outcome.State = Synced
 	default:
 		outcome.State = Ignored
+	}
+	outcome.Unfinished = f.unfinished()
+	if outcome.State != Failing && outcome.State != Undecided {
+		outcome.Delay = f.delay()
 	}
 	return outcome
 }

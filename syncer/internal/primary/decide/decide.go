@@ -90,6 +90,8 @@ type Facts struct {
 	Raced bool
 	// MayBePartial is set while the cache may lack some of the source's fields.
 	MayBePartial bool
+	// Outrun is set if the last passes have all met a newer version of something.
+	Outrun bool
 	// HasStatus is set if the source has a status that only a copy can have given it.
 	// CopyLost is set if this child has seen its copy go.
 	HasStatus, CopyLost bool
@@ -124,6 +126,8 @@ type Memory struct {
 	RemovedAt time.Time
 	// Whole is the [VersionOf] the source that was last confirmed.
 	Whole string
+	// Vacant is the last [Facts.Vacant].
+	Vacant bool
 }
 
 // VersionOf identifies one state of one object. It returns "" for nil.
@@ -160,6 +164,18 @@ func Next(f *Facts) Step {
 	return step
 }
 
+// Vacant reports whether the source is known to have no copy, so that a search of the whole cluster would find none.
+// That needs a cache which has all earlier writes, and no creation that could still arrive.
+func (f *Facts) Vacant() bool {
+	if f.Copy != nil || !f.Selected || !f.CopiesCurrent || !f.Memory.Unanswered.IsZero() {
+		return false
+	}
+	done := func(action Action) bool { return f.took(action) && f.Taken[action] == nil }
+	neverHeld := !f.HeldBefore && done(Hold) && done(Locate)
+	return f.Memory.Vacant || neverHeld || f.CopyLost && (f.Memory.Removed != "" || f.left(f.Began) <= 0) ||
+		done(Search) && f.left(f.Began) <= 0
+}
+
 // Deleted reports whether there is proof that the source has been deleted.
 func (f *Facts) Deleted() bool { return f.Raced || f.Source.Terminating() }
 
@@ -167,10 +183,11 @@ func (f *Facts) Deleted() bool { return f.Raced || f.Source.Terminating() }
 func (f *Facts) OfFormerScope() bool { return (f.Source.Namespace != "") != f.Namespaced }
 
 // unlessHalted ends the pass after a failure, except that a refused write does not keep status and credentials back.
+// Nor does one that is overtaken again and again.
 func (f *Facts) unlessHalted(next func() Step) Step {
 	for action, err := range f.Taken {
 		tolerated := slices.Contains([]Action{Inherit, Create, Update, Mark, CarryStatus}, action)
-		if err != nil && (!tolerated || failure.IsStale(err)) {
+		if err != nil && (!tolerated || failure.IsStale(err) && (action != Update || !f.Outrun)) {
 			return Step{Action: Done}
 		}
 	}

@@ -28,7 +28,7 @@ func (f *Facts) finalize() Step {
 		return Step{Action: Locate}
 	case f.removalPending() > 0:
 		return Step{Action: Done, Wait: f.removalPending()}
-	case f.Copy == nil && !f.took(Search):
+	case f.Copy == nil && !f.took(Search) && !f.Vacant():
 		return Step{Action: Search}
 	case f.copyIsAnothers():
 		return f.release()

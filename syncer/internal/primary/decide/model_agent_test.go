@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -72,7 +73,9 @@ type agent struct {
 	began           time.Time
 	memory          map[object.Key]decide.Memory
 	known           map[object.Key]bool
-	pass            *pass
+	// located holds the sources whose copy has been in the cache.
+	located map[object.Key]types.UID
+	pass    *pass
 }
 
 type pass struct {
@@ -98,7 +101,7 @@ func (w *world) restart() {
 	w.agent = agent{
 		Policy:  decide.Policy{Keeper: keeper, Namespaced: true, Retain: w.chance(20), AdoptUnlinked: w.chance(40)},
 		sources: warm(&w.tenants), copies: warm(&w.service), began: w.now,
-		memory: map[object.Key]decide.Memory{}, known: map[object.Key]bool{},
+		memory: map[object.Key]decide.Memory{}, known: map[object.Key]bool{}, located: map[object.Key]types.UID{},
 	}
 	w.note("an agent starts with naming %d, retain %t, adopt %t", w.naming, w.agent.Retain, w.agent.AdoptUnlinked)
 }
@@ -122,6 +125,11 @@ func (w *world) step(key object.Key, faults bool) {
 		if state := decide.Conclude(&p.facts, p.errs, step.Wait, 0).State; state != decide.Undecided {
 			a.known[p.key] = state != decide.Ignored
 		}
+		if p.Memory.Vacant = p.Source != nil && p.Vacant(); p.Memory.Vacant {
+			w.reached["vacant"]++
+			w.require(len(w.copiesOf(p.key)) == 0, "a source with a copy passes for vacant")
+		}
+		a.memory[p.key] = p.Memory
 		a.pass = nil
 		return
 	}
@@ -224,6 +232,10 @@ func (w *world) locate() (err error) {
 	p := w.agent.pass
 	place := func() (object.Key, error) { return w.place(p.key), nil }
 	p.Copy, p.Record, err = keeper.CopyOf(p.Source, w.agent.copies, place)
+	p.CopyLost = p.Copy == nil && w.agent.located[p.key] == p.Source.UID
+	if p.Copy != nil {
+		w.agent.located[p.key] = p.Source.UID
+	}
 	return err
 }
 

@@ -51,7 +51,7 @@ func (f *Facts) admit() Step {
 	case f.missing():
 		return Step{Action: Done}
 	// A copy may exist under a name from earlier rules, and the cache may not show it yet.
-	case (f.HeldBefore || !f.CopiesCurrent) && !f.took(Search):
+	case (f.HeldBefore || !f.CopiesCurrent) && !f.took(Search) && !f.Vacant():
 		return Step{Action: Search}
 	case f.Occupant != nil:
 		return f.write(Adopt)

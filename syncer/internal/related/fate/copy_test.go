@@ -22,7 +22,7 @@ type primaries []uses
 
 func (all primaries) Find(term string) (found []*object.Object) {
 	for i, list := range all {
-		encoded, _ := record.Record{Owner: keeper.Owner, Source: &source, Uses: list}.Encode(object.Key{})
+		encoded, _ := record.Record{Owner: keeper.Owner, Source: &source, Uses: list}.Encode(object.Key{}, record.SizeLimit)
 		annotations := map[string]any{record.Annotation: encoded}
 		copied := withMetadata(map[string]any{"uid": fmt.Sprint(i), "annotations": annotations})
 		if slices.Contains(record.Terms(copied), term) {

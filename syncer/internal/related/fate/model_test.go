@@ -66,7 +66,7 @@ func (s *shop) facts(o *order) fate.Primary {
 }
 
 func recorded(key object.Key, rec record.Record) *object.Object {
-	encoded, err := rec.Encode(key)
+	encoded, err := rec.Encode(key, record.SizeLimit)
 	utilruntime.Must(err)
 	return withMetadata(map[string]any{
 		"uid": key.String(), "namespace": key.Namespace, "name": key.Name,

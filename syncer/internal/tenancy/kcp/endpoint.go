@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
@@ -32,14 +33,15 @@ type endpoint struct {
 	stop   context.CancelFunc
 
 	mu sync.Mutex // guards the fields below
-	// following is unset while the bindings cannot be watched. Nothing is known of their schemas then.
-	following bool
-	bound     map[schema.GroupResource]sets.Set[string]
-	changed   map[schema.GroupResource]time.Time
+	// err is set while the bindings cannot be watched. Nothing is known of their schemas then.
+	err     error
+	cohorts []*cohort
+	bound   map[schema.GroupResource]sets.Set[string]
+	changed map[schema.GroupResource]time.Time
 }
 
 func openEndpoint(ctx context.Context, server *apiserver.Server) *endpoint {
-	e := &endpoint{server: server, changed: map[schema.GroupResource]time.Time{}}
+	e := &endpoint{server: server, err: failure.ErrFilling, changed: map[schema.GroupResource]time.Time{}}
 	ctx, e.stop = context.WithCancel(ctx)
 	go e.followBindings(ctx)
 	return e
@@ -49,12 +51,11 @@ func (e *endpoint) Server() *apiserver.Server                 { return e.server 
 func (*endpoint) Tenant(reader tenancy.Reader) tenancy.Tenant { return workspace{reader} }
 
 func (e *endpoint) followBindings(ctx context.Context) {
-	const boundResources = "status.boundResources"
 	changed := apiserver.NewSignal()
 	cache, release := e.server.Watch(apiserver.Query{Resource: bindings.GroupVersionResource}, apiserver.Handler{
 		State: changed.Raise,
 		Object: func(before, after *object.Object) {
-			if before == nil || after == nil || before.Field(boundResources).Raw != after.Field(boundResources).Raw {
+			if before == nil || after == nil || standingOf(before) != standingOf(after) {
 				changed.Raise()
 			}
 		},
@@ -62,15 +63,8 @@ func (e *endpoint) followBindings(ctx context.Context) {
 	defer release()
 
 	for changed.Wait(ctx) {
-		bound := map[schema.GroupResource]sets.Set[string]{}
-		for _, binding := range cache.All() {
-			for _, item := range binding.Field(boundResources).Array() {
-				resource := schema.GroupResource{Group: item.Get("group").Str, Resource: item.Get("resource").Str}
-				bound[resource] = bound[resource].Union(sets.New(item.Get("schema.UID").Str))
-			}
-		}
 		_, err := cache.State()
-		for _, resource := range e.note(bound, err == nil) {
+		for _, resource := range e.note(cohortsOf(cache.All()), err) {
 			e.relistSoon(resource)
 		}
 	}
@@ -81,9 +75,13 @@ func (e *endpoint) relistSoon(resource schema.GroupResource) {
 }
 
 // note returns the resources whose set of schemas has changed.
-func (e *endpoint) note(
-	bound map[schema.GroupResource]sets.Set[string], following bool,
-) (outdated []schema.GroupResource) {
+func (e *endpoint) note(cohorts []*cohort, err error) (outdated []schema.GroupResource) {
+	bound := map[schema.GroupResource]sets.Set[string]{}
+	for _, c := range cohorts {
+		for resource, has := range c.schemas {
+			bound[resource] = bound[resource].Union(sets.New(has.uid))
+		}
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	maps.DeleteFunc(e.changed, func(_ schema.GroupResource, at time.Time) bool { return time.Since(at) > suspectPeriod })
@@ -92,12 +90,22 @@ func (e *endpoint) note(
 			outdated, e.changed[resource] = append(outdated, resource), time.Now()
 		}
 	}
-	e.bound, e.following = bound, following
+	e.bound, e.cohorts, e.err = bound, cohorts, err
 	return outdated
+}
+
+func (e *endpoint) Bindings(demand tenancy.Demand) tenancy.Bindings {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	sum := tenancy.Bindings{Err: e.err}
+	for _, c := range e.cohorts {
+		sum.Add(c.judge(demand))
+	}
+	return sum
 }
 
 func (e *endpoint) MayOmitFields(resource schema.GroupResource) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return !e.following || len(e.bound[resource]) > 1 || time.Since(e.changed[resource]) < suspectPeriod
+	return e.err != nil || len(e.bound[resource]) > 1 || time.Since(e.changed[resource]) < suspectPeriod
 }

@@ -84,6 +84,9 @@ func (p *Provider) Served(ctx context.Context, resource schema.GroupResource) (t
 	name := content.schemaFor(resource)
 	served := tenancy.Served{Revision: name, TenancyID: text(content["metadata"], "uid")}
 	served.Identity = text(content["status"], "identityHash")
+	p.mu.Lock()
+	served.Outage = p.invalid
+	p.mu.Unlock()
 	served.Warnings = omissions(e.schemas.Get(object.Key{Name: name}))
 	served.Load = func(ctx context.Context, name string) (*object.CRD, error) {
 		stored, err := e.server.Get(ctx, schemas, object.Key{Name: name})

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
@@ -103,7 +102,8 @@ func TestGranted(t *testing.T) {
 
 func TestWatchesAreSuspectAroundAChangeOfSchemas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cats, e := schema.GroupResource{Resource: "cats"}, endpoint{changed: map[schema.GroupResource]time.Time{}}
+		cats := schema.GroupResource{Resource: "cats"}
+		e := endpoint{err: failure.ErrFilling, changed: map[schema.GroupResource]time.Time{}}
 		if !e.MayOmitFields(cats) {
 			t.Error("the watches are trusted before the bindings have been listed")
 		}
@@ -111,8 +111,11 @@ func TestWatchesAreSuspectAroundAChangeOfSchemas(t *testing.T) {
 			schemas                  string
 			relist, suspect, forGood bool
 		}{{"old", false, false, false}, {"old new", true, true, true}, {"new", true, true, false}} {
-			bound := map[schema.GroupResource]sets.Set[string]{cats: sets.New(strings.Fields(step.schemas)...)}
-			outdated := e.note(bound, true)
+			var cohorts []*cohort
+			for uid := range strings.FieldsSeq(step.schemas) {
+				cohorts = append(cohorts, &cohort{schemas: map[schema.GroupResource]boundSchema{cats: {uid: uid}}})
+			}
+			outdated := e.note(cohorts, nil)
 			suspect := e.MayOmitFields(cats)
 			time.Sleep(suspectPeriod)
 			if (len(outdated) > 0) != step.relist || suspect != step.suspect || e.MayOmitFields(cats) != step.forGood {

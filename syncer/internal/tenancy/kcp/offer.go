@@ -3,7 +3,6 @@ package kcp
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,9 +42,7 @@ func (p *Provider) Offer(ctx context.Context, offer tenancy.Offer, mode tenancy.
 	if offer.Serve == "" {
 		return nil
 	}
-	if offer.Paths {
-		offer.Needs = append(slices.Clip(offer.Needs), plan.Need{GroupResource: logicalClusters.GroupResource()})
-	}
+	offer.Needs = withPaths(offer.Needs, offer.Paths)
 	if next, err := p.edit(e, offer, mode); err != nil || next.change.Empty() {
 		return err
 	}

@@ -18,9 +18,12 @@ import (
 	"github.com/go-logr/logr"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -39,9 +42,11 @@ const startPatience = 10 * time.Second
 type Provider struct {
 	agent, sliceName string
 
-	config   *rest.Config
-	client   *http.Client
-	home     *apiserver.Server
+	config *rest.Config
+	client *http.Client
+	home   *apiserver.Server
+	// Pulse reads the slice.
+	Pulse    *apiserver.Pulse
 	dryRun   *apiserver.DryRun
 	changed  apiserver.Signal
 	answered chan struct{} // closed once kcp has been found usable or not, or has had its time
@@ -49,9 +54,11 @@ type Provider struct {
 	// definitions their conflicts; the condition on the write keeps it safe.
 	writing *semaphore.Weighted
 
-	// mu guards the fields below. Only the goroutine in Start writes the first three.
-	mu        sync.Mutex
-	err       error
+	// mu guards the fields below. Only the goroutine in Start writes the first four.
+	mu  sync.Mutex
+	err error
+	// invalid is what the slice says is wrong with it.
+	invalid   error
 	export    *export
 	endpoints map[string]*endpoint
 	listeners map[*func()]struct{}
@@ -73,6 +80,7 @@ func New(config *rest.Config, sliceName, agent string, dryRun *apiserver.DryRun)
 		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
 	}
 	p.home, err = p.server(config.Host, apiserver.Settings{})
+	p.Pulse = &apiserver.Pulse{Server: p.home, Resource: endpointSlices, Name: sliceName}
 	return p, err
 }
 
@@ -127,8 +135,26 @@ func (p *Provider) follow(ctx context.Context, cache *apiserver.Cache) error {
 	if err := found.Into(&slice); err != nil {
 		return fmt.Errorf("read the APIExportEndpointSlice %s: %w", p.sliceName, err)
 	}
+	p.noteValidity(ctx, &slice)
 	exportErr := p.followExport(ctx, slice.Spec.APIExport)
 	return errors.Join(exportErr, p.followEndpoints(ctx, slice.Status.APIExportEndpoints))
+}
+
+// noteValidity goes by the slice's conditions, since one that is invalid otherwise looks like one without tenants.
+func (p *Provider) noteValidity(ctx context.Context, slice *apisv1alpha1.APIExportEndpointSlice) {
+	var invalid error
+	for _, c := range slice.Status.Conditions {
+		if c.Status == corev1.ConditionFalse && strings.HasSuffix(string(c.Type), "Valid") {
+			invalid = conditions.Because(v1alpha1.ReasonSliceInvalid,
+				fmt.Errorf("the APIExportEndpointSlice %s has %s=False: %s: %s", p.sliceName, c.Type, c.Reason, c.Message))
+		}
+	}
+	if invalid != nil && !failure.Same(invalid, p.invalid) {
+		logr.FromContextOrDiscard(ctx).Info("The endpoint slice is not valid", "cause", invalid.Error())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.invalid = invalid
 }
 
 func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.APIExportEndpoint) error {
@@ -194,7 +220,7 @@ func (p *Provider) announce(ctx context.Context, err error) {
 	switch log := logr.FromContextOrDiscard(ctx); {
 	case err == nil && before != nil:
 		log.Info("Connected to kcp", "export", p.export.name)
-	case err != nil && err.Error() != fmt.Sprint(before) && !errors.Is(err, failure.ErrFilling):
+	case err != nil && !failure.Same(err, before) && !errors.Is(err, failure.ErrFilling):
 		log.Info("Waiting for kcp", "cause", err.Error())
 	}
 	for _, listener := range listeners {
@@ -206,7 +232,7 @@ func (p *Provider) announce(ctx context.Context, err error) {
 func (p *Provider) Ready() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.err
+	return cmp.Or(p.err, p.invalid)
 }
 
 func (p *Provider) awaitExport(ctx context.Context) (*export, error) {

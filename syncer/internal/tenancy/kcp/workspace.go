@@ -83,13 +83,13 @@ func (w workspace) Granted(resource schema.GroupResource) error {
 	}
 	lists := func(binding *object.Object, path string) bool {
 		return slices.ContainsFunc(binding.Field(path).Array(), func(item gjson.Result) bool {
-			return item.Get("group").Str == resource.Group && item.Get("resource").Str == resource.Resource
+			return resourceIn(item) == resource
 		})
 	}
 	err = notGranted(resource)
 	for _, binding := range found {
-		accepted := lists(binding, `spec.permissionClaims.#(state=="Accepted")#`)
-		if lists(binding, "status.boundResources") || accepted && lists(binding, "status.appliedPermissionClaims") {
+		accepted := lists(binding, acceptedClaims)
+		if lists(binding, boundResources) || accepted && lists(binding, "status.appliedPermissionClaims") {
 			return nil
 		}
 		if accepted { // kcp is about to apply it, so this is worth no warning yet.

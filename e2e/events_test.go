@@ -1,0 +1,63 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+// sized takes the spec of a widget only if it has a size.
+const sized = "mutation: {spec: [{cel: {path: spec.size, expression: self.spec.size}}]}"
+
+func TestWarningLastsAsLongAsTheFailure(t *testing.T) {
+	s := newShop(t, setup{spec: []string{sized}})
+	source := s.Order(s.tenant, "Widget", "db", "spec: {}")
+	events := s.tenant.Object("v1", "Event", "default", "")
+	for range 2 { // To a client, an event that expires is one that is deleted.
+		source.AwaitEvent("Warning ReconcilingError")
+		events.Named("default", events.List("")[0].Get("metadata.name").Str).Delete()
+	}
+	source.AwaitEvent("Warning ReconcilingError")
+
+	source.Patch("spec: {size: 1}")
+	s.agent.AwaitSynced(1)
+	s.agent.KCP.AwaitWatches(0, "/events")
+}
+
+func TestWarningArrivesOnceItCanBePosted(t *testing.T) {
+	s := newShop(t, setup{spec: []string{"enableWorkspacePaths: true"}})
+	tenant := s.NewTenant("events", "logicalclusters")
+	source := s.Order(tenant, "Widget", "db", "spec: {}")
+	s.agent.AwaitLog("Could not post an event")
+	tenant.Withhold("logicalclusters")
+	source.AwaitEvent("logicalclusters")
+}
+
+func TestEventsAreAggregated(t *testing.T) {
+	s := newShop(t, setup{flags: []string{"--object-events=all"}})
+	source, copied := s.order("db", "{}")
+	for size := range 5 {
+		source.Patch("spec: {size: %d}", size)
+		copied.Await("spec.size", fmt.Sprint(size))
+	}
+	testbed.Eventually(t, func() error {
+		var counts []int64
+		for _, event := range s.tenant.Object("v1", "Event", "default", "").List("") {
+			if event.Get("reason").Str == "ObjectSynced" {
+				counts = append(counts, event.Get("count").Int())
+			}
+		}
+		return testbed.Unless(slices.Equal(counts, []int64{5}), "the events have the counts %v", counts)
+	})
+}
+
+func TestEventThatHangsHoldsUpNoSync(t *testing.T) {
+	s := newShop(t, setup{flags: []string{"--object-events=all"}})
+	gate := s.agent.KCP.Hold(http.MethodPost, "/events")
+	s.barrier()
+	gate.AwaitHeld()
+	expectEqual(t, "the requests that had timed out by then", gate.Abandoned(), 0)
+}

@@ -1,0 +1,76 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+func TestTenantThatHangsHoldsUpNoOther(t *testing.T) {
+	s := newShop(t, setup{})
+	hanging := s.NewTenant()
+	gate := s.agent.KCP.Hold(http.MethodPatch, hanging.Cluster)
+	for i := range 20 {
+		s.Order(hanging, "Widget", fmt.Sprint("w", i), "spec: {}")
+	}
+	s.agent.AwaitMetric(20, "syncvisor_pending_objects")
+	s.agent.AwaitMetric(14, "syncvisor_backlog")
+	s.barrier()
+	expectEqual(t, "the requests that had timed out by then", gate.Abandoned(), 0)
+	expectEqual(t, "whether the backlog has an age", s.agent.Metric("syncvisor_oldest_backlog_age_seconds") > 0, true)
+
+	gate.Open()
+	s.agent.AwaitSynced(20)
+	for _, metric := range []string{"syncvisor_pending_objects", "syncvisor_backlog", "syncvisor_oldest_pending_age_seconds"} {
+		s.agent.AwaitMetric(0, metric)
+	}
+}
+
+func TestSourceEditedWithoutPauseGetsItsStatus(t *testing.T) {
+	s := newShop(t, setup{})
+	source := s.tenant.Object(s.Group+"/v1", "Widget", "default", "db")
+	var edits atomic.Int32
+	s.agent.KCP.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if request.Is(http.MethodPatch, "/widgets/db") { // An edit gets ahead of every write.
+			_ = source.TryPatch(fmt.Sprintf("spec: {size: %d}", edits.Add(1)))
+		}
+		forward.ServeHTTP(w, r)
+	})
+	_, copied := s.order("db", "{}")
+	for _, phase := range []string{"Starting", "Ready"} {
+		copied.SetStatus("{phase: %s}", phase)
+		source.Await("status.phase", phase)
+	}
+	testbed.Eventually(t, func() error { return copied.Has("spec.size", fmt.Sprint(edits.Load())) })
+}
+
+func TestOrdersAndDeletionsCostNoList(t *testing.T) {
+	s := newShop(t, setup{})
+	s.barrier()
+	s.forgetRequests()
+	for range 3 {
+		s.barrier()
+	}
+	expectNone(t, "lists", s.agent.Service.Requests(http.MethodGet, "/widgets?"))
+}
+
+func TestRetryWithTheSameCauseIsQuiet(t *testing.T) {
+	s := newShop(t, setup{})
+	source, _ := s.order("db", "{}")
+	s.agent.Service.Refuse(http.StatusBadGateway, http.MethodPatch, "/widgets/")
+	source.Patch("spec: {size: 1}")
+	s.agent.Service.AwaitRequests(7, http.MethodPatch, "/widgets/")
+	expectEqual(t, "the lines about the object", strings.Count(s.agent.Log(), "An object does not sync"), 1)
+
+	s.agent.Service.Refuse(http.StatusBadGateway, "", "/widgets?")
+	s.definition.AwaitCondition("Ready", "WatchFailed")
+	s.forgetRequests()
+	s.agent.Service.AwaitRequests(2, http.MethodGet, "/widgets?")
+	lines := strings.Count(s.agent.Log(), "Waiting to watch")
+	s.agent.Service.AwaitRequests(5, http.MethodGet, "/widgets?")
+	expectEqual(t, "the lines about the watch", strings.Count(s.agent.Log(), "Waiting to watch"), lines)
+}

@@ -1,0 +1,59 @@
+package syncer
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+)
+
+// A definition that leaves the selector also leaves the cache, so this file reads from the server.
+
+func (a *agent) identity() string { return a.Namespace + "/" + a.Name }
+
+func (a *agent) selects(def *definition) bool {
+	return a.Selector == nil || a.Selector.Matches(labels.Set(def.Labels))
+}
+
+// deselect corrects the status of a definition that is no longer ours, unless another agent has written it since.
+func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) error {
+	def := &definition{}
+	if err := w.live.Get(ctx, key, def); err != nil || w.agent.selects(def) || def.Status.Agent != w.agent.identity() {
+		return client.IgnoreNotFound(err)
+	}
+	after := conditions.Deselected(def.Status, def.Generation)
+	if _, err := w.write(ctx, def, after, true); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	w.announce(ctx, def, def.Status, after)
+	return nil
+}
+
+// findDeselected queues the definitions that have left the selector while no replica was leading. It does not block.
+func (w *statusWriter) findDeselected(
+	ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request],
+) error {
+	if w.agent.Selector == nil || w.agent.Selector.Empty() {
+		return nil
+	}
+	go func() {
+		var all v1alpha1.PublishedResourceList
+		for backoff := offerBackoff; w.live.List(ctx, &all) != nil; {
+			if !apiserver.Sleep(ctx, backoff.Step()) {
+				return
+			}
+		}
+		for _, def := range all.Items {
+			if def.Status.Agent == w.agent.identity() && !w.agent.selects(&def) {
+				queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&def)})
+			}
+		}
+	}()
+	return nil
+}
