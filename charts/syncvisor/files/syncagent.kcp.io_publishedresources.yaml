@@ -30,6 +30,10 @@ spec:
     - jsonPath: .status.objects.failing
       name: Failing
       type: integer
+    - jsonPath: .status.objects.waiting
+      name: Waiting
+      priority: 1
+      type: integer
     - jsonPath: .status.objects.orphans
       name: Orphans
       priority: 1
@@ -1020,9 +1024,53 @@ spec:
             description: The default keeps kstatus from calling a definition current
               before an agent has seen it.
             properties:
+              agent:
+                description: Agent is the namespace and name of the agent that wrote
+                  this status.
+                type: string
+              bindings:
+                description: Bindings says how many tenants have bound the kind, and
+                  which of them fall short.
+                properties:
+                  lagging:
+                    description: Lagging bindings have an old schema of the kind,
+                      or none.
+                    format: int32
+                    type: integer
+                  missingClaims:
+                    description: MissingClaims is the number of those that have not
+                      accepted a claim which the definition needs.
+                    format: int32
+                    type: integer
+                  problems:
+                    description: Problems names the first five of either sort.
+                    items:
+                      description: BindingProblem says how one APIBinding falls short.
+                      properties:
+                        cluster:
+                          description: Cluster is the tenant's logical cluster.
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - cluster
+                      - message
+                      - name
+                      type: object
+                    type: array
+                  total:
+                    format: int32
+                    type: integer
+                required:
+                - lagging
+                - missingClaims
+                - total
+                type: object
               conditions:
-                description: Conditions are Valid, Published, Syncing and Ready, and
-                  Stalled while only an edit can help.
+                description: Conditions are Valid, Published, Syncing, Ready and ObjectsSynced,
+                  and Stalled while only an edit can help.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2103,6 +2151,78 @@ spec:
                 - generation
                 - spec
                 type: object
+              listing:
+                description: Listing is there only while `syncvisor status --all`
+                  runs.
+                properties:
+                  after:
+                    description: After is the Next of the page before.
+                    type: string
+                  answeredAt:
+                    description: AnsweredAt is set once the page is filled in. A minute
+                      later the agent removes it.
+                    format: date-time
+                    type: string
+                  failures:
+                    items:
+                      description: ObjectFailure says why one source does not sync.
+                      properties:
+                        cluster:
+                          description: Cluster is the tenant's logical cluster.
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        since:
+                          format: date-time
+                          type: string
+                      required:
+                      - cluster
+                      - message
+                      - name
+                      - since
+                      type: object
+                    type: array
+                  next:
+                    description: Next is empty on the last page.
+                    type: string
+                  request:
+                    description: Request tells one client's listing from another's.
+                    type: string
+                  waiting:
+                    items:
+                      description: WaitingObject says what one of a tenant's objects
+                        waits for.
+                      properties:
+                        cluster:
+                          description: Cluster is the tenant's logical cluster.
+                          type: string
+                        message:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        resource:
+                          description: Resource is set for a related original, and
+                            empty for a source.
+                          type: string
+                        since:
+                          format: date-time
+                          type: string
+                      required:
+                      - cluster
+                      - message
+                      - name
+                      - since
+                      type: object
+                    type: array
+                required:
+                - request
+                type: object
               objects:
                 description: Objects counts what is being synced.
                 properties:
@@ -2133,6 +2253,11 @@ spec:
                     description: Synced sources have an up-to-date copy.
                     format: int32
                     type: integer
+                  waiting:
+                    description: Waiting sources and related originals are held up
+                      by a deletion. They are not synced.
+                    format: int32
+                    type: integer
                 required:
                 - failing
                 - orphans
@@ -2152,6 +2277,35 @@ spec:
                   force. It lags during an invalid edit.
                 format: int64
                 type: integer
+              waiting:
+                description: Waiting are the ten objects that have been waiting longest.
+                items:
+                  description: WaitingObject says what one of a tenant's objects waits
+                    for.
+                  properties:
+                    cluster:
+                      description: Cluster is the tenant's logical cluster.
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    resource:
+                      description: Resource is set for a related original, and empty
+                        for a source.
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - cluster
+                  - message
+                  - name
+                  - since
+                  type: object
+                type: array
               warnings:
                 description: Warnings are risks and partial outages that do not stop
                   the definition.

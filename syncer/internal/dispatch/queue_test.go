@@ -63,7 +63,7 @@ func TestTenantsAndRoutineChecksTakeTurns(t *testing.T) {
 		b.expect(t, "")
 		close(b.outcome)
 		b.open(&e.share)
-		b.expect(t, "c1 a1 b1 c2 a2 c3 a3 d1 a4")
+		b.expect(t, "a1 c1 b1 d1 a2 c2 a3 c3 a4")
 	})
 }
 

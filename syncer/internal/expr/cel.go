@@ -63,7 +63,8 @@ func compileExpression(text string) (*expression, error) {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
 	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}),
-		cel.CustomDecoratorV2(checkMatches), cel.InterruptCheckFrequency(1))
+		cel.CustomDecoratorV2(checkMatches), cel.CustomDecoratorV2(markTurns(checked.NativeRep())),
+		cel.InterruptCheckFrequency(1))
 	reads := sets.New[string]()
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		reads.Insert(reference.Name)

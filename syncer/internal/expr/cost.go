@@ -3,12 +3,14 @@ package expr
 import (
 	"regexp/syntax"
 
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // CostLimit bounds one evaluation of a CEL expression. Kubernetes allows its own rules the same.
@@ -87,6 +89,27 @@ func sizeOf(value ref.Val) uint64 {
 		return uint64(max(size, 0))
 	}
 	return 0
+}
+
+// A turn is the condition of a loop. CEL's cost tracker keeps two values of each turn on a stack that it searches at
+// every step, which makes a loop quadratic. So a turn poses as a call of the one before, and that clears the stack.
+type turn struct{ interpreter.InterpretableV2 }
+
+func (turn) Function() string                      { return "@turn" }
+func (turn) OverloadID() string                    { return "" }
+func (t turn) Args() []interpreter.InterpretableV2 { return []interpreter.InterpretableV2{t} }
+
+func markTurns(checked *ast.AST) interpreter.InterpretableDecoratorV2 {
+	conditions := sets.New[int64]()
+	for _, loop := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.ComprehensionKind)) {
+		conditions.Insert(loop.AsComprehension().LoopCondition().ID())
+	}
+	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		if conditions.Has(node.ID()) {
+			return turn{node}, nil
+		}
+		return node, nil
+	}
 }
 
 // checkMatches refuses a match beforehand if it alone would be past the limit, since nothing can interrupt one.

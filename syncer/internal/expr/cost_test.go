@@ -44,6 +44,12 @@ func TestTenantsValueCannotExhaustAnExpression(t *testing.T) {
 	}
 }
 
+func TestOneLoopOverALongListIsWithinTheLimits(t *testing.T) {
+	if got, err := mutate(celStep(`value.filter(x, x != "a")`), sized(30_000)); !strings.HasPrefix(got, `{"list":["z"]`) {
+		t.Errorf("got %.50s, %v", got, err)
+	}
+}
+
 func TestRulesCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

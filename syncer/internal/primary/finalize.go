@@ -54,7 +54,9 @@ func (p *pass) deleteCopy(ctx context.Context) error {
 	}
 	p.wrote = true
 	p.syncer.copier.Deleted(p.syncer.Plan.Service.GroupResource(), p.facts.Copy.Key)
-	p.remember(decide.Memory{Removed: decide.VersionOf(p.facts.Copy), RemovedAt: time.Now()})
+	p.remember(decide.Memory{
+		Unanswered: p.facts.Memory.Unanswered, Removed: decide.VersionOf(p.facts.Copy), RemovedAt: time.Now(),
+	})
 	p.event(ctx, "ObjectCleanup", "The provider is deleting its copy.")
 	if overruled {
 		p.warn(ctx, "OrphaningForbidden", "The provider does not let dependents be orphaned, so they are deleted too.")

@@ -44,7 +44,6 @@ func (p *pass) run(ctx context.Context, key object.Key) time.Duration {
 		return 0
 	}
 	for {
-		p.facts.Now = time.Now()
 		step := decide.Next(&p.facts)
 		if step.Action == decide.Done {
 			p.fail(step.Err)
@@ -79,7 +78,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 		MayBePartial:   site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()),
 		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
 		Began: site.Began, Known: site.Ledger.state(key) != "", Memory: s.memory.Get(key),
-		Outrun: s.outrun.Get(key) >= outrunAfter, Taken: map[decide.Action]error{},
+		Outrun: s.outrun.Get(key) >= outrunAfter, Now: time.Now(), Taken: map[decide.Action]error{},
 	}
 	if p.facts.OfFormerScope() {
 		return nil
@@ -229,7 +228,7 @@ func (p *pass) locate(ctx context.Context) (err error) {
 		f.Record.Uses, f.Record.Made = lost.Uses, lost.Made
 		f.CopyLost = lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID
 		f.HasStatus = s.Plan.GaveStatus(f.Source)
-	} else if !f.Memory.Unanswered.IsZero() {
+	} else if sent := f.Memory.Unanswered; !sent.IsZero() && time.Since(sent) > decide.Grace {
 		p.remember(decide.Memory{})
 	}
 	if err == nil {

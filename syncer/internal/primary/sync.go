@@ -81,7 +81,7 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	if err == nil {
 		p.fail(failure.Pruned(p.pruned))
 	}
-	if step.Action == decide.Create && failure.IsUnanswered(err) {
+	if step.Action != decide.Update && failure.IsUnanswered(err) {
 		p.remember(decide.Memory{Unanswered: time.Now()})
 	}
 	switch {

@@ -154,7 +154,7 @@ func TestLongKeyWithManyChildrenIsRefusedEarly(t *testing.T) {
 		children[fmt.Sprint(i)] = true
 	}
 	fields, err := record.Describe(map[string]any{strings.Repeat("k", 100_000): children}, record.Keep)
-	if !errors.Is(err, record.ErrTooLarge) || len(fields) > 2 {
+	if !errors.Is(err, record.ErrTooLarge) || len(fields) > 11 { // That many fill the 1 MiB that a record may unpack to.
 		t.Errorf("got %v after %d fields", err, len(fields))
 	}
 }

@@ -77,6 +77,7 @@ type Policy struct {
 // Facts are all that a decision may rest on.
 type Facts struct {
 	Policy
+	// Now is when the pass began, so a wait that is over by Now was over before any of its reads.
 	Now time.Time
 
 	// Source is nil if the cache has none. Selected is set if it passes the filters.
@@ -118,7 +119,7 @@ type Facts struct {
 
 // Memory is what earlier passes over a source know and no object shows. A restart loses it.
 type Memory struct {
-	// Unanswered is when a creation was last sent whose outcome is unknown.
+	// Unanswered is when a creation or an adoption was last sent whose outcome is unknown.
 	Unanswered time.Time
 	// Removed is the [VersionOf] the object that we last deleted or released, and RemovedAt is when.
 	// The cache keeps that version until its watch reports the removal.
@@ -167,13 +168,16 @@ func Next(f *Facts) Step {
 // Vacant reports whether the source is known to have no copy, so that a search of the whole cluster would find none.
 // That needs a cache which has all earlier writes, and no creation that could still arrive.
 func (f *Facts) Vacant() bool {
-	if f.Copy != nil || !f.Selected || !f.CopiesCurrent || !f.Memory.Unanswered.IsZero() {
+	surprised := failure.IsStale(f.Taken[Create])
+	if f.Copy != nil || !f.Selected || !f.CopiesCurrent || !f.Memory.Unanswered.IsZero() || surprised {
 		return false
 	}
 	done := func(action Action) bool { return f.took(action) && f.Taken[action] == nil }
 	neverHeld := !f.HeldBefore && done(Hold) && done(Locate)
-	return f.Memory.Vacant || neverHeld || f.CopyLost && (f.Memory.Removed != "" || f.left(f.Began) <= 0) ||
-		done(Search) && f.left(f.Began) <= 0
+	// A predecessor's creation may arrive until then, unless we were the first to hold the source.
+	calm := f.Began.Add(Grace)
+	removed := f.CopyLost && f.Memory.Removed != "" && (f.Memory.RemovedAt.After(calm) || !f.HeldAt.IsZero())
+	return f.Memory.Vacant || neverHeld || removed || done(Search) && f.Now.After(calm)
 }
 
 // Deleted reports whether there is proof that the source has been deleted.

@@ -3,6 +3,7 @@ package decide_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"strings"
@@ -310,8 +311,38 @@ func TestConclude(t *testing.T) {
 		if test.want.State == decide.Failing {
 			test.want.Failures = errs
 		}
-		if got := decide.Conclude(test.facts, errs, 0, test.retries); !reflect.DeepEqual(got, test.want) {
+		test.want.Stale = failure.IsStale(test.err)
+		got := decide.Conclude(test.facts, errs, 0, test.retries)
+		got.Delay, got.Unfinished = decide.Delay{}, decide.Unfinished{} // These have a test of their own.
+		if !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
+		}
+	}
+}
+
+func TestWhatASourceWaitsFor(t *testing.T) {
+	released := func(f *facts) { f.Memory.Removed = decide.VersionOf(f.Source) }
+	ordered := func(f *facts) {
+		f.Source = edited(f.Source, func(u *unstructured.Unstructured) { u.SetCreationTimestamp(metav1.NewTime(now)) })
+	}
+	terminating := func(f *facts) { f.Copy = edited(f.Copy, deletedAt(now)) }
+	for name, test := range map[string]struct {
+		facts   *facts
+		failing failures
+		want    string
+	}{
+		"settled":          {settled(), nil, "false false "},
+		"refused":          {settled(noCopy, ordered), failures{decide.Create: errRefused}, "true false "},
+		"copy terminating": {settled(terminating), nil, "false false its copy takes no edits, since the copy a/db is being"},
+		"being deleted":    {settled(deleted, terminating), nil, "true true its deletion waits, since the copy a/db is being"},
+		"paused":           {settled(deleted, paused), nil, "true true its deletion waits, since the copy a/db is paused"},
+		"released":         {settled(deleted, noCopy, released), nil, "false false "},
+	} {
+		walk(test.facts, test.failing)
+		outcome := decide.Conclude(test.facts, nil, 0, 0)
+		got := fmt.Sprintf("%t %t %s", !outcome.Unfinished.Since.IsZero(), outcome.Unfinished.Deleting, outcome.Delay.For)
+		if !strings.HasPrefix(got, test.want) || strings.HasSuffix(test.want, " ") && got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}
 }

@@ -115,11 +115,11 @@ func (w *world) step(key object.Key, faults bool) {
 			Policy: a.Policy, Source: source, Selected: source != nil, Began: a.began, Known: a.known[key],
 			HeldBefore:     source != nil && slices.Contains(source.Finalizers(), record.Finalizer),
 			SourcesCurrent: a.sources.position >= a.sources.horizon, CopiesCurrent: a.copies.position >= a.copies.horizon,
-			Taken: failures{},
+			Taken: failures{}, Now: w.now,
 		}}
 	}
 	p := a.pass
-	p.Now, p.Memory = w.now, a.memory[p.key]
+	p.Memory = a.memory[p.key]
 	step := decide.Next(&p.facts)
 	if step.Action == decide.Done {
 		if state := decide.Conclude(&p.facts, p.errs, step.Wait, 0).State; state != decide.Undecided {
@@ -160,6 +160,9 @@ func (w *world) take(step decide.Step, faults bool) (err error) {
 		w.checkWrite(p.key, step.Action, obj, written)
 		if faults && w.chance(10) {
 			w.reached["lost reply"]++
+			if step.Action == decide.Adopt {
+				a.memory[p.key] = decide.Memory{Unanswered: w.now}
+			}
 			return obj, errLost
 		}
 		if into.server.live()[obj.Key] != nil {
@@ -220,7 +223,7 @@ func (w *world) take(step decide.Step, faults bool) (err error) {
 		w.require(a.memory[p.key].Removed != decide.VersionOf(p.Copy) || w.overdue(), "a deletion is repeated")
 		_, err = write(a.copies, p.Copy, object.Diff(p.Copy.Content(), edited(p.Copy, deletedAt(w.now)).Content()))
 		if err == nil {
-			a.memory[p.key] = decide.Memory{Removed: decide.VersionOf(p.Copy), RemovedAt: w.now}
+			a.memory[p.key] = decide.Memory{Unanswered: p.Memory.Unanswered, Removed: decide.VersionOf(p.Copy), RemovedAt: w.now}
 		}
 	}
 	return err
