@@ -40,7 +40,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	if options.LoadService != nil {
 		if options.Service, err = apiserver.Follow(options.LoadService); err != nil {
-			return err
+			return fmt.Errorf("the service cluster's kubeconfig: %w", err)
 		}
 	}
 	service := rest.CopyConfig(options.Service)

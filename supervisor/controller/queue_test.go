@@ -58,7 +58,8 @@ func TestQueueHandsOverWhatNoWorkerFinished(t *testing.T) {
 		q.handOver(got.add)
 		q.Add(key("straggler"))
 		want := backlog{
-			key("failed"): {0, now}, key("later"): {0, now.Add(time.Minute)}, key("urgent"): {5, now}, key("straggler"): {0, now},
+			key("failed"): {0, now}, key("later"): {0, now.Add(time.Minute)}, key("urgent"): {5, now},
+			key("straggler"): {0, now},
 		}
 		if !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

@@ -52,7 +52,9 @@ func Follow(load func() (*rest.Config, error)) (*rest.Config, error) {
 	if err := transport.reload(); err != nil {
 		return nil, err
 	}
-	return &rest.Config{Host: transport.server.String(), Transport: transport, UserAgent: rest.DefaultKubernetesUserAgent()}, nil
+	return &rest.Config{
+		Host: transport.server.String(), Transport: transport, UserAgent: rest.DefaultKubernetesUserAgent(),
+	}, nil
 }
 
 type reloadingTransport struct {

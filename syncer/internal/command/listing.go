@@ -35,8 +35,12 @@ func (s *service) listAll(ctx context.Context, def *definition) error {
 		def.Status.Waiting = append(def.Status.Waiting, page.Waiting...)
 		after, more = page.Next, page.Next != ""
 	}
-	slices.SortStableFunc(def.Status.Failures, func(a, b v1alpha1.ObjectFailure) int { return a.Since.Compare(b.Since.Time) })
-	slices.SortStableFunc(def.Status.Waiting, func(a, b v1alpha1.WaitingObject) int { return a.Since.Compare(b.Since.Time) })
+	slices.SortStableFunc(def.Status.Failures, func(a, b v1alpha1.ObjectFailure) int {
+		return a.Since.Compare(b.Since.Time)
+	})
+	slices.SortStableFunc(def.Status.Waiting, func(a, b v1alpha1.WaitingObject) int {
+		return a.Since.Compare(b.Since.Time)
+	})
 	return nil
 }
 
@@ -73,7 +77,9 @@ func (s *service) setListing(ctx context.Context, key object.Key, listing *v1alp
 	if err != nil {
 		return err
 	}
-	change := object.Change{Status: true, Operations: []object.Operation{{Op: "add", Path: "/status/listing", Value: listing}}}
+	change := object.Change{Status: true, Operations: []object.Operation{
+		{Op: "add", Path: "/status/listing", Value: listing},
+	}}
 	_, err = s.Patch(ctx, definitions, found, change.Narrowly())
 	return err
 }

@@ -47,7 +47,8 @@ func (f Facts) objectsSynced(before v1alpha1.PublishedResourceStatus) metav1.Con
 
 func (f Facts) overdue() []Failure {
 	failures := f.Child.Sync.Failures
-	if young := slices.IndexFunc(failures, func(o Failure) bool { return f.Now.Sub(o.Since.Time) <= overdue }); young >= 0 {
+	young := slices.IndexFunc(failures, func(o Failure) bool { return f.Now.Sub(o.Since.Time) <= overdue })
+	if young >= 0 {
 		return failures[:young]
 	}
 	return failures

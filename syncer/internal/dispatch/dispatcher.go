@@ -81,7 +81,9 @@ func New(config Config) *Dispatcher {
 }
 
 func (d *Dispatcher) copiesQuery() apiserver.Query {
-	return apiserver.Query{Resource: d.config.Plan.Service.GroupVersionResource, Epoch: d.config.ServiceEpoch, Sparse: true}
+	return apiserver.Query{
+		Resource: d.config.Plan.Service.GroupVersionResource, Epoch: d.config.ServiceEpoch, Sparse: true,
+	}
 }
 
 func (d *Dispatcher) sourcesQuery() apiserver.Query {

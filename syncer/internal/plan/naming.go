@@ -98,7 +98,9 @@ func (p *Plan) Place(ctx context.Context, source *object.Object, tenant TenantNa
 }
 
 // NamespaceLabels returns those of the labels for a source's namespace that are not present.
-func (p *Plan) NamespaceLabels(ctx context.Context, source *object.Object, tenant TenantNames, present labels.Set) (labels.Set, error) {
+func (p *Plan) NamespaceLabels(
+	ctx context.Context, source *object.Object, tenant TenantNames, present labels.Set,
+) (labels.Set, error) {
 	missing, render := labels.Set{}, p.renderer(ctx, source, tenant)
 	for _, key := range slices.Sorted(maps.Keys(p.Naming.labels)) {
 		if present.Has(key) {
@@ -114,7 +116,9 @@ func (p *Plan) NamespaceLabels(ctx context.Context, source *object.Object, tenan
 }
 
 // renderer returns a function that runs naming rules on a source, and mutates it at most once.
-func (p *Plan) renderer(ctx context.Context, source *object.Object, tenant TenantNames) func(r namingRule, fallback string) (string, error) {
+func (p *Plan) renderer(
+	ctx context.Context, source *object.Object, tenant TenantNames,
+) func(r namingRule, fallback string) (string, error) {
 	mutate := sync.OnceValues(func() (string, error) {
 		return p.Rules.mutate(ctx, source, Target{Type: p.Service, Key: source.Key})
 	})

@@ -107,7 +107,9 @@ func (r Rules) mutate(ctx context.Context, source *object.Object, target Target)
 }
 
 // Payload returns what is sent to a copy, and the JSON of the mutated source that it is cut from.
-func (r Rules) Payload(ctx context.Context, source *object.Object, target Target) (payload map[string]any, mutated string, err error) {
+func (r Rules) Payload(
+	ctx context.Context, source *object.Object, target Target,
+) (payload map[string]any, mutated string, err error) {
 	mutated, err = r.mutate(ctx, source, target)
 	if err != nil {
 		return nil, "", r.withhold(err)

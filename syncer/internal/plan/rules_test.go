@@ -60,7 +60,8 @@ func TestPayload(t *testing.T) {
 
 		"mutation: {spec: [{cel: {path: spec, expression: self.a}}]}": "spec.mutation.spec[0].cel: no such key: a",
 	} {
-		payload, _, err := mustCompile(t, rules).Rules.Payload(t.Context(), source, plan.Target{Key: object.Key{Name: "copy"}})
+		target := plan.Target{Key: object.Key{Name: "copy"}}
+		payload, _, err := mustCompile(t, rules).Rules.Payload(t.Context(), source, target)
 		if got := shown(payload, err); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", rules, got, want)
 		}
@@ -70,7 +71,8 @@ func TestPayload(t *testing.T) {
 func TestStatusIsMutatedAndThenTrimmed(t *testing.T) {
 	p := mustCompile(t, `projection: {fields: {exclude: [status.node]}},
 		mutation: {status: [{cel: {path: status.host, expression: self.status.node + other.tld}}]}`)
-	if got := shown(p.Rules.Status(t.Context(), fromYAML("{metadata: {}, status: {node: a}}"), `{"tld":".b"}`)); got != "{host:a.b}" {
+	copied := fromYAML("{metadata: {}, status: {node: a}}")
+	if got := shown(p.Rules.Status(t.Context(), copied, `{"tld":".b"}`)); got != "{host:a.b}" {
 		t.Errorf("the status is %s", got)
 	}
 }

@@ -142,7 +142,9 @@ type selectorData struct {
 	Value                                    string
 }
 
-func renderForSelector(ctx context.Context, template *expr.Template, primaries Primaries, found *object.Object) (string, error) {
+func renderForSelector(
+	ctx context.Context, template *expr.Template, primaries Primaries, found *object.Object,
+) (string, error) {
 	data := selectorData{TenantNames: primaries.TenantNames}
 	if primaries.Source != nil {
 		data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.Source.Content()

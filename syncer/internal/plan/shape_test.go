@@ -72,7 +72,8 @@ func TestFit(t *testing.T) {
 
 func TestStringDataIsSentAsData(t *testing.T) {
 	secret := plan.Target{Type: object.Type{GroupVersionResource: object.Secrets}}
-	payload, _, err := mustCompile(t, "").Rules.Payload(t.Context(), fromYAML("{metadata: {}, stringData: {url: x}}"), secret)
+	original := fromYAML("{metadata: {}, stringData: {url: x}}")
+	payload, _, err := mustCompile(t, "").Rules.Payload(t.Context(), original, secret)
 	if got := shown(payload, err); got != "{data:{url:eA==}}" {
 		t.Errorf("got %s", got)
 	}

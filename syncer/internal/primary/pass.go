@@ -186,7 +186,8 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 	return err
 }
 
-// advance takes the answer to a narrow write. If that has an edit that the copy lacks, the pass keeps the source it had.
+// advance takes the answer to a narrow write. If that has an edit that the copy lacks,
+// the pass keeps the source it had.
 func (p *pass) advance(source *object.Object) {
 	if had := p.facts.Source; record.Essence(source) == record.Essence(had) && source.Terminating() == had.Terminating() {
 		p.facts.Source = source

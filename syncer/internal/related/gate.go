@@ -56,7 +56,9 @@ func (p *Pass) newlyNamed(ctx context.Context, entry *plan.Entry, next *object.O
 	}
 	// An entry that cannot be evaluated holds up only a name that the tenant has just chosen.
 	names := func(copied *object.Object) []plan.Pair {
-		return entry.Names.Named(ctx, plan.Primaries{TenantNames: p.Primary.TenantNames, Source: p.Primary.Source, Copy: copied})
+		primaries := p.Primary.Primaries
+		primaries.Copy = copied
+		return entry.Names.Named(ctx, primaries)
 	}
 	if err == nil || len(names(next)) == 0 || p.Primary.Copy != nil && slices.Equal(names(next), names(p.Primary.Copy)) {
 		return uses, nil

@@ -44,7 +44,9 @@ func (p *Pass) locate(ctx context.Context, entry *plan.Entry, listLimit int) (us
 
 // namespaces returns distinct pairs, each empty on a side whose kind has none.
 // With an error it returns what it can, so that one bad namespace hides no other from [Pass.Admit].
-func (p *Pass) namespaces(ctx context.Context, entry *plan.Entry, primaries plan.Primaries) (distinct []plan.Pair, err error) {
+func (p *Pass) namespaces(
+	ctx context.Context, entry *plan.Entry, primaries plan.Primaries,
+) (distinct []plan.Pair, err error) {
 	from, fromErr := p.scope.View.Cache(entry.From())
 	into, intoErr := p.scope.View.Cache(entry.Into())
 	if entry.Namespaces.Selects() && entry.Origin == object.TenantSide {

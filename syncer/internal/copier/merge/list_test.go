@@ -56,7 +56,8 @@ func play(t *testing.T, mode record.Mode, history string) string {
 			continue
 		case "older":
 			goal.Record.Sent = record.Sent{Fields: goal.Record.Fields}
-			object.Annotations.Map(content)[record.Annotation], _ = goal.Record.Encode(object.Key{Name: "copy"}, record.SizeLimit)
+			encoded, _ := goal.Record.Encode(object.Key{Name: "copy"}, record.SizeLimit)
+			object.Annotations.Map(content)[record.Annotation] = encoded
 			continue
 		}
 		for round := 0; source != nil; round++ {

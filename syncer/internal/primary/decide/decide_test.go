@@ -334,9 +334,11 @@ func TestWhatASourceWaitsFor(t *testing.T) {
 		"settled":          {settled(), nil, "false false "},
 		"refused":          {settled(noCopy, ordered), failures{decide.Create: errRefused}, "true false "},
 		"copy terminating": {settled(terminating), nil, "false false its copy takes no edits, since the copy a/db is being"},
-		"being deleted":    {settled(deleted, terminating), nil, "true true its deletion waits, since the copy a/db is being"},
-		"paused":           {settled(deleted, paused), nil, "true true its deletion waits, since the copy a/db is paused"},
-		"released":         {settled(deleted, noCopy, released), nil, "false false "},
+		"being deleted": {
+			settled(deleted, terminating), nil, "true true its deletion waits, since the copy a/db is being",
+		},
+		"paused":   {settled(deleted, paused), nil, "true true its deletion waits, since the copy a/db is paused"},
+		"released": {settled(deleted, noCopy, released), nil, "false false "},
 	} {
 		walk(test.facts, test.failing)
 		outcome := decide.Conclude(test.facts, nil, 0, 0)
