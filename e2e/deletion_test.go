@@ -2,7 +2,9 @@ package e2e_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"regexp"
+	"sync/atomic"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -193,4 +195,27 @@ func TestCopyThatArrivesLateIsDeletedWithItsSource(t *testing.T) {
 			expectEqual(t, "the deletions", len(s.requests(http.MethodDelete, "/widgets")), 1)
 		})
 	}
+}
+
+func TestCopyWhoseAnswerBreaksOffIsNotLeftBehind(t *testing.T) {
+	s := newShop(t, setup{spec: []string{plainNames}})
+	s.barrier()
+	s.agent.Service.HoldEvents("/widgets")
+	var creations atomic.Int32
+	s.agent.Service.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		switch {
+		case !request.Is(http.MethodPost, "/widgets"):
+			forward.ServeHTTP(w, r)
+		case creations.Add(1) > 1:
+			http.Error(w, "no", http.StatusForbidden)
+		default:
+			forward.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusCreated)
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+	})
+	source, copied := s.order("db", "{}")
+	source.Delete()
+	copied.AwaitGone()
 }

@@ -36,6 +36,28 @@ func TestWarningArrivesOnceItCanBePosted(t *testing.T) {
 	source.AwaitEvent("logicalclusters")
 }
 
+func TestWarningFollowsItsCauseWhereEventsCanOnlyBeCreated(t *testing.T) {
+	s := newShop(t, setup{spec: []string{sized}})
+	s.agent.KCP.Refuse(http.StatusForbidden, http.MethodGet, "/events/")
+	source := s.Order(s.tenant, "Widget", "db", "spec: {}")
+	source.AwaitEvent("spec.mutation.spec[0].cel")
+	source.Patch("spec: %s", testbed.Nested(110, 1))
+	source.AwaitEvent("levels of nesting")
+}
+
+func TestWarningOfAPassDuringTheDrainIsPosted(t *testing.T) {
+	s := newShop(t, setup{})
+	source, copied := s.order("db", "{}")
+	s.agent.AwaitSynced(1)
+	gate := s.agent.Service.Hold(http.MethodPost, "/widgets")
+	copied.Delete()
+	gate.AwaitHeld()
+	s.definition.Patch("spec: {%s}", plainNames)
+	s.definition.AwaitCondition("Syncing", "Replacing")
+	gate.Open()
+	source.AwaitEvent("CopyRecreated")
+}
+
 func TestEventsAreAggregated(t *testing.T) {
 	s := newShop(t, setup{flags: []string{"--object-events=all"}})
 	source, copied := s.order("db", "{}")

@@ -30,6 +30,19 @@ func TestTenantThatHangsHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestTenantsThatHangWithEveryWorkerHoldUpNoLargeOrder(t *testing.T) {
+	s := newShop(t, setup{flags: []string{"--workers=2"}})
+	heavy := `{"items":[` + testbed.Joined(50_000, `{"a":%d}`) + `]}`
+	first, second := s.NewTenant(), s.NewTenant()
+	gate := s.agent.KCP.Hold(http.MethodPatch, "/widgets/hangs")
+	s.OrderJSON(first, "Widget", "hangs", heavy)
+	s.Order(second, "Widget", "hangs", "spec: {}")
+	s.agent.KCP.AwaitRequests(2, http.MethodPatch, "/widgets/hangs")
+
+	s.CopyOf(s.tenant, s.OrderJSON(s.tenant, "Widget", "large", heavy))
+	expectEqual(t, "the requests that had timed out by then", gate.Abandoned(), 0)
+}
+
 func TestSourceEditedWithoutPauseGetsItsStatus(t *testing.T) {
 	s := newShop(t, setup{})
 	source := s.tenant.Object(s.Group+"/v1", "Widget", "default", "db")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -27,7 +28,7 @@ func (c *Cache) account(obj *object.Object) (tenant string, bytes int) {
 		return "", 0
 	}
 	if c.Server.settings.Owner != nil {
-		tenant = c.Server.settings.Owner(obj)
+		tenant = strings.Clone(c.Server.settings.Owner(obj)) // As a key, it would keep the whole body alive.
 	}
 	return cmp.Or(obj.Tenant, tenant, obj.Namespace), len(obj.JSON)
 }
@@ -68,8 +69,9 @@ func (c *Cache) thin(obj *object.Object) *object.Object {
 
 // listThinly never holds more than the cache would.
 func (c *Cache) listThinly(ctx context.Context, kind string) (objects []*object.Object, version string, err error) {
-	held := tally{}
-	version, err = c.Server.each(ctx, c.query, kind, func(obj *object.Object) {
+	held, query := tally{}, c.query
+	query.largestPage = c.largestPage
+	version, err = c.Server.each(ctx, query, kind, func(obj *object.Object) {
 		obj = c.afford(held, c.thin(obj))
 		if stored := c.Get(obj.Key); stored != nil && stored.JSON == obj.JSON {
 			obj = stored

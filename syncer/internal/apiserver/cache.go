@@ -29,6 +29,8 @@ type Cache struct {
 	query Query
 	stop  context.CancelFunc
 	users int // guarded by the server's lock
+	// largestPage shrinks when lists time out. Only the reflector uses it.
+	largestPage int
 
 	objects toolscache.ThreadSafeStore
 

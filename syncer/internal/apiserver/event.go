@@ -62,11 +62,16 @@ func (s *Server) Record(ctx context.Context, event Event) {
 	if s.settings.DryRun != nil {
 		return
 	}
-	content := event.content(1)
-	content.Name, content.GenerateName = "", strings.ToLower(event.Kind.Kind)+"-"
-	if _, err := s.Create(ctx, Events, event.Place(), content); err != nil {
+	if err := s.postApart(ctx, event, 1); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("Could not post an event", "reason", event.Reason, "cause", err.Error())
 	}
+}
+
+func (s *Server) postApart(ctx context.Context, event Event, occurrences int32) error {
+	content := event.content(occurrences)
+	content.Name, content.GenerateName = "", strings.ToLower(event.Kind.Kind)+"-"
+	_, err := s.Create(ctx, Events, event.Place(), content)
+	return err
 }
 
 // Aggregate adds some occurrences to the one event that an object has for a reason, and gives it the latest message.
@@ -80,13 +85,15 @@ func (s *Server) Aggregate(ctx context.Context, event Event, occurrences int32) 
 		return err
 	}
 	earlier, err := s.Get(ctx, Events, event.Place())
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = s.Patch(ctx, Events, earlier, object.Change{Operations: []object.Operation{
+			{Op: "add", Path: "/count", Value: earlier.Field("count").Int() + int64(occurrences)},
+			{Op: "add", Path: "/message", Value: content.Message},
+			{Op: "add", Path: "/lastTimestamp", Value: content.LastTimestamp},
+		}})
 	}
-	_, err = s.Patch(ctx, Events, earlier, object.Change{Operations: []object.Operation{
-		{Op: "add", Path: "/count", Value: earlier.Field("count").Int() + int64(occurrences)},
-		{Op: "add", Path: "/message", Value: content.Message},
-		{Op: "add", Path: "/lastTimestamp", Value: content.LastTimestamp},
-	}})
+	if apierrors.IsForbidden(err) { // A tenant may let us do no more than create events.
+		return s.postApart(ctx, event, occurrences)
+	}
 	return err
 }

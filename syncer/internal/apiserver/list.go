@@ -18,7 +18,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-const pageTimeout = 5 * time.Minute
+const slowList, pageTimeout = 30 * time.Second, 5 * time.Minute
 
 // A server gives up on a list after a minute, so pages are sized by their bytes. The first shows how large objects are.
 const (
@@ -37,6 +37,8 @@ type Query struct {
 	Sparse bool
 	// Epoch separates the caches of a resource whose definition has been replaced.
 	Epoch string
+
+	largestPage int
 }
 
 func (s *Server) query(query Query, partialKind string) *rest.Request {
@@ -70,7 +72,8 @@ func (s *Server) List(ctx context.Context, query Query, kind string) ([]*object.
 // each lists page by page, and decodes one object at a time, so that no large answer is ever held whole.
 func (s *Server) each(ctx context.Context, query Query, kind string, visit func(*object.Object)) (string, error) {
 	var last metav1.ListMeta
-	for limit := firstPage; ; {
+	most := cmp.Or(query.largestPage, largestPage)
+	for limit := min(firstPage, most); ; {
 		request := s.query(query, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 		if last.Continue != "" {
 			request = request.Param("continue", last.Continue)
@@ -94,7 +97,7 @@ func (s *Server) each(ctx context.Context, query Query, kind string, visit func(
 		if page.Continue == "" {
 			return page.ResourceVersion, nil
 		}
-		last, limit = page, min(max(pageBytes/(bytes/items), leastPage), largestPage)
+		last, limit = page, min(max(pageBytes/(bytes/items), leastPage), most)
 	}
 }
 

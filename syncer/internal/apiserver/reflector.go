@@ -105,6 +105,9 @@ func (c *Cache) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object,
 	began := time.Now()
 	objects, version, err := c.listThinly(ctx, typ.Kind)
 	if err != nil {
+		if time.Since(began) > slowList { // A page may have met objects far larger than the one before.
+			c.largestPage = max(cmp.Or(c.largestPage, largestPage)/8, leastPage)
+		}
 		return nil, failedList{err, time.Since(began)}
 	}
 	c.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -165,6 +166,9 @@ func (s *Server) write(
 ) ([]byte, error) {
 	s.countWrite(ctx, verb)
 	answer, err := s.send(ctx, request)
+	if err != nil && !errors.As(err, new(*apierrors.StatusError)) && !failure.IsUnanswered(err) {
+		err = &url.Error{Op: verb, URL: request.URL().Path, Err: err} // An answer that breaks off is as good as none.
+	}
 	if object.IsSecret(resource) || ctx.Value(secretKey{}) != nil && resource != object.Namespaces {
 		err = failure.Redact(err)
 	}
@@ -244,7 +248,8 @@ func (s *Server) patch(
 		request = request.Param("dryRun", metav1.DryRunAll)
 	}
 	patched, err := s.parse(s.write(ctx, "patch", resource, validated(ctx, request)))
-	if apierrors.IsInvalid(err) {
+	// A refusal that names fields has got past the tests of a narrow change, whatever the version.
+	if judged := change.Narrow && len(failure.RefusedPaths(err)) > 0; apierrors.IsInvalid(err) && !judged {
 		// The server applies a patch before it compares versions, so a path that has gone hides the conflict.
 		// It answers a failed test in the same way.
 		if live, getErr := s.Get(ctx, resource, obj.Key); getErr == nil && live.Version != obj.Version {

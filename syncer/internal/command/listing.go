@@ -67,7 +67,8 @@ func (s *service) page(ctx context.Context, key object.Key, asked v1alpha1.Listi
 		}
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("no agent has answered; one of this release must lead, and the CRD must be this release's too")
+		err = errors.New("no agent has answered; one must lead and have checked the objects, " +
+			"and both it and the CRD must be of this release")
 	}
 	return def.Status.Listing, err
 }

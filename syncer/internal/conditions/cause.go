@@ -52,7 +52,7 @@ type Sync struct {
 	Err error
 	// Starting is set while an endpoint is being listed, and Serving if any endpoint serves the kind.
 	Starting, Serving bool
-	// Counted is set once what follows covers every object.
+	// Counted is set once what follows covers every object, or is too important to wait for the rest.
 	Counted bool
 	Counts  v1alpha1.ObjectCounts
 	// Failures and Waiting are complete, with the oldest first.
@@ -81,7 +81,8 @@ type Pile struct {
 
 // Add puts one more on the pile.
 func (p *Pile) Add(since time.Time) {
-	if p.Count++; p.Count == 1 || since.Before(p.Since) {
+	p.Count++
+	if p.Count == 1 || since.Before(p.Since) {
 		p.Since = since
 	}
 }

@@ -77,16 +77,19 @@ func (s Sync) describe(status *v1alpha1.PublishedResourceStatus) {
 }
 
 // answer fills in a listing that a client has asked for, and drops one that is old.
-func (f Facts) answer(asked *v1alpha1.Listing) *v1alpha1.Listing {
+func (f Facts) answer(status v1alpha1.PublishedResourceStatus) *v1alpha1.Listing {
+	asked := status.Listing
 	switch {
 	case asked == nil, asked.AnsweredAt != nil && f.Now.Sub(asked.AnsweredAt.Time) > listingLife:
 		return nil
-	case asked.AnsweredAt != nil:
+	case asked.AnsweredAt != nil, f.Child != nil && f.Child.Syncs && !f.Child.Sync.Counted:
 		return asked
 	}
 	page := &v1alpha1.Listing{Request: asked.Request, After: asked.After, AnsweredAt: new(metav1.NewTime(f.Now))}
 	if f.Child != nil {
 		f.Child.Sync.fill(page)
+	} else if asked.After == "" {
+		page.Failures, page.Waiting = status.Failures, status.Waiting // Nothing else is known.
 	}
 	return page
 }

@@ -74,6 +74,19 @@ func TestListingHasEveryObjectOnceAndThenExpires(t *testing.T) {
 	}
 }
 
+func TestListingWaitsUntilTheObjectsAreCounted(t *testing.T) {
+	f := running(func(f *facts) { f.Child.Sync.Counted = false })
+	asked := status{Listing: &v1alpha1.Listing{Request: "r"}, Failures: []v1alpha1.ObjectFailure{{Name: "db"}}}
+	if page := conditions.Derive(asked, f).Listing; page.AnsweredAt != nil {
+		t.Errorf("a child that is starting answers %+v", page)
+	}
+	f.Child = nil
+	f.ChildGeneration = 0
+	if page := conditions.Derive(asked, f).Listing; len(page.Failures) != 1 {
+		t.Errorf("without a child, the answer is %+v", page)
+	}
+}
+
 func TestPileKnowsItsOldest(t *testing.T) {
 	var pile conditions.Pile
 	for _, second := range []int64{2, 1, 3} {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -44,7 +45,7 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	valid, published, syncing := facts.valid(), facts.published(status), facts.syncing()
 	conditions := []metav1.Condition{valid, published, syncing, facts.ready(valid, published, syncing)}
 	conditions = append(conditions, facts.objectsSynced(status))
-	status.Listing = facts.answer(status.Listing)
+	status.Listing = facts.answer(status)
 	if valid.Reason == v1alpha1.ReasonInvalidSpec {
 		conditions = append(conditions, holds(v1alpha1.ConditionStalled, valid.Reason, valid.Message))
 	} else {
@@ -216,7 +217,7 @@ func Urgent(before, after v1alpha1.PublishedResourceStatus) bool {
 	return before.ObservedGeneration != after.ObservedGeneration ||
 		before.RunningGeneration != after.RunningGeneration ||
 		before.ResourceSchemaName != after.ResourceSchemaName || before.ExportIdentity != after.ExportIdentity ||
-		before.Listing != nil && before.Listing.AnsweredAt == nil ||
+		after.Listing != nil && !equality.Semantic.DeepEqual(before.Listing, after.Listing) ||
 		!slices.EqualFunc(before.Conditions, after.Conditions, func(a, b metav1.Condition) bool {
 			return a.Status == b.Status && a.Reason == b.Reason
 		})

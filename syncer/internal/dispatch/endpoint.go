@@ -69,6 +69,7 @@ func (e *endpoint) run(intake context.Context) {
 	context.AfterFunc(e.work, stop)
 	defer func() {
 		d.queue.close(&e.share)
+		e.site.Notices.Drain(e.work)
 		e.abandon()
 		e.site.Crowds.Close()
 		e.site.Notices.Close()

@@ -18,8 +18,12 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// settling is how long tenants' servers get to catch up with a new kind or binding.
-const settling = 10 * time.Second
+const (
+	// settling is how long tenants' servers get to catch up with a new kind or binding.
+	settling = 10 * time.Second
+	// countPatience is how long status waits for the first pass over every source. One tenant's may hang.
+	countPatience = time.Minute
+)
 
 // A doubt is the time since which something has looked wrong, or zero.
 type doubt struct{ since time.Time }
@@ -28,7 +32,8 @@ type doubt struct{ since time.Time }
 func (d *Dispatcher) lasts(about *doubt, wrong bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if about.since = cmp.Or(about.since, time.Now()); !wrong {
+	about.since = cmp.Or(about.since, time.Now())
+	if !wrong {
 		about.since = time.Time{}
 	}
 	return wrong && time.Since(about.since) > settling
@@ -102,7 +107,7 @@ func (e *endpoint) addTo(health *conditions.Sync, bindings tenancy.Bindings) {
 		err = conditions.Because(v1alpha1.ReasonEndpointUnavailable, fmt.Errorf("%s: %w", e.url(), err))
 		health.Err = cmp.Or(health.Err, err)
 	default:
-		health.Serving, health.Counted = true, health.Counted && complete
+		health.Serving, health.Counted = true, health.Counted && (complete || time.Since(e.site.Began) > countPatience)
 		health.Warnings = append(health.Warnings, e.views.Outages()...)
 	}
 }

@@ -129,13 +129,15 @@ func (q *queue) startWorkers() {
 	}
 }
 
-// allowance returns how many tasks a tenant of an endpoint may have in flight, if it is to start another.
+// allowance returns how many tasks one tenant of an endpoint may have in flight now. With 0, none of them may start.
 func (q *queue) allowance(s *share) int {
+	tenantCap := max(1, q.workers-max(1, q.workers/4))
+	evenShare, spares := q.workers/max(1, q.active), max(q.workers, leastSpares)
 	switch {
-	case q.busy < q.workers, s.busy == 0, s.busy < q.workers/q.active:
-		return max(1, q.workers-max(1, q.workers/4))
+	case q.busy < q.workers, s.busy == 0, s.busy < evenShare:
+		return tenantCap
 	// Tasks that hang have filled the pool. A tenant with nothing in flight gets a spare worker in place of each.
-	case s.busy-s.stalled < q.workers/q.active && s.busy < q.workers+max(q.workers, leastSpares):
+	case s.busy-s.stalled < evenShare && s.busy < q.workers+spares:
 		return 1
 	default:
 		return 0

@@ -99,7 +99,8 @@ func (s *share) begin(t task, e *entry) {
 func (s *share) end(t task, e *entry) {
 	l := s.lanes[t.key.Tenant]
 	l.busy, l.spent = l.busy-1, min(l.spent+time.Since(e.started), s.clock+longestDebt)
-	if s.busy--; e.stalled {
+	s.busy--
+	if e.stalled {
 		s.stalled--
 	}
 	s.inFlight.Done()

@@ -50,7 +50,8 @@ func (s *sweeps) note(tenant string, left related.Leftovers, err error) (news bo
 	for original, err := range left.Holds {
 		after.holds[original] = decide.Delay{For: unreleased(err), Since: cmp.Or(before.holds[original].Since, time.Now())}
 	}
-	if s.left[tenant] = after; after.copies == 0 && err == nil {
+	s.left[tenant] = after
+	if after.copies == 0 && err == nil {
 		delete(s.left, tenant)
 	}
 	return err != nil && after.failure != before.failure
@@ -138,8 +139,8 @@ func (d *Dispatcher) sweep(ctx context.Context, t task, scope func(*view.View) r
 	if t.at.shows(tenant) { // Otherwise it may be at any endpoint.
 		endpoints = []*endpoint{t.at}
 	}
-	// Until every source has had a pass, a use may be missing only because nobody has recorded it again yet.
-	incomplete := func(e *endpoint) bool { return !e.site.Ledger.Complete() }
+	// Until each of the tenant's sources has had a pass, a use may be missing only because it is yet to be recorded.
+	incomplete := func(e *endpoint) bool { return !e.site.Ledger.CompleteFor(tenant) }
 	if !allKnown(endpoints) || slices.ContainsFunc(endpoints, incomplete) {
 		return decide.Outcome{Wait: fate.Recheck}
 	}

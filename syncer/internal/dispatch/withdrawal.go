@@ -27,7 +27,8 @@ func (w *withdrawals) note(t task, text string, since time.Time) (news bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	news = text != "" && w.delays[t].For != text
-	if w.delays[t] = (decide.Delay{For: text, Since: since}); text == "" {
+	w.delays[t] = decide.Delay{For: text, Since: since}
+	if text == "" {
 		delete(w.delays, t)
 	}
 	return news
@@ -52,8 +53,10 @@ func (d *Dispatcher) finalize(ctx context.Context, t task, scope related.Scope) 
 		t.at.withdrawals.note(t, "", time.Time{})
 	case err == nil:
 		t.at.withdrawals.note(t, "its deletion waits for "+later.For, original.DeletedAt())
-	case !failure.IsStale(err) && t.at.withdrawals.note(t, unreleased(err), original.DeletedAt()):
-		logr.FromContextOrDiscard(ctx).Info("Could not release a related original", "cause", err.Error())
+	case !failure.IsStale(err):
+		if news := t.at.withdrawals.note(t, unreleased(err), original.DeletedAt()); news {
+			logr.FromContextOrDiscard(ctx).Info("Could not release a related original", "cause", err.Error())
+		}
 	}
 	return decide.Outcome{Retry: err != nil, Wait: later.Wait}
 }

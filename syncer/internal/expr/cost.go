@@ -91,8 +91,9 @@ func sizeOf(value ref.Val) uint64 {
 	return 0
 }
 
-// A turn is the condition of a loop. CEL's cost tracker keeps two values of each turn on a stack that it searches at
-// every step, which makes a loop quadratic. So a turn poses as a call of the one before, and that clears the stack.
+// A turn wraps the condition of a loop. cel-go's cost tracker pushes the result of each step on a stack, searches
+// that at every step, and pops only for the arguments of a call. Loops therefore grow the stack, and are quadratic.
+// A turn claims to be a call whose argument is the turn before, so the tracker pops all that came since.
 type turn struct{ interpreter.InterpretableV2 }
 
 func (turn) Function() string                      { return "@turn" }

@@ -100,6 +100,7 @@ func (m *meter) wrap(name string, function any) any {
 		}
 		must(checkClockless(name, arguments))
 		must(m.charge(forecast(name, arguments)))
+		must(m.rehearse(name, arguments))
 
 		invoke := inner.Call
 		if inner.Type().IsVariadic() {
@@ -109,6 +110,19 @@ func (m *meter) wrap(name string, function any) any {
 		must(m.weighAt(results[0], 0))
 		return results
 	}).Interface()
+}
+
+var findsEveryMatch = regexp.MustCompile(`(?i)regex(ReplaceAll|FindAll|Split)`)
+
+// rehearse makes a function's search in a way that can be stopped, which the function itself cannot.
+func (m *meter) rehearse(name string, arguments []reflect.Value) (err error) {
+	if !findsEveryMatch.MatchString(name) || arguments[1].Len() <= shortText {
+		return nil
+	}
+	if pattern, _ := regexp.Compile(arguments[0].String()); pattern != nil { // The function reports a bad one.
+		_, err = countMatches(pattern, arguments[1].String(), m.stopped)
+	}
+	return err
 }
 
 var formatWidth = regexp.MustCompile(`%[^a-zA-Z%]*`)

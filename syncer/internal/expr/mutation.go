@@ -91,8 +91,8 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	case spec.Regex != nil:
 		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
 		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
-		s.compute = func(_ context.Context, document, _ string) (any, error) {
-			return regex.Replace(s.path.Get(document).String())
+		s.compute = func(ctx context.Context, document, _ string) (any, error) {
+			return regex.Replace(ctx, s.path.Get(document).String())
 		}
 		s.blank, s.literal = "", spec.Regex.Pattern == ""
 	case spec.Template != nil:

@@ -5,13 +5,11 @@ package expr
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -49,40 +47,4 @@ func (q Query) Strings(document string) (values []string) {
 		values = append(values, strings.TrimSpace(value.String()))
 	}
 	return values
-}
-
-// Regex replaces every match in a string.
-type Regex struct {
-	pattern     *regexp.Regexp
-	replacement string
-}
-
-// CompileRegex takes an empty pattern to mean that the replacement is the result.
-func CompileRegex(pattern, replacement string) (*Regex, error) {
-	regex := &Regex{replacement: replacement}
-	if pattern == "" {
-		return regex, nil
-	}
-	var err error
-	regex.pattern, err = regexp.Compile(pattern)
-	return regex, err
-}
-
-// Replace applies the replacement to a value.
-func (r *Regex) Replace(value string) (string, error) {
-	if r.pattern == nil {
-		return r.replacement, nil
-	}
-	// Each match adds the replacement, and each $ in that can repeat the match.
-	bound := func(matches int) int {
-		return matches*len(r.replacement) + len(value)*(1+strings.Count(r.replacement, "$"))
-	}
-	if bound(len(value)+1) > WorkLimit {
-		allowed := WorkLimit/max(len(r.replacement), 64) + 1
-		matches := len(r.pattern.FindAllStringIndex(value, allowed))
-		if matches == allowed || bound(matches) > WorkLimit {
-			return "", failure.Limit(fmt.Sprintf("the replacement could grow past %d MiB", WorkLimit>>20))
-		}
-	}
-	return r.pattern.ReplaceAllString(value, r.replacement), nil
 }

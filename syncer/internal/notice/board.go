@@ -18,7 +18,7 @@ import (
 // standingLabel marks the events that are watched, so that one which expires is posted again.
 const standingLabel = record.Prefix + "standing"
 
-// A Board holds the events for the tenants of one server. Only Flush blocks.
+// A Board holds the events for the tenants of one server. Only Flush and Drain block.
 type Board struct {
 	server *apiserver.Server
 	// wake asks for a call of Flush.
@@ -148,6 +148,26 @@ func (b *Board) recheck() {
 			b.edit(place.Tenant, func(d *desk) bool { return d.vanished(place, time.Now()) })
 		}
 	}
+}
+
+// Drain makes one short try at the events that a successor would not post, since they are of what has passed.
+// No call of Flush may be under way.
+func (b *Board) Drain(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var tenants sync.WaitGroup
+	b.mu.Lock()
+	for _, d := range b.desks {
+		if parting := d.parting(); len(parting) > 0 {
+			tenants.Go(func() {
+				for _, n := range parting {
+					_ = b.server.Aggregate(ctx, n.event, n.occurrences) // The log has each warning too.
+				}
+			})
+		}
+	}
+	b.mu.Unlock()
+	tenants.Wait()
 }
 
 // Close drops what has not been posted. Nothing else may be called afterwards.

@@ -1,6 +1,7 @@
 package notice
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -136,4 +137,19 @@ func (d *desk) done(n *notice, err error, now time.Time) (news bool) {
 		delete(d.notices, n.event.Place())
 	}
 	return news
+}
+
+// parting returns up to a burst of the notices that wait and are not pinned, the warnings first.
+func (d *desk) parting() []notice {
+	var warnings, others []notice
+	for _, n := range d.notices {
+		switch {
+		case n.occurrences == 0, d.pins[n.event.Key] == n:
+		case n.event.Warning:
+			warnings = append(warnings, *n)
+		default:
+			others = append(others, *n)
+		}
+	}
+	return slices.Concat(warnings, others)[:min(burst, len(warnings)+len(others))]
 }

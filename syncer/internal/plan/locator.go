@@ -119,7 +119,7 @@ func (l *Locator) Locate(ctx context.Context, primaries Primaries, find Finder) 
 	case l.template != nil:
 		pairs, err = l.render(ctx, primaries)
 	default:
-		pairs, err = l.follow(primaries)
+		pairs, err = l.follow(ctx, primaries)
 	}
 	switch {
 	case errors.Is(err, failure.ErrMissingKey):
@@ -144,7 +144,7 @@ func (l *Locator) Named(ctx context.Context, primaries Primaries) (pairs []Pair)
 	if l.template != nil {
 		pairs, _ = l.render(ctx, primaries)
 	} else {
-		pairs, _ = l.follow(primaries)
+		pairs, _ = l.follow(ctx, primaries)
 	}
 	return slices.DeleteFunc(pairs, func(pair Pair) bool { return pair.Copy == "" })
 }
@@ -169,7 +169,7 @@ func (l *Locator) selectPairs(ctx context.Context, primaries Primaries, find Fin
 }
 
 // follow returns what it can pair, even with an error.
-func (l *Locator) follow(primaries Primaries) (pairs []Pair, failed error) {
+func (l *Locator) follow(ctx context.Context, primaries Primaries) (pairs []Pair, failed error) {
 	originals := l.path.Strings(primaries.On(l.entry.Origin).JSON)
 	copies := l.path.Strings(primaries.On(l.entry.Origin.Opposite()).JSON)
 	if len(originals) == 0 {
@@ -182,7 +182,7 @@ func (l *Locator) follow(primaries Primaries) (pairs []Pair, failed error) {
 		if l.regex == nil {
 			return name
 		}
-		name, err := l.regex.Replace(name)
+		name, err := l.regex.Replace(ctx, name)
 		failed = cmp.Or(failed, err)
 		return name
 	}

@@ -116,7 +116,7 @@ func (s *Selection) Identity(within Pair) string {
 func (s *Selection) CopyName(ctx context.Context, original *object.Object) (name string, err error) {
 	l := s.locator
 	if l.regex != nil {
-		name, err = l.regex.Replace(original.Name)
+		name, err = l.regex.Replace(ctx, original.Name)
 	} else {
 		name, err = renderForSelector(ctx, l.template, s.primaries, original)
 	}

@@ -23,8 +23,8 @@ type Ledger struct {
 	failing    map[object.Key]conditions.Failure
 	delays     map[object.Key]decide.Delay
 	unfinished map[object.Key]decide.Unfinished
-	// unvisited holds the sources of the first list that have had no pass. It is nil before that list.
-	unvisited sets.Set[object.Key]
+	// unvisited holds, by tenant, the sources of the first list that have had no pass. It is nil before that list.
+	unvisited map[string]sets.Set[object.Key]
 	// inherited says since when an earlier child has had a source failing.
 	inherited map[object.Key]metav1.Time
 }
@@ -35,9 +35,12 @@ func (l *Ledger) Open(sources []*object.Object, earlier []v1alpha1.ObjectFailure
 	defer l.mu.Unlock()
 	l.states, l.failing = map[object.Key]decide.State{}, map[object.Key]conditions.Failure{}
 	l.delays, l.unfinished = map[object.Key]decide.Delay{}, map[object.Key]decide.Unfinished{}
-	l.unvisited, l.inherited = sets.New[object.Key](), map[object.Key]metav1.Time{}
+	l.unvisited, l.inherited = map[string]sets.Set[object.Key]{}, map[object.Key]metav1.Time{}
 	for _, source := range sources {
-		l.unvisited.Insert(source.Key)
+		if l.unvisited[source.Tenant] == nil {
+			l.unvisited[source.Tenant] = sets.New[object.Key]()
+		}
+		l.unvisited[source.Tenant].Insert(source.Key)
 	}
 	for _, o := range earlier {
 		l.inherited[object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}] = o.Since
@@ -64,7 +67,10 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if outcome.Visited {
-		l.unvisited.Delete(key)
+		delete(l.unvisited[key.Tenant], key)
+	}
+	if len(l.unvisited[key.Tenant]) == 0 {
+		delete(l.unvisited, key.Tenant)
 	}
 	if outcome.State == decide.Undecided {
 		put(l.unfinished, key, cmp.Or(outcome.Unfinished, l.unfinished[key]))
@@ -75,7 +81,8 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 	delete(l.inherited, key)
 	put(l.unfinished, key, outcome.Unfinished)
 	put(l.delays, key, outcome.Delay)
-	if l.states[key] = outcome.State; outcome.State == decide.Ignored {
+	l.states[key] = outcome.State
+	if outcome.State == decide.Ignored {
 		delete(l.states, key)
 	}
 	if outcome.State != decide.Failing {
@@ -91,7 +98,8 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 
 // put stores no zero value.
 func put[V comparable](into map[object.Key]V, key object.Key, value V) {
-	if into[key] = value; value == *new(V) {
+	into[key] = value
+	if value == *new(V) {
 		delete(into, key)
 	}
 }
@@ -101,6 +109,16 @@ func (l *Ledger) Complete() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.unvisited != nil && len(l.unvisited) == 0
+}
+
+// CompleteFor is [Ledger.Complete] for one tenant, or with "" for all.
+func (l *Ledger) CompleteFor(tenant string) bool {
+	if tenant == "" {
+		return l.Complete()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unvisited != nil && l.unvisited[tenant] == nil
 }
 
 // Synced reports whether the last pass over a source has done all that the agent can.

@@ -44,3 +44,13 @@ func TestLedgerTellsOfEachFailureOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestLedgerIsCompleteForOneTenantWhileAnotherHangs(t *testing.T) {
+	var ledger Ledger
+	quick, hanging := object.Key{Tenant: "a", Name: "db"}, object.Key{Tenant: "b", Name: "db"}
+	ledger.Open([]*object.Object{{Key: quick}, {Key: hanging}}, nil)
+	ledger.Note(quick, decide.Outcome{State: decide.Synced, Visited: true})
+	if !ledger.CompleteFor("a") || ledger.CompleteFor("b") || ledger.CompleteFor("") {
+		t.Errorf("it is complete for the wrong tenants; unvisited are %v", ledger.unvisited)
+	}
+}

@@ -67,6 +67,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 		site.Crowds.Keep(key, nil)
 		return nil
 	}
+	_, outage := s.copies.State()
 	p.names.ClusterName = key.Tenant
 	p.facts = decide.Facts{
 		Policy: decide.Policy{
@@ -76,7 +77,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
 		HeldAt: s.heldAt.Get(source.UID), Raced: raced,
 		MayBePartial:   site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()),
-		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed(),
+		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed() && outage == nil,
 		Began: site.Began, Known: site.Ledger.state(key) != "", Memory: s.memory.Get(key),
 		Outrun: s.outrun.Get(key) >= outrunAfter, Now: time.Now(), Taken: map[decide.Action]error{},
 	}

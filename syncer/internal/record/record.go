@@ -118,29 +118,37 @@ func self(key object.Key) string { return object.Digest(key.Namespace + "/" + ke
 func Read(obj *object.Object) (Record, error) { return Decode(obj.Annotation(Annotation), obj.Key) }
 
 // readHead is [Read] without what was [Sent], which takes most of the time to decode.
+// It unpacks nothing, since it also runs on what tenants write, under the lock of a cache.
 func readHead(obj *object.Object) (Record, error) {
 	text := obj.Annotation(Annotation)
 	if head, _, found := strings.Cut(text, `,"fields":`); found { // Encode puts it last.
 		text = head + "}"
 	}
-	return Decode(text, obj.Key)
+	rec, err := decodeStored(text, obj.Key)
+	return rec.Record, err
 }
 
 // Decode reads the record annotation of the object at a key.
 func Decode(text string, key object.Key) (Record, error) {
+	rec, err := decodeStored(text, key)
+	if rec.Packed != nil && unpack(rec.Packed, &rec.Sent) != nil {
+		return Record{}, ErrNoRecord
+	}
+	return rec.Record, err
+}
+
+func decodeStored(text string, key object.Key) (stored, error) {
 	var rec stored
 	switch {
 	case gjson.Get(text, "v").Int() > packedFormat:
-		return Record{}, ErrFutureFormat
+		return stored{}, ErrFutureFormat
 	case text == "" || json.Unmarshal([]byte(text), &rec) != nil || rec.Format < plainFormat:
-		return Record{}, ErrNoRecord
+		return stored{}, ErrNoRecord
 	case rec.Self != self(key):
-		return Record{}, ErrBorrowed
-	case rec.Packed != nil && unpack(rec.Packed, &rec.Sent) != nil:
-		return Record{}, ErrNoRecord
+		return stored{}, ErrBorrowed
 	}
 	rec.Uses = append(rec.Uses, rec.Sets...)
-	return rec.Record, nil
+	return rec, nil
 }
 
 // Encode returns the record annotation for the copy at a key, which has some [Room] for it.

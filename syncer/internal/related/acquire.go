@@ -106,6 +106,10 @@ func (p *Pass) order(
 			} else if err != nil {
 				return nil, err
 			}
+			// A Secret's size is unknown until it has been read.
+			if err := p.scope.Memory.Reserve(ctx, whole.Weight()); err != nil {
+				return nil, err
+			}
 			payload, _, err := entry.Rules.Payload(ctx, whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
 			return payload, err
 		},

@@ -153,6 +153,9 @@ func (p *Pass) name(
 	if !result.known {
 		_, from, _ := p.cached(use, use.Origin)
 		whole, err := from.WithBody(ctx, original)
+		if err == nil {
+			err = p.scope.Memory.Reserve(ctx, whole.Weight())
+		}
 		if err != nil {
 			return use, err
 		}

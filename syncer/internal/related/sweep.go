@@ -121,6 +121,7 @@ func (s sweep) releaseHolds(ctx context.Context) (failed error) {
 		case err != nil, s.facts().StillHeld(use.Original):
 			return err
 		case s.doubted.Has(use.OriginDigest(s.scope.Name)), s.census.Doubts(s.scope.Name).Unknown:
+			s.Holds[use.Original] = ErrInDoubt
 			return ErrInDoubt
 		}
 		err := s.unhold(ctx, use)

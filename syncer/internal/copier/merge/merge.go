@@ -169,7 +169,7 @@ func Rewind(current, desired map[string]any, sent record.Fields) map[string]any 
 		if value, found := path.Get(from); record.SentDigest(sent[pointer]) == emptyMap {
 			path.MakeMap(content)
 		} else if found {
-			set(content, path, value)
+			path.Set(content, value)
 		}
 	}
 	return content

@@ -4,6 +4,7 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,14 +16,21 @@ import (
 // These are in units of [object.Object.Weight]. A pass holds about three times as many bytes.
 const (
 	small = 256 << 10
-	// An object that is heavier than a tenant's share takes that. So two such never run at
-	// once, and yet one tenant, even if its requests hang, leaves room for the others.
+	// An object that is heavier than a tenant's share takes that, and so runs alone among the tenant's.
 	share = 16 << 20
-	total = 24 << 20
+	// One tenant, even if its requests hang, leaves room for any object of another.
+	total = 2 * share
 )
 
-// patience is how long a pass waits before it gives its worker, and its locks, to others.
-const patience = time.Second
+const (
+	// ownPatience is how long a pass waits for its tenant's other passes before it gives its worker to others.
+	ownPatience = time.Second
+	// commonPatience is how long it waits for other tenants' before that counts as a failure.
+	commonPatience = 10 * time.Second
+)
+
+// ErrCrowded means that several other tenants have kept the whole budget for long.
+var ErrCrowded = errors.New("other tenants' large objects take all the memory for work in flight")
 
 // A Budget is shared by all children.
 type Budget struct {
@@ -53,7 +61,7 @@ type Ticket struct {
 // Ticket reserves nothing yet.
 func (b *Budget) Ticket(tenant string) *Ticket { return &Ticket{budget: b, tenant: tenant} }
 
-// Reserve makes the ticket good for a weight. If that takes too long, it fails with [failure.ErrUnfinished].
+// Reserve makes the ticket good for a weight. It fails with [failure.ErrUnfinished] while the tenant's share is in use.
 func (t *Ticket) Reserve(ctx context.Context, weight int64) error {
 	weight = min(weight, share)
 	if weight <= max(small, t.held) {
@@ -61,17 +69,21 @@ func (t *Ticket) Reserve(ctx context.Context, weight int64) error {
 	}
 	t.Release() // Whoever waits holds nothing.
 	t.enrol()
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if t.account.share.Acquire(ctx, weight) != nil {
+	if !acquire(ctx, t.account.share, weight, ownPatience) {
 		return failure.ErrUnfinished
 	}
-	if t.budget.all.Acquire(ctx, weight) != nil {
+	if !acquire(ctx, t.budget.all, weight, commonPatience) {
 		t.account.share.Release(weight)
-		return failure.ErrUnfinished
+		return ErrCrowded
 	}
 	t.held = weight
 	return nil
+}
+
+func acquire(ctx context.Context, from *semaphore.Weighted, weight int64, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return from.Acquire(ctx, weight) == nil
 }
 
 func (t *Ticket) enrol() {

@@ -18,7 +18,7 @@ func TestTenantCannotTakeTheWholeBudget(t *testing.T) {
 			want   error
 		}{
 			{"a", 10 * share, nil}, {"a", small + 1, failure.ErrUnfinished}, {"a", small, nil},
-			{"b", total - share, nil}, {"c", small + 1, failure.ErrUnfinished}, {"c", small, nil},
+			{"b", 10 * share, nil}, {"c", small + 1, ErrCrowded}, {"c", small, nil},
 		} {
 			ticket := budget.Ticket(step.tenant)
 			tickets = append(tickets, ticket)

@@ -168,16 +168,22 @@ func Next(f *Facts) Step {
 // Vacant reports whether the source is known to have no copy, so that a search of the whole cluster would find none.
 // That needs a cache which has all earlier writes, and no creation that could still arrive.
 func (f *Facts) Vacant() bool {
-	surprised := failure.IsStale(f.Taken[Create])
-	if f.Copy != nil || !f.Selected || !f.CopiesCurrent || !f.Memory.Unanswered.IsZero() || surprised {
-		return false
-	}
 	done := func(action Action) bool { return f.took(action) && f.Taken[action] == nil }
-	neverHeld := !f.HeldBefore && done(Hold) && done(Locate)
-	// A predecessor's creation may arrive until then, unless we were the first to hold the source.
-	calm := f.Began.Add(Grace)
-	removed := f.CopyLost && f.Memory.Removed != "" && (f.Memory.RemovedAt.After(calm) || !f.HeldAt.IsZero())
-	return f.Memory.Vacant || neverHeld || removed || done(Search) && f.Now.After(calm)
+	lastArrival := f.Began.Add(Grace) // of a creation that whoever ran before had under way
+	switch {
+	case f.Copy != nil, !f.Selected, !f.CopiesCurrent:
+		return false
+	case !f.Memory.Unanswered.IsZero(), failure.IsStale(f.Taken[Create]): // A creation may have been stored.
+		return false
+	case f.Memory.Vacant: // An earlier pass has proved it.
+		return true
+	case !f.HeldBefore && done(Hold) && done(Locate): // No copy is made before the finalizer, which is new.
+		return true
+	case done(Search) && f.Now.After(lastArrival): // The server has said so.
+		return true
+	default: // We have deleted the copy and seen it go, and nobody else can have been making another.
+		return f.CopyLost && f.Memory.Removed != "" && (f.Memory.RemovedAt.After(lastArrival) || !f.HeldAt.IsZero())
+	}
 }
 
 // Deleted reports whether there is proof that the source has been deleted.
