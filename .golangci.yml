@@ -47,6 +47,12 @@ linters:
           deny:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/apiserver, desc: decisions make no requests}
             - {pkg: k8s.io/client-go, desc: decisions make no requests}
+        # Rules can run for long, so expr, plan and their failures know of cancellation.
+        prompt:
+          files:
+            - "**/internal/{object,record,conditions}/*.go"
+            - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
+          deny:
             - {pkg: context, desc: decisions do not block}
     gocritic:
       enabled-checks: [initClause]

@@ -61,6 +61,8 @@ func TestSliceThatIsNotValidIsReported(t *testing.T) {
 	definition := w.Define("Widget")
 	w.Create("{apiVersion: apis.kcp.io/v1alpha1, kind: APIExportEndpointSlice, metadata: {name: misspelt}, spec: {export: {path: %q, name: %s}, partition: europa}}",
 		w.Path, testbed.ExportName)
+	w.Object("rbac.authorization.k8s.io/v1", "ClusterRole", "", "syncvisor").JSONPatch(
+		"[{op: add, path: /rules/-, value: {apiGroups: [apis.kcp.io], resources: [apiexportendpointslices], verbs: [get, list, watch]}}]")
 	agent := w.Launch(testbed.AgentSetup{}, "--apiexportendpointslice-ref=misspelt")
 	definition.AwaitCondition("Ready", "SliceInvalid")
 	definition.AwaitText(message("Ready"), "PartitionValid=False")

@@ -12,9 +12,9 @@ import (
 // This file decides which objects a sparse cache holds whole. Of the others it holds the metadata.
 
 const (
-	// LargeBody is the size from which an object counts against its tenant's BodyBudget, in each cache.
-	LargeBody  = 16 << 10
-	BodyBudget = 32 << 20
+	// largeBody is the size from which an object counts against its tenant's bodyBudget, in each cache.
+	largeBody  = 16 << 10
+	bodyBudget = 32 << 20
 	// fewBodies are cheaper to read one by one than with a list.
 	fewBodies = 10
 )
@@ -24,7 +24,7 @@ type tally map[string]int
 
 // account returns what an object, which may be nil, adds to a tally.
 func (c *Cache) account(obj *object.Object) (tenant string, bytes int) {
-	if obj == nil || obj.Partial || !c.query.Sparse || len(obj.JSON) < LargeBody {
+	if obj == nil || obj.Partial || !c.query.Sparse || len(obj.JSON) < largeBody {
 		return "", 0
 	}
 	if c.Server.settings.Owner != nil {
@@ -36,7 +36,7 @@ func (c *Cache) account(obj *object.Object) (tenant string, bytes int) {
 // afford adds an object to a tally, and drops its body if that would be past the budget.
 func (c *Cache) afford(held tally, obj *object.Object) *object.Object {
 	switch tenant, bytes := c.account(obj); {
-	case held[tenant]+bytes > BodyBudget:
+	case held[tenant]+bytes > bodyBudget:
 		return obj.WithoutBody()
 	case bytes > 0:
 		held[tenant] += bytes

@@ -93,7 +93,7 @@ func TestSparseCacheHoldsOnlyWantedBodiesWithinEachBudget(t *testing.T) {
 		cache.observe(obj)
 		return !cache.Get(obj.Key).Partial
 	}
-	const half = BodyBudget / 2
+	const half = bodyBudget / 2
 	got := fmt.Sprint(holds("a", "unused", 1), holds("a", "first", half), holds("a", "second", half),
 		holds("a", "small", 1), holds("b", "first", half), holds("a", "first", 1), holds("a", "second", half))
 	if got != "false true false true true true true" {

@@ -29,19 +29,19 @@ func (f Facts) objectsSynced(before v1alpha1.PublishedResourceStatus) metav1.Con
 	earlier := meta.FindStatusCondition(before.Conditions, kind)
 	switch {
 	case f.Child == nil && f.stopped():
-		return unknown(kind, v1alpha1.ReasonNotRunning, "No child is running.")
+		return objectsUnknown(v1alpha1.ReasonNotRunning, "No child is running.")
 	case f.Child != nil && !f.Child.Syncs:
-		return unknown(kind, v1alpha1.ReasonDisabled, "Synchronization is switched off.")
+		return objectsUnknown(v1alpha1.ReasonDisabled, "Synchronization is switched off.")
 	case f.Child != nil && len(f.overdue()) > 0:
 		return fails(kind, v1alpha1.ReasonObjectsFailing, describeFailures(f.overdue()))
 	case f.Child != nil && f.Child.Sync.Err != nil:
-		return unknown(kind, ReasonOf(f.Child.Sync.Err, v1alpha1.ReasonWatchFailed), "Not every object is in sight.")
+		return objectsUnknown(ReasonOf(f.Child.Sync.Err, v1alpha1.ReasonWatchFailed), "Not every object is in sight.")
 	case f.Child != nil && f.Child.Sync.Counted:
 		return holds(kind, v1alpha1.ReasonObjectsSynced, "No object has been failing for more than a minute.")
 	case earlier != nil && earlier.Status != metav1.ConditionUnknown:
 		return *earlier // Until every object has been checked, this is the better guess.
 	default:
-		return unknown(kind, v1alpha1.ReasonStarting, "Not every object has been checked yet.")
+		return objectsUnknown(v1alpha1.ReasonStarting, "Not every object has been checked yet.")
 	}
 }
 

@@ -89,7 +89,7 @@ func Deselected(before v1alpha1.PublishedResourceStatus, generation int64) v1alp
 	for _, condition := range []metav1.Condition{
 		fails(v1alpha1.ConditionSyncing, v1alpha1.ReasonNotSelected, message),
 		fails(v1alpha1.ConditionReady, v1alpha1.ReasonNotSelected, message),
-		unknown(v1alpha1.ConditionObjectsSynced, v1alpha1.ReasonNotSelected, message),
+		objectsUnknown(v1alpha1.ReasonNotSelected, message),
 	} {
 		condition.ObservedGeneration = generation
 		meta.SetStatusCondition(&status.Conditions, condition)
@@ -118,7 +118,8 @@ func fails(kind, reason, message string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message}
 }
 
-func unknown(kind, reason, message string) metav1.Condition {
+func objectsUnknown(reason, message string) metav1.Condition {
+	const kind = v1alpha1.ConditionObjectsSynced
 	return metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: reason, Message: message}
 }
 

@@ -19,7 +19,8 @@ func TestSearchForAllMatchesCanBeStopped(t *testing.T) {
 
 	calls := 0
 	m := &meter{stopped: func() error {
-		if calls++; calls > 2 {
+		calls++
+		if calls > 2 {
 			return context.Canceled
 		}
 		return nil

@@ -120,12 +120,13 @@ func (s *Selection) CopyName(ctx context.Context, original *object.Object) (name
 	} else {
 		name, err = renderForSelector(ctx, l.template, s.primaries, original)
 	}
-	if errors.Is(err, failure.ErrMissingKey) {
+	switch {
+	case errors.Is(err, failure.ErrMissingKey):
 		// Not wrapped: a key that one object lacks must not pass for one that the primary lacks.
 		err = fmt.Errorf("rewrite %s: %s", original.Name, err.Error())
-	} else if err != nil {
+	case err != nil:
 		err = fmt.Errorf("rewrite %s: %w", original.Name, err)
-	} else if name != "" {
+	case name != "":
 		err = cmp.Or(l.check(original.Name), l.check(name))
 	}
 	if err != nil { // A rewrite can read the Secret that it has found, unless it was given only its metadata.

@@ -31,7 +31,8 @@ func (l *Locks) Lock(key string) (unlock func()) {
 		one.Unlock()
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if one.users--; one.users == 0 {
+		one.users--
+		if one.users == 0 {
 			delete(l.held, key)
 		}
 	}

@@ -105,7 +105,8 @@ func (t *Ticket) Release() {
 	t.account.share.Release(t.held)
 	t.budget.mu.Lock()
 	defer t.budget.mu.Unlock()
-	if t.account.users--; t.account.users == 0 {
+	t.account.users--
+	if t.account.users == 0 {
 		delete(t.budget.accounts, t.tenant)
 	}
 	t.account, t.held = nil, 0

@@ -76,7 +76,7 @@ func (c *cohort) judge(demand tenancy.Demand) (verdict tenancy.Bindings) {
 	}
 	for _, need := range withPaths(demand.Needs, demand.Paths) {
 		if _, provided := c.schemas[need.GroupResource]; !provided && !c.accepted.Has(need) {
-			missing = append(missing, need.GroupResource.String())
+			missing = append(missing, need.String())
 		}
 	}
 	if len(missing) > 0 {
