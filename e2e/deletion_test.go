@@ -124,7 +124,7 @@ func TestAbsenceDeletesNothing(t *testing.T) {
 
 	for _, code := range []int{http.StatusBadGateway, http.StatusNotFound} {
 		s.agent.KCP.Refuse(code, "", "/services/")
-		s.definition.AwaitCondition("Syncing", map[int]string{http.StatusBadGateway: "EndpointUnavailable", http.StatusNotFound: "NoTenants"}[code])
+		s.definition.AwaitCondition("Syncing", "EndpointUnavailable")
 		s.agent.KCP.Intercept(nil)
 		recovers()
 	}

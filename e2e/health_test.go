@@ -114,6 +114,8 @@ func TestDefinitionThatLeavesTheSelectorIsNotReady(t *testing.T) {
 		when(func() { s.definition.Patch("metadata: {labels: {world: elsewhere}}") })
 		s.definition.AwaitCondition("Ready", "NotSelected")
 		s.definition.Expect("status.objects", "")
+		ready, exported := s.agent.Series()[`syncvisor_definition_ready{definition="`+s.definition.Name+`"}`]
+		expectEqual(t, "whether an alert can fire", exported && ready == 0, true)
 		s.definition.Patch("metadata: {labels: {world: %s}}", s.Name)
 		s.definition.AwaitReady()
 	}

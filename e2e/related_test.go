@@ -284,5 +284,7 @@ func TestEntriesAreIndependent(t *testing.T) {
 	source.AwaitEvent("must accept the permission claim on secrets")
 	reluctant.Withhold()
 	awaitPassword(reluctant.Secret("default", "login"), "later")
-	expectNone(t, "polling", s.agent.KCP.Requests(http.MethodGet, "/configmaps/"))
+	if reads := s.agent.KCP.Requests(http.MethodGet, "/configmaps/"); len(reads) > 1 { // One gets the body, at its first use.
+		t.Errorf("polling: %v", reads)
+	}
 }

@@ -2,7 +2,9 @@ package syncer
 
 import (
 	"context"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,18 +23,36 @@ func (a *agent) selects(def *definition) bool {
 	return a.Selector == nil || a.Selector.Matches(labels.Set(def.Labels))
 }
 
+// deselectedInterval is how often a definition that no agent runs is looked at, so that its gauge ends with it.
+const deselectedInterval = time.Minute
+
+// abandoned reports whether a definition has left our selector, or anyone's, and no agent has taken it up.
+func (a *agent) abandoned(def *definition) bool {
+	ready := meta.FindStatusCondition(def.Status.Conditions, v1alpha1.ConditionReady)
+	return !a.selects(def) &&
+		(def.Status.Agent == a.identity() || ready != nil && ready.Reason == v1alpha1.ReasonNotSelected)
+}
+
 // deselect corrects the status of a definition that is no longer ours, unless another agent has written it since.
-func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) error {
+func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	def := &definition{}
-	if err := w.live.Get(ctx, key, def); err != nil || w.agent.selects(def) || def.Status.Agent != w.agent.identity() {
-		return client.IgnoreNotFound(err)
+	err := w.live.Get(ctx, key, def)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
 	}
-	after := conditions.Deselected(def.Status, def.Generation)
-	if _, err := w.write(ctx, def, after, true); err != nil {
-		return client.IgnoreNotFound(err)
+	if err != nil || !w.agent.abandoned(def) {
+		w.abandoned.Delete(key.Name)
+		return reconcile.Result{}, nil
 	}
-	w.announce(ctx, def, def.Status, after)
-	return nil
+	w.abandoned.Store(key.Name, true)
+	if def.Status.Agent == w.agent.identity() {
+		after := conditions.Deselected(def.Status, def.Generation)
+		if _, err := w.write(ctx, def, after, true); err != nil {
+			return reconcile.Result{}, err
+		}
+		w.announce(ctx, def, def.Status, after)
+	}
+	return reconcile.Result{RequeueAfter: deselectedInterval}, nil
 }
 
 // findDeselected queues the definitions that have left the selector while no replica was leading. It does not block.
@@ -50,7 +70,7 @@ func (w *statusWriter) findDeselected(
 			}
 		}
 		for _, def := range all.Items {
-			if def.Status.Agent == w.agent.identity() && !w.agent.selects(&def) {
+			if w.agent.abandoned(&def) {
 				queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&def)})
 			}
 		}

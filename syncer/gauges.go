@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -90,6 +91,12 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 			s.flag(readyGauge, meta.IsStatusConditionTrue(def.Status.Conditions, v1alpha1.ConditionReady), def.Name)
 		}
 	}
+	for name := range m.agent.statuses.abandoned.Range {
+		if !slices.ContainsFunc(definitions, func(def definition) bool { return def.Name == name }) {
+			s.flag(readyGauge, false, name.(string))
+		}
+	}
+
 	states := map[supervisor.State]float64{
 		supervisor.Idle: 0, supervisor.Running: 0, supervisor.Draining: 0, supervisor.Stuck: 0, supervisor.Restarting: 0,
 	}

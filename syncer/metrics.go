@@ -55,6 +55,9 @@ func (m *metrics) observe(name string, event supervisor.Event) {
 	switch event.Type {
 	case supervisor.Started, supervisor.Replaced, supervisor.Rejected, supervisor.Crashed:
 		m.replacements.WithLabelValues(strings.ToLower(string(event.Type)), name).Inc()
+		// A counter that began at 1 would show no increase.
+		m.failures.WithLabelValues(name)
+		m.recreations.WithLabelValues(name)
 	case supervisor.Drained:
 		m.drains.Observe(event.Duration.Seconds())
 	case supervisor.Forgotten:

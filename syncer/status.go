@@ -44,6 +44,8 @@ type statusWriter struct {
 	live     client.Reader
 	stopping <-chan struct{}
 	written  sync.Map // name → lastWrite
+	// abandoned holds the names of the definitions that are not ready because no agent selects them.
+	abandoned sync.Map
 	// foreignCRD tells the provider, once, what the installed CRD keeps the agent from doing.
 	foreignCRD sync.Once
 }
@@ -71,10 +73,11 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	def := &definition{}
 	if err := w.client.Get(ctx, request.NamespacedName, def); apierrors.IsNotFound(err) {
 		w.written.Delete(request.Name)
-		return reconcile.Result{}, w.deselect(ctx, request.NamespacedName)
+		return w.deselect(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
+	w.abandoned.Delete(def.Name)
 	again := reconcile.Result{RequeueAfter: statusInterval}
 	state, _ := w.agent.supervisor.Status(request.NamespacedName)
 	select {

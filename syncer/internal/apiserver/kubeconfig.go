@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -79,7 +78,7 @@ func (t *reloadingTransport) reload() error {
 	if err != nil {
 		return err
 	}
-	if t.server != nil && t.server.Host != server.Host { // Its credentials are not for this one to see.
+	if t.server != nil && *t.server != *server { // Its credentials are not for this one.
 		return fmt.Errorf("the kubeconfig names the server %s now; restart the agent to use it", config.Host)
 	}
 	loaded := *config
@@ -95,10 +94,7 @@ func (t *reloadingTransport) reload() error {
 		utilnet.CloseIdleConnectionsFor(t.current)
 		klog.Background().Info("Loaded new credentials", "server", config.Host)
 	}
-	t.server, t.loaded, t.current = cmp.Or(t.server, server), loaded, next
-	if t.server.Path != server.Path {
-		return fmt.Errorf("the kubeconfig names the URL %s now; restart the agent to use it", config.Host)
-	}
+	t.server, t.loaded, t.current = server, loaded, next
 	return nil
 }
 

@@ -3,7 +3,6 @@ package apiserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -31,7 +30,7 @@ const (
 // LockedOut fails if the server has just refused our credentials. It sends no request.
 func (s *Server) LockedOut() error {
 	if at := s.lockedOut.Load(); at != nil && time.Since(*at) < lockoutMemory {
-		return fmt.Errorf("%s does not accept the agent's credentials; renew its kubeconfig", s.URL)
+		return errors.New("the server does not accept the agent's credentials; renew its kubeconfig")
 	}
 	return nil
 }

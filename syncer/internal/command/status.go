@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/utils/ptr"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -58,7 +58,7 @@ func newStatus() *cobra.Command {
 				return errors.New("--all needs the name of a definition")
 			}
 			all, err := s.definitions(command.Context(), s.selector, names...)
-			if err == nil && every {
+			if err == nil && every && all[0].Status.Objects != nil { // Otherwise no agent has anything to list.
 				err = s.listAll(command.Context(), all[0])
 			}
 			if err != nil {
@@ -112,10 +112,14 @@ func (o overview) text(w io.Writer) {
 		condition := func(kind string) *metav1.Condition {
 			return cmp.Or(meta.FindStatusCondition(def.Conditions, kind), &metav1.Condition{Status: "-", Reason: "-"})
 		}
-		ready, counts := condition(v1alpha1.ConditionReady), ptr.Deref(def.Objects, v1alpha1.ObjectCounts{})
-		row(w, def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
+		ready, counts := condition(v1alpha1.ConditionReady), slices.Repeat([]any{"-"}, 7)
+		if c := def.Objects; c != nil {
+			counts = []any{c.Synced, c.Failing, c.Orphans, c.Retained, c.Paused, c.Missing, c.Waiting}
+		}
+		row(w, append([]any{
+			def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
 			condition(v1alpha1.ConditionSyncing).Status, ready.Status, ready.Reason, def.Generation, def.RunningGeneration,
-			counts.Synced, counts.Failing, counts.Orphans, counts.Retained, counts.Paused, counts.Missing, counts.Waiting)
+		}, counts...)...)
 	}
 	if len(o.Agents) > 0 {
 		row(w)
@@ -156,6 +160,7 @@ func (d definitionStatus) details(w io.Writer) {
 	if b := d.Bindings; b != nil && len(b.Problems) > 0 {
 		row(w)
 		row(w, fmt.Sprintf("Bindings: %d, of which %d lag and %d lack a claim.", b.Total, b.Lagging, b.MissingClaims))
+		row(w, "BINDING", "CAUSE")
 		for _, problem := range b.Problems {
 			row(w, object.Key{Tenant: problem.Cluster, Name: problem.Name}, problem.Message)
 		}

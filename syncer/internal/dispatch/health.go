@@ -49,7 +49,8 @@ func (d *Dispatcher) Health() conditions.Sync {
 		return health
 	}
 	_, err := d.copies.State()
-	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, cmp.Or(err, d.config.Service.LockedOut()))
+	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, cmp.Or(err,
+		failure.Wrap(d.config.Service.LockedOut(), "%s", d.config.Service.URL)))
 	endpoints := d.current()
 	var bindings tenancy.Bindings
 	for _, e := range endpoints {

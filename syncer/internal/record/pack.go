@@ -21,9 +21,10 @@ const (
 
 // The refusals of an object whose record does not fit.
 const (
-	ErrTooLarge = failure.Limit("the object is too large: it has more fields than a record of 128 KiB can list")
-	ErrNoRoom   = failure.Limit(
-		"the object is too large: its annotations and the record of its fields take more than 256 KiB together")
+	ErrTooLarge = failure.Limit(
+		"the object is too large: it has more fields than a record of them can list; keep to about 3,000")
+	ErrNoRoom = failure.Limit("the object is too large: its annotations leave no room, " +
+		"within 256 KiB, for a record of its fields; shorten them")
 )
 
 // Room returns how large a record may be beside an object's other annotations.
