@@ -206,7 +206,8 @@ func TestRestoreOfEitherSideWithADryRun(t *testing.T) {
 	s.Order(s.tenant, "Widget", "new", "spec: {key: key}")
 	doomed.Delete()
 	dry := s.Agent("--dry-run", "--enable-leader-election")
-	dry.AwaitSynced(3)
+	dry.AwaitSynced(2)
+	dry.AwaitMetric(1, "syncvisor_objects", `"waiting"`) // The deletion never ends.
 	for _, line := range []string{`would create","definition":"` + s.definition.Name, "would delete", "/metadata/finalizers"} {
 		dry.AwaitLog(line)
 	}
