@@ -74,12 +74,21 @@ func TestOrdersAndDeletionsCostNoList(t *testing.T) {
 func TestRetryWithTheSameCauseIsQuiet(t *testing.T) {
 	s := newShop(t, setup{})
 	source, _ := s.order("db", "{}")
-	s.agent.Service.Refuse(http.StatusBadGateway, http.MethodPatch, "/widgets/")
+	breakOff := func(verb, text string) { // Each such failure names another stream.
+		s.agent.Service.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if request.Is(verb, text) {
+				panic(http.ErrAbortHandler)
+			}
+			forward.ServeHTTP(w, r)
+		})
+		s.agent.Service.CutWatches()
+	}
+	breakOff(http.MethodPatch, "/widgets/")
 	source.Patch("spec: {size: 1}")
 	s.agent.Service.AwaitRequests(7, http.MethodPatch, "/widgets/")
 	expectEqual(t, "the lines about the object", strings.Count(s.agent.Log(), "An object does not sync"), 1)
 
-	s.agent.Service.Refuse(http.StatusBadGateway, "", "/widgets?")
+	breakOff("", "/widgets?")
 	s.definition.AwaitCondition("Ready", "WatchFailed")
 	s.forgetRequests()
 	s.agent.Service.AwaitRequests(2, http.MethodGet, "/widgets?")
