@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
@@ -40,7 +41,7 @@ func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) (reco
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if err != nil || !w.agent.abandoned(def) {
+if apierrors.IsNotFound(err) || !w.agent.abandoned(def) {
 		w.abandoned.Delete(key.Name)
 		return reconcile.Result{}, nil
 	}
