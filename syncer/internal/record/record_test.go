@@ -82,7 +82,7 @@ func TestRecordIsPackedOnlyIfItMustBe(t *testing.T) {
 		rec.Fields[fmt.Sprint("/spec/values/monitoring/component", i)] = object.Digest(i)
 	}
 	beside := func(bytes int) int { return record.Room(map[string]string{"a": strings.Repeat("x", bytes)}) }
-	for room, want := range map[int]string{beside(0): `{"v":1,`, beside(230_000): `{"v":2,`, beside(260_000): "together"} {
+	for room, want := range map[int]string{beside(0): `{"v":1,`, beside(230_000): `{"v":2,`, beside(260_000): "no room"} {
 		encoded, err := rec.Encode(home, room)
 		if !strings.Contains(fmt.Sprint(encoded, err), want) || len(encoded) > room {
 			t.Errorf("with room for %d bytes it is %.20s, %v", room, encoded, err)
