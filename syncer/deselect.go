@@ -41,7 +41,7 @@ func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) (reco
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-if apierrors.IsNotFound(err) || !w.agent.abandoned(def) {
+	if apierrors.IsNotFound(err) || !w.agent.abandoned(def) {
 		w.abandoned.Delete(key.Name)
 		return reconcile.Result{}, nil
 	}
