@@ -141,7 +141,7 @@ func TestStatusSaysThatARestartWouldStopTheSync(t *testing.T) {
 	definition := w.Define("Widget")
 	w.Agent()
 	definition.AwaitReady()
-	rights.JSONPatch("[{op: replace, path: /rules/0/verbs, value: [get, list, watch]}]")
+	rights.JSONPatch("[{op: replace, path: /rules/0/verbs, value: [get, watch]}]")
 	testbed.Eventually(t, func() error {
 		definition.Patch("metadata: {annotations: {poke: v%s}}", definition.Get("metadata.resourceVersion"))
 		return definition.Has(testbed.Condition("Valid", "reason"), "MissingRights")

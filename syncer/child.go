@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type child struct {
 	sourceUID   types.UID
 	fingerprint string
 	syncs       bool
+	// doubtfulRights warns of rights that may be missing in some namespaces.
+	doubtfulRights []string
 
 	// Warm may change plan, and sets or changes the fields below.
 
@@ -69,7 +72,7 @@ func (c *child) publishes() bool { return c.revision != "" && c.agent.enabled(Pa
 func (c *child) resource() schema.GroupResource { return c.plan.Tenant.GroupResource() }
 
 // Fingerprint implements supervisor.Child.
-func (c *child) Fingerprint() string { return c.fingerprint }
+func (c *child) Fingerprint() string { return c.fingerprint + strings.Join(c.doubtfulRights, "") }
 
 // Warm implements supervisor.Child.
 func (c *child) Warm(ctx context.Context) error {
@@ -240,7 +243,7 @@ func (c *child) report() *conditions.Child {
 	defer c.mu.Unlock()
 	state.Sync.Err = cmp.Or(c.served.Outage, state.Sync.Err)
 	state.PublishErr, state.Identity = c.publishErr, c.served.Identity
-	state.Warnings = slices.Concat(c.plan.Warnings, c.warnings, c.served.Warnings)
+	state.Warnings = slices.Concat(c.plan.Warnings, c.doubtfulRights, c.warnings, c.served.Warnings)
 	if c.offered {
 		state.Schema = c.revision
 	}

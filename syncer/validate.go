@@ -54,15 +54,9 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 	}
 	c := newChild(a, def, compiled, source.UID)
 	if c.syncs {
-		resource := compiled.Service.GroupResource()
-		missing, err := a.service.MissingVerbs(ctx, resource, plan.Verbs.Copies)
-		if err != nil {
-			return nil, supervisor.Transient(err)
-		}
-		if len(missing) > 0 {
-			return nil, conditions.Because(v1alpha1.ReasonMissingRights, fmt.Errorf(
-				"spec.resource: the agent may not %s %s in the service cluster; grant that in a ClusterRole",
-				strings.Join(missing, ", "), resource))
+		var err error
+		if c.doubtfulRights, err = a.checkRights(ctx, compiled); err != nil {
+			return nil, err
 		}
 	}
 	if err := c.refuseMove(ctx, source); err != nil {

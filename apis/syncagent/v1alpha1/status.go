@@ -164,6 +164,7 @@ const (
 	ReasonEndpointUnavailable = "EndpointUnavailable"
 	ReasonSliceInvalid        = "SliceInvalid"
 	ReasonNotServed           = "NotServed"
+	ReasonOtherAgent          = "OtherAgent"
 
 	ReasonObjectsSynced  = "ObjectsSynced"
 	ReasonObjectsFailing = "ObjectsFailing"

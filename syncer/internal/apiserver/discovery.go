@@ -26,11 +26,14 @@ func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served
 		if strings.Contains(resource.Name, "/") {
 			continue
 		}
-		isStatus := func(other metav1.APIResource) bool { return other.Name == resource.Name+"/status" }
+		has := func(subresource string) bool {
+			isIt := func(other metav1.APIResource) bool { return other.Name == resource.Name+"/"+subresource }
+			return slices.ContainsFunc(answer.APIResources, isIt)
+		}
 		served = append(served, servedType{object.Type{
 			GroupVersionResource: version.WithResource(resource.Name), Kind: resource.Kind,
-			Namespaced: resource.Namespaced, HasStatus: slices.ContainsFunc(answer.APIResources, isStatus),
-		}, resource.ShortNames, resource.Categories})
+			Namespaced: resource.Namespaced, HasStatus: has("status"),
+		}, resource.ShortNames, resource.Categories, has("scale")})
 	}
 	return served, nil
 }
@@ -39,6 +42,7 @@ type servedType struct {
 	object.Type
 
 	shortNames, categories []string
+	scales                 bool
 }
 
 // Discover describes a resource. It fails with NotFound if that is not served.

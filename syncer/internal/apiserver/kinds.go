@@ -57,6 +57,9 @@ func (s *Server) Describe(ctx context.Context, kind schema.GroupKind) (*object.C
 			return nil, fmt.Errorf("derive the schema of %s: %w", kind.WithVersion(v.Name), err)
 		}
 		crd.Spec.Versions[i].Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: derived}
+		if derived.Properties["spec"].Properties["replicas"].Type != "integer" {
+			v.Subresources.Scale = nil
+		}
 	}
 	return crd, nil
 }
@@ -92,6 +95,11 @@ func addVersion(crd *object.CRD, served servedType) {
 	v.Subresources = &apiextensionsv1.CustomResourceSubresources{}
 	if served.HasStatus {
 		v.Subresources.Status = &apiextensionsv1.CustomResourceSubresourceStatus{}
+	}
+	if served.scales { // No server says which fields it scales, but all built-in kinds have these.
+		v.Subresources.Scale = &apiextensionsv1.CustomResourceSubresourceScale{
+			SpecReplicasPath: ".spec.replicas", StatusReplicasPath: ".status.replicas",
+		}
 	}
 	crd.Spec.Versions = append(crd.Spec.Versions, v)
 	if !v.Storage {

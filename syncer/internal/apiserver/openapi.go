@@ -9,6 +9,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -35,6 +39,10 @@ func (s *Server) deriveSchema(ctx context.Context, kind schema.GroupVersionKind)
 			if root.Properties != nil {
 				root.Properties["metadata"] = props{Type: "object"}
 			}
+			if status, found := root.Properties["status"]; found { // Whatever the service cluster reports must fit.
+				object.WalkSchema(&status, nil, func(_ *field.Path, schema *props) { schema.XListType = nil })
+				root.Properties["status"] = status
+			}
 			return &root, nil
 		}
 	}
@@ -43,17 +51,10 @@ func (s *Server) deriveSchema(ctx context.Context, kind schema.GroupVersionKind)
 
 // structural inlines references, and keeps only what a CRD may say.
 //
-// Defaults are dropped, since the service cluster applies the real ones. So are
-// list types: built-in kinds allow duplicates that a CRD's list map would refuse.
-// A list's keys stay for merging, and are not published.
+// Defaults are dropped, since the service cluster applies the real ones.
 func (c components) structural(in props, enclosing []string) props {
 	anything := props{Description: in.Description, XPreserveUnknownFields: new(true)}
-	reference := in.Ref
-	if len(in.AllOf) == 1 {
-		reference = in.AllOf[0].Ref
-	}
-	if reference != nil {
-		name := strings.TrimPrefix(*reference, "#/components/schemas/")
+	if name := referenceOf(in); name != "" {
 		target, found := c[name]
 		if !found || slices.Contains(enclosing, name) {
 			return anything
@@ -70,12 +71,15 @@ func (c components) structural(in props, enclosing []string) props {
 
 	out := props{Type: in.Type, Format: in.Format, Description: in.Description, Enum: in.Enum, Required: in.Required}
 	switch {
-	case in.Format == "int-or-string", len(in.OneOf) == 2 && in.Type == "": // IntOrString and Quantity
+	case slices.ContainsFunc(in.OneOf, func(choice props) bool { return choice.Type == "number" }):
+		return anything // It is a Quantity, and a CRD has no type for "a string or any number".
+	case in.Format == "int-or-string", len(in.OneOf) == 2 && in.Type == "":
 		either := []props{{Type: "integer"}, {Type: "string"}}
 		return props{Description: in.Description, XIntOrString: true, AnyOf: either}
 	case in.Type == "array" && in.Items != nil && in.Items.Schema != nil:
 		out.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(c.structural(*in.Items.Schema, enclosing))}
 		out.XListMapKeys = in.XListMapKeys
+		c.enforceKeys(&out, referenceOf(*in.Items.Schema))
 	case len(in.Properties) > 0:
 		out.Properties = make(map[string]props, len(in.Properties))
 		for name, property := range in.Properties {
@@ -91,6 +95,39 @@ func (c components) structural(in props, enclosing []string) props {
 	}
 	out.Nullable = in.Format == "date-time" // Go writes an unset time as null.
 	return out
+}
+
+func referenceOf(in props) string {
+	if len(in.AllOf) == 1 {
+		in = in.AllOf[0]
+	}
+	return strings.TrimPrefix(ptr.Deref(in.Ref, ""), "#/components/schemas/")
+}
+
+// repeatable are the items of which Kubernetes takes two with one key. A CRD's list map would refuse those.
+var repeatable = []string{"EnvVar", "ContainerPort", "HostAlias", "LocalObjectReference", "ObjectReference"}
+
+// enforceKeys makes a list with keys a list map, so that tenants' server-side apply merges it by item.
+// For that, each key must be required or have a default. Any other list keeps its keys only for the agent's merging.
+func (c components) enforceKeys(list *props, item string) {
+	declared, derived := c[item], list.Items.Schema
+	optional := func(key string) bool { return !slices.Contains(derived.Required, key) }
+	unusable := func(key string) bool {
+		fallback := declared.Properties[key].Default
+		_, known := derived.Properties[key]
+		return !known || optional(key) && (fallback == nil || string(fallback.Raw) == `""`)
+	}
+	if len(list.XListMapKeys) == 0 || slices.ContainsFunc(list.XListMapKeys, unusable) ||
+		slices.Contains(repeatable, item[strings.LastIndex(item, ".")+1:]) {
+		return
+	}
+	list.XListType = new("map")
+	for _, key := range list.XListMapKeys {
+		if property := derived.Properties[key]; optional(key) {
+			property.Default = declared.Properties[key].Default
+			derived.Properties[key] = property
+		}
+	}
 }
 
 // embeddedMetadata is what matters of the metadata in, say, a pod template.

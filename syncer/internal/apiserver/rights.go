@@ -14,8 +14,10 @@ import (
 
 var accessReviews = authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")
 
-// MissingVerbs returns those of some verbs that the agent lacks on a resource, cluster-wide.
-func (s *Server) MissingVerbs(ctx context.Context, resource schema.GroupResource, verbs []string) ([]string, error) {
+// MissingVerbs returns those of some verbs that the agent lacks on a resource in a namespace, or with "" in all.
+func (s *Server) MissingVerbs(
+	ctx context.Context, resource schema.GroupResource, namespace string, verbs []string,
+) ([]string, error) {
 	missing := make([]string, len(verbs))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, verb := range verbs {
@@ -23,7 +25,7 @@ func (s *Server) MissingVerbs(ctx context.Context, resource schema.GroupResource
 			var review authorizationv1.SelfSubjectAccessReview
 			review.SetGroupVersionKind(accessReviews.GroupVersion().WithKind("SelfSubjectAccessReview"))
 			review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-				Verb: verb, Group: resource.Group, Resource: resource.Resource,
+				Verb: verb, Group: resource.Group, Resource: resource.Resource, Namespace: namespace,
 			}
 			answer, err := s.Create(ctx, accessReviews, object.Key{}, review)
 			if err == nil && !answer.Field("status.allowed").Bool() {

@@ -1,23 +1,17 @@
 package command
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
-	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
@@ -97,7 +91,7 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 			ObjectMeta: metav1.ObjectMeta{Name: "syncvisor:" + result.definition.Name}, Rules: result.plan.Rights(),
 		}, nil
 	case r.objectFile != "":
-		content, err := r.copyOf(command, result.plan)
+		content, err := r.copyOf(command, result)
 		if rule, failed := errors.AsType[*failure.Rule](err); failed {
 			rule.Secret = false // The object is from the user's own file.
 		}
@@ -105,57 +99,7 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 	case r.schema:
 		return kcp.Schema(published, r.agent), nil
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(published.CRD)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(kcp.AsServed(published))
 	delete(content, "status")
 	return content, err
-}
-
-func (r *renderer) copyOf(command *cobra.Command, p *plan.Plan) (map[string]any, error) {
-	ctx := command.Context()
-	documents, err := manifest.Read(r.objectFile, command.InOrStdin())
-	if err != nil {
-		return nil, err
-	}
-	kind := p.Tenant.GroupVersionKind().GroupKind()
-	i := slices.IndexFunc(documents, func(d manifest.Document) bool { return d.GroupVersionKind().GroupKind() == kind })
-	if i < 0 {
-		return nil, fmt.Errorf("--object: %s holds no %s", documents[0].File, kind)
-	}
-	document := documents[i]
-	if len(validation.IsDNS1123Subdomain(document.GetName())) > 0 {
-		return nil, fmt.Errorf("%s: metadata.name: the object needs a name of lower-case letters, digits, hyphens and dots",
-			document.At("metadata.name"))
-	}
-	document.SetNamespace(cmp.Or(document.GetNamespace(), metav1.NamespaceDefault))
-	if !p.Tenant.Namespaced {
-		document.SetNamespace("")
-	}
-	source, err := object.Parse(string(object.Encode(document.Object)))
-	if err != nil {
-		return nil, err
-	}
-	source.Tenant = cmp.Or(r.tenant.ClusterName, kcp.Workspaces{}.TenantOf(source), "1a2b3c4d5e6f7g8h")
-	tenant := plan.TenantNames{ClusterName: source.Tenant}
-	if p.TenantPaths {
-		tenant.ClusterPath = r.tenant.ClusterPath
-	}
-	if !p.Sync || !p.ResourceFilter.Matches(source.Labels()) {
-		return nil, errors.New("the object would get no copy: sync is off, or it does not match spec.filter.resource")
-	}
-
-	key, placeErr := p.Place(ctx, source, tenant)
-	payload, _, payloadErr := p.Rules.Payload(ctx, source, plan.Target{Type: p.Service, Key: key})
-	labels, err := p.NamespaceLabels(ctx, source, tenant, nil)
-	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
-		return nil, err
-	}
-	if lost := p.Fit(payload, source); len(lost) > 0 {
-		command.PrintErrf("The kind has no such fields, so they are left out: %s.\n", strings.Join(lost, ", "))
-	}
-	if len(labels) > 0 && key.Namespace != "" {
-		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, labels)
-	}
-	content := object.Named(payload, p.Service.GroupVersionKind(), key)
-	record.MarksFor(source.Key, r.agent, tenant.ClusterPath).Apply(content)
-	return content, nil
 }

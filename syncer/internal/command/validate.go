@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -27,32 +26,29 @@ type compiler struct {
 	service service
 
 	crdFiles []string
-	crds     []*object.CRD
+	crds     catalogue
 }
 
 func (c *compiler) register(command *cobra.Command) {
 	c.service.register(command)
 	command.Flags().StringArrayVar(&c.crdFiles, "crd", nil,
-		"file with the CRDs to check against, instead of a cluster; repeatable")
+		"file or folder with the CRDs to check against, instead of a cluster; repeatable")
 }
 
 // read returns the definitions in some files, and takes note of the CRDs in them and in --crd.
 func (c *compiler) read(command *cobra.Command, files []string) (found []manifest.Document, err error) {
-	for i, file := range slices.Concat(files, c.crdFiles) {
+	for _, file := range files {
 		documents, readErr := manifest.Read(file, command.InOrStdin())
-		before := len(c.crds)
+		err = errors.Join(err, readErr, c.crds.add(documents, ""))
 		for _, document := range documents {
-			switch kind := document.GroupVersionKind(); {
-			case kind == apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"):
-				readErr = errors.Join(readErr, c.addCRD(document))
-			case i < len(files) && (kind.Group == v1alpha1.GroupVersion.Group || kind.Kind == "PublishedResource"):
+			kind := document.GroupVersionKind()
+			if kind.Group == v1alpha1.GroupVersion.Group || kind.Kind == "PublishedResource" {
 				found = append(found, document)
 			}
 		}
-		if readErr == nil && i >= len(files) && len(c.crds) == before {
-			readErr = fmt.Errorf("--crd: %s holds no CustomResourceDefinition of apiextensions.k8s.io/v1", file)
-		}
-		err = errors.Join(err, readErr)
+	}
+	for _, path := range c.crdFiles {
+		err = errors.Join(err, c.crds.read(command, path))
 	}
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("there is no PublishedResource in %s", strings.Join(files, ", "))
@@ -60,28 +56,15 @@ func (c *compiler) read(command *cobra.Command, files []string) (found []manifes
 	return found, err
 }
 
-func (c *compiler) addCRD(document manifest.Document) error {
-	source := &object.CRD{}
-	if err := document.Into(source); err != nil {
-		return fmt.Errorf("%s: %w", document.At(""), err)
-	}
-	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(source) // A schema's name depends on them.
-	source.Generation = max(source.Generation, 1)
-	c.crds = append(c.crds, source)
-	return nil
-}
-
 func (c *compiler) describe(ctx context.Context, kind schema.GroupKind) (*object.CRD, error) {
-	for _, source := range c.crds {
-		if source.Spec.Group == kind.Group && source.Spec.Names.Kind == kind.Kind {
-			return source, nil
-		}
+	if source, err := c.crds.find(kind); source != nil || err != nil {
+		return source, err
 	}
 	if len(c.crdFiles) > 0 {
 		return nil, apiserver.ErrNoKind
 	}
 	if err := c.service.connect(); errors.Is(err, errNoCluster) {
-		return nil, fmt.Errorf("set --crd to a file with the CRD of %s, or --kubeconfig for a cluster that has it", kind)
+		return nil, fmt.Errorf("set --crd to a file or folder with the CRD of %s, or --kubeconfig for a cluster that has it", kind)
 	} else if err != nil {
 		return nil, err
 	}

@@ -71,6 +71,8 @@ type Failure struct {
 	v1alpha1.ObjectFailure
 	// Gist is equal for failures with the same cause.
 	Gist string
+	// OtherAgent is set if the source's copy has that agent's name.
+	OtherAgent string
 }
 
 // A Pile is a number of things, and the time since which the oldest has been there.

@@ -2,6 +2,7 @@ package conditions
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +67,22 @@ func describeFailures(failures []Failure) string {
 	}
 	return fmt.Sprintf("%d objects have been failing for more than a minute. The commonest cause, for %d such as %s: %s",
 		len(failures), counts[example.Gist], key, example.Message)
+}
+
+// misnamed explains that sources have copies under another agent's name, or returns "".
+func (s Sync) misnamed() string {
+	counts := map[string]int{}
+	for _, failure := range s.Failures {
+		if failure.OtherAgent != "" {
+			counts[failure.OtherAgent]++
+		}
+	}
+	if len(counts) == 0 {
+		return ""
+	}
+	name := slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+	return fmt.Sprintf("Copies were made under the agent name %q (%d), so their sources are neither synced nor released. "+
+		"Run with --agent-name=%[1]s, which is agentName in the chart.", name, counts[name])
 }
 
 // describe puts the counts and the oldest objects into a status.

@@ -34,6 +34,13 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(append(orderedLoops(), dynamic("value"), dynamic("self"), dynamic("other"))...)
 })
 
+// jsonTypes says what the results of a type are stored as.
+var jsonTypes = map[types.Kind]string{
+	types.BoolKind: "boolean", types.IntKind: "integer", types.UintKind: "integer", types.DoubleKind: "number",
+	types.StringKind: "string", types.BytesKind: "string", types.TimestampKind: "string", types.DurationKind: "string",
+	types.ListKind: "array", types.MapKind: "object",
+}
+
 type expression struct {
 	program cel.Program
 	yields  *cel.Type

@@ -1,11 +1,12 @@
 package expr
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -19,40 +20,33 @@ import (
 // documentLimit is the largest request that an API server takes.
 const documentLimit = 3 << 20
 
-// Faults collects what is wrong with a definition, so that all of it is reported at once.
-type Faults struct {
-	List field.ErrorList
-	// Warnings do not make the definition invalid. Each starts with its field and a colon.
-	Warnings []string
-}
-
-// Warn notes a doubt about a field, unless it has been noted.
-func (f *Faults) Warn(path *field.Path, format string, arguments ...any) {
-	if warning := path.String() + ": " + fmt.Sprintf(format, arguments...); !slices.Contains(f.Warnings, warning) {
-		f.Warnings = append(f.Warnings, warning)
+func checkGrowth(size int) error {
+	if size > documentLimit {
+		return failure.Limit(fmt.Sprintf("the object grows past %d MiB", documentLimit>>20))
 	}
-}
-
-// Check notes err, if there is one, against a field. The value is left out,
-// since it can be a long template.
-func (f *Faults) Check(path *field.Path, err error) {
-	if err != nil {
-		f.Add(path, "%v", err)
-	}
-}
-
-// Add notes a fault of a field.
-func (f *Faults) Add(path *field.Path, format string, arguments ...any) {
-	f.List = append(f.List, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, arguments...)))
+	return nil
 }
 
 // Mutation is a compiled list of steps.
 type Mutation []step
 
+// A Target is the field that a step writes or deletes.
+type Target struct {
+	// At is the step's path field in the definition.
+	At    *field.Path
+	Query Query
+	// Writes is unset for a deletion. Type is the JSON type of what is written, or "" if that varies.
+	Writes bool
+	Type   string
+}
+
 type step struct {
+	Target
+
 	rule string
-	path Query
-	// compute yields the new value at path. It is nil for a deletion.
+	// lists is as for [Query.firstList].
+	lists []Query
+	// compute yields the new value. It is nil for a deletion.
 	compute computation
 	// blank is the result that stands for no value. It fills a missing field only if the step is a literal.
 	blank   any
@@ -62,7 +56,16 @@ type step struct {
 	whenRule string
 }
 
-type computation func(ctx context.Context, document, other string) (any, error)
+type computation func(ctx context.Context, value gjson.Result, from objects) (any, error)
+
+// objects decodes what a step reads, if it does. That happens afresh for each step, so nothing it does to them lasts.
+type objects struct {
+	self, other func() (map[string]any, error)
+}
+
+func decodeLater(document string) func() (map[string]any, error) {
+	return sync.OnceValues(func() (map[string]any, error) { return object.Decode(document) })
+}
 
 // CompileMutation compiles steps, and adds their faults to those given.
 func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faults) Mutation {
@@ -77,24 +80,24 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	var s step
 	begin := func(kind, path string) *field.Path {
 		var err error
-		s.rule = at.Child(kind).String()
-		s.path, err = CompileQuery(path)
-		faults.Check(at.Child(kind, "path"), err)
+		s.rule, s.At, s.Writes = at.Child(kind).String(), at.Child(kind, "path"), spec.Delete == nil
+		s.Query, err = CompileQuery(path)
+		faults.Check(s.At, err)
 		return at.Child(kind)
 	}
 	switch {
 	case spec.Delete != nil:
 		at := begin("delete", spec.Delete.Path)
-		if _, err := sjson.Delete("{}", string(s.path)); s.path != "" {
+		if _, err := sjson.Delete("{}", string(s.Query)); s.Query != "" {
 			faults.Check(at.Child("path"), err)
 		}
 	case spec.Regex != nil:
 		regex, err := CompileRegex(spec.Regex.Pattern, spec.Regex.Replacement)
 		faults.Check(begin("regex", spec.Regex.Path).Child("pattern"), err)
-		s.compute = func(ctx context.Context, document, _ string) (any, error) {
-			return regex.Replace(ctx, s.path.Get(document).String())
+		s.compute = func(ctx context.Context, value gjson.Result, _ objects) (any, error) {
+			return regex.Replace(ctx, value.String())
 		}
-		s.blank, s.literal = "", spec.Regex.Pattern == ""
+		s.Type, s.blank, s.literal = "string", "", spec.Regex.Pattern == ""
 	case spec.Template != nil:
 		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
 		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
@@ -104,107 +107,136 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 				LocalObject, RemoteObject map[string]any
 			}{value, self, other})
 		}
-		s.compute = s.path.withObjects(render, true, true)
-		s.blank, s.literal = "", !strings.Contains(spec.Template.Template, "{{")
+		s.compute = withObjects(render, true, true)
+		s.Type, s.blank, s.literal = "string", "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
 		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
-		s.compute, s.literal = s.path.evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
+		s.compute, s.literal = evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
+		if expression != nil {
+			s.Type = jsonTypes[expression.yields.Kind()]
+		}
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
 	}
 	if spec.When != "" {
 		condition, err := compileCondition(spec.When)
 		faults.Check(at.Child("when"), err)
-		s.when, s.whenRule = s.path.evaluating(condition), at.Child("when").String()
+		s.when, s.whenRule = evaluating(condition), at.Child("when").String()
 	}
 	return s
 }
 
 // evaluating takes nil for an expression that has not compiled, and so will not run.
-func (q Query) evaluating(e *expression) computation {
+func evaluating(e *expression) computation {
 	if e == nil {
 		return nil
 	}
-	return q.withObjects(e.evaluate, e.reads.Has("self"), e.reads.Has("other"))
+	return withObjects(e.evaluate, e.reads.Has("self"), e.reads.Has("other"))
 }
 
-// withObjects decodes the objects that a rule reads afresh for each run, so that nothing it does to them lasts.
-func (q Query) withObjects(
+func withObjects(
 	compute func(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error),
 	readsSelf, readsOther bool,
 ) computation {
-	return func(ctx context.Context, document, other string) (_ any, err error) {
-		var self, counterpart map[string]any
+	return func(ctx context.Context, value gjson.Result, from objects) (_ any, err error) {
+		var self, other map[string]any
 		if readsSelf {
-			self, err = object.Decode(document)
+			self, err = from.self()
 		}
 		if readsOther && err == nil {
-			counterpart, err = object.Decode(other)
+			other, err = from.other()
 		}
 		if err != nil {
 			return nil, err
 		}
-		return compute(ctx, q.Get(document), self, counterpart)
+		return compute(ctx, value, self, other)
 	}
 }
 
 // Written returns the fields that the steps write.
 func (m Mutation) Written() (paths []object.Path) {
 	for _, s := range m {
-		if s.compute != nil {
-			paths = append(paths, s.path.Path())
+		if path, _ := s.Query.Path(); s.Writes && len(path) > 0 {
+			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
-func (m Mutation) Apply(ctx context.Context, document, other string) (string, error) {
-	for _, s := range m {
-		applies, err := s.applies(ctx, document, other)
-		if err != nil {
-			return "", &failure.Rule{Rule: s.whenRule, Err: err}
-		}
-		if !applies {
+// Bind shows each step's target to a schema, which answers with the positions of the keys that follow a list.
+// A step then does nothing where such a list is missing, and does not make a map in its place.
+func (m Mutation) Bind(listsOn func(target Target) []int) {
+	for i, s := range m {
+		if s.Query == "" { // It has not compiled.
 			continue
 		}
-		if document, err = s.apply(ctx, document, other); err != nil {
-			return "", &failure.Rule{Rule: s.rule, Err: err}
+		keys := rawKey.FindAllString(string(s.Query), -1)
+		for _, position := range listsOn(s.Target) {
+			m[i].lists = append(m[i].lists, Query(strings.Join(keys[min(position, len(keys)):], ".")))
+		}
+	}
+}
+
+// Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
+func (m Mutation) Apply(ctx context.Context, document, other string) (_ string, err error) {
+	for _, s := range m {
+		if document, err = s.run(ctx, document, other); err != nil {
+			return "", err
 		}
 	}
 	return document, nil
 }
 
-func (s step) applies(ctx context.Context, document, other string) (bool, error) {
+func (s step) run(ctx context.Context, document, other string) (string, error) {
+	ctx, cancel := timed(ctx) // All items of a list share the time.
+	defer cancel()
+	from, rule := objects{decodeLater(document), decodeLater(other)}, s.rule
+	edited, err := s.Query.editEach(document, s.lists, func(holder string, field Query) (string, error) {
+		applies, err := s.applies(ctx, field.Get(holder), from)
+		if err != nil {
+			rule = s.whenRule
+		}
+		if !applies {
+			return holder, err
+		}
+		return s.apply(ctx, holder, field, from)
+	})
+	if err == nil && s.Writes {
+		err = checkGrowth(len(edited))
+	}
+	if err != nil {
+		return "", &failure.Rule{Rule: rule, Err: err}
+	}
+	return edited, nil
+}
+
+func (s step) applies(ctx context.Context, value gjson.Result, from objects) (bool, error) {
 	if s.when == nil {
 		return true, nil
 	}
-	result, err := s.when(ctx, document, other)
+	result, err := s.when(ctx, value, from)
 	if _, isBool := result.(bool); err == nil && !isBool {
 		err = errNoCondition
 	}
 	return result == true, err
 }
 
-func (s step) apply(ctx context.Context, document, other string) (string, error) {
-	if s.compute == nil {
-		return sjson.Delete(document, string(s.path))
+func (s step) apply(ctx context.Context, holder string, field Query, from objects) (string, error) {
+	if !s.Writes {
+		return sjson.Delete(holder, string(field))
 	}
-	value, err := s.compute(ctx, document, other)
-	if err != nil {
+	present := field.Get(holder)
+	value, err := s.compute(ctx, present, from)
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return "", err
 	}
-	if missing := s.path.Get(document).Type == gjson.Null; missing && value == s.blank && !s.literal {
-		return document, nil
+	if present.Type == gjson.Null && value == s.blank && !s.literal {
+		return holder, nil
 	}
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return "", err
 	}
-	document, err = sjson.SetRaw(document, string(s.path), string(encoded))
-	if len(document) > documentLimit {
-		return "", failure.Limit(fmt.Sprintf("the object grows past %d MiB", documentLimit>>20))
-	}
-	return document, err
+	return sjson.SetRaw(holder, string(field), string(encoded))
 }

@@ -4,11 +4,15 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -35,16 +39,102 @@ func CompileQuery(text string) (Query, error) {
 	return Query(text), nil
 }
 
-// Path returns the field that the query names.
-func (q Query) Path() object.Path { return object.ParseDotted(string(q)) }
+var (
+	search = regexp.MustCompile(`#\(.*?\)#?(\.|\||$)`)
+	// operator matches a key that is more than a name to gjson.
+	operator = regexp.MustCompile(`^[@!{\[]|^(?:\\.|[^\\])*?[#*?|]`)
+	rawKey   = regexp.MustCompile(`(?:\\.|[^.\\])+`)
+)
+
+// IsIndex reports whether a key picks items of a list.
+func IsIndex(key string) bool {
+	_, err := strconv.Atoi(key)
+	return err == nil || key == "#"
+}
+
+// Path returns the field that the query names, as far as it consists of names and indexes. A search becomes #.
+// whole is unset if something else follows.
+func (q Query) Path() (path object.Path, whole bool) {
+	for _, key := range rawKey.FindAllString(search.ReplaceAllString(string(q), "#$1"), -1) {
+		if key != "#" && operator.MatchString(key) {
+			return path, false
+		}
+		path = append(path, object.ParseDotted(strings.TrimPrefix(key, ":"))...)
+	}
+	return path, true
+}
 
 // Get reads the value that the query finds.
 func (q Query) Get(document string) gjson.Result { return gjson.Get(document, string(q)) }
 
-// Strings reads a scalar as one trimmed string, and a list as several.
+// Strings reads a scalar as one trimmed string, and a list as several. A path through a list reads every item.
 func (q Query) Strings(document string) (values []string) {
-	for _, value := range q.Get(document).Array() {
-		values = append(values, strings.TrimSpace(value.String()))
+	list, rest, through := q.firstList(document, nil)
+	if !through {
+		for _, value := range q.Get(document).Array() {
+			values = append(values, strings.TrimSpace(value.String()))
+		}
+		return values
+	}
+	for _, item := range list.in(document).Array() {
+		values = append(values, rest.Strings(item.Raw)...)
 	}
 	return values
+}
+
+// in is [Query.Get] for a query that may be empty, and then means the document itself.
+func (q Query) in(document string) gjson.Result {
+	if q == "" {
+		return gjson.Parse(document)
+	}
+	return q.Get(document)
+}
+
+// firstList splits the query at the first list that it passes without an index.
+// lists has the rest of the query at each place where the schema has a list, which a document may lack.
+func (q Query) firstList(document string, lists []Query) (list, rest Query, found bool) {
+	value := gjson.Parse(document)
+	for _, span := range rawKey.FindAllStringIndex(string(q), -1) {
+		key, rest := string(q[span[0]:span[1]]), q[span[0]:]
+		switch {
+		case operator.MatchString(key):
+			return "", "", false
+		case !IsIndex(key) && (value.IsArray() || value.Type == gjson.Null && slices.Contains(lists, rest)):
+			return q[:max(0, span[0]-1)], rest, true
+		}
+		value = value.Get(key)
+	}
+	return "", "", false
+}
+
+// editEach replaces each object that holds the query's field by what edit makes of it, given the path within it.
+// Unless the query passes through a list, that is only the document.
+func (q Query) editEach(
+	document string, lists []Query, edit func(holder string, field Query) (string, error),
+) (string, error) {
+	list, rest, through := q.firstList(document, lists)
+	if !through {
+		return edit(document, q)
+	}
+	items, size := list.in(document).Array(), 0
+	if len(items) == 0 {
+		return document, nil
+	}
+	edited := make([]string, len(items))
+	for i, item := range items {
+		var err error
+		edited[i] = item.Raw
+		if item.IsObject() || item.IsArray() {
+			edited[i], err = rest.editEach(item.Raw, lists, edit)
+		}
+		size += len(edited[i])
+		if err := cmp.Or(err, checkGrowth(size)); err != nil {
+			return "", err
+		}
+	}
+	joined := "[" + strings.Join(edited, ",") + "]"
+	if list == "" {
+		return joined, nil
+	}
+	return sjson.SetRaw(document, string(list), joined)
 }

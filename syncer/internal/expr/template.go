@@ -13,6 +13,7 @@ import (
 	"text/template/parse"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 // OutputLimit bounds what one template may print, in bytes.
@@ -28,6 +29,9 @@ const (
 
 // Template is a compiled Go template.
 type Template struct {
+	// Reads has the chains of fields that it plainly takes from its data, such as Object.spec.size.
+	Reads []object.Path
+
 	parsed  *template.Template
 	called  []string
 	missing Missing
@@ -67,7 +71,7 @@ func CompileTemplate(text string, missing Missing, fields ...string) (*Template,
 		slices.Sort(w.faults)
 		return nil, errors.New(strings.Join(slices.Compact(w.faults), "; "))
 	}
-	return &Template{parsed: parsed, called: slices.Collect(maps.Keys(w.called)), missing: missing}, nil
+	return &Template{Reads: w.reads, parsed: parsed, called: slices.Collect(maps.Keys(w.called)), missing: missing}, nil
 }
 
 // Render returns the trimmed output. The template may modify maps within data.
@@ -134,6 +138,7 @@ type weaver struct {
 	fields []string
 	called map[string]bool
 	faults []string
+	reads  []object.Path
 }
 
 // weave visits a node. atRoot is set while the dot is still the template's data.
@@ -171,6 +176,9 @@ func (w *weaver) weave(node parse.Node, atRoot bool) {
 			w.faults = append(w.faults, fmt.Sprintf("the function %s is not allowed: it %s", node.Ident, why))
 		}
 	case *parse.FieldNode:
+		if atRoot {
+			w.reads = append(w.reads, node.Ident)
+		}
 		if atRoot && !slices.Contains(w.fields, node.Ident[0]) {
 			known := strings.Join(w.fields, ", .")
 			w.faults = append(w.faults, fmt.Sprintf("there is no .%s here, only .%s", node.Ident[0], known))

@@ -83,6 +83,16 @@ func (*Taken) explain() string {
 	return "the name of its copy is taken by another object; choose another name, or ask the provider"
 }
 
+// OtherAgent holds back a source whose copy has another agent's name.
+type OtherAgent struct {
+	Copy  object.Key
+	Agent string
+}
+
+func (e *OtherAgent) Error() string {
+	return fmt.Sprintf("its copy %s was made under the agent name %q", e.Copy, e.Agent)
+}
+
 // Fight reports that we keep writing to an object with no outside edit to explain it.
 type Fight struct {
 	Fields  []string

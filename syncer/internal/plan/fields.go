@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -161,13 +160,8 @@ func presenceOf(schema *props, keys object.Path) presence {
 		return presenceOf(values.Schema, keys[1:])
 	case values != nil, isOpen(*items):
 		return present
-	case items != schema && isIndex(keys[0]), strings.Contains(keys[0], "["):
+	case items != schema && expr.IsIndex(keys[0]), strings.Contains(keys[0], "["):
 		return misspelt
 	}
 	return unknown
-}
-
-func isIndex(key string) bool {
-	_, err := strconv.Atoi(key)
-	return err == nil || key == "#"
 }

@@ -63,6 +63,8 @@ type Locator struct {
 	selector *selector
 	regex    *expr.Regex
 	template *expr.Template
+
+	readings []reading
 }
 
 func compileLocator(
@@ -75,13 +77,15 @@ func compileLocator(
 		at = at.Child("reference")
 		l.path, err = expr.CompileQuery(spec.Reference.Path)
 		faults.Check(at.Child("path"), err)
+		path, _ := l.path.Path()
+		l.readings = []reading{{at.Child("path"), path}}
 		l.regex = compileRegex(spec.Reference.Regex, at.Child("regex"), faults)
 	case spec.Selector != nil:
 		at = at.Child("selector")
 		l.compileSelector(spec.Selector, at, faults)
 	case spec.Template != nil:
 		at = at.Child("template")
-		l.template = compileLocatorTemplate(spec.Template.Template, at.Child("template"), faults, "Side", "Object")
+		l.template = l.compileTemplate(spec.Template.Template, at.Child("template"), faults, "Side", "Object")
 	default:
 		faults.Add(at, "set one of reference, selector and template")
 	}
@@ -98,9 +102,10 @@ func compileRegex(spec *v1alpha1.Regex, at *field.Path, faults *expr.Faults) *ex
 	return regex
 }
 
-func compileLocatorTemplate(text string, at *field.Path, faults *expr.Faults, fields ...string) *expr.Template {
+func (l *Locator) compileTemplate(text string, at *field.Path, faults *expr.Faults, fields ...string) *expr.Template {
 	template, err := expr.CompileTemplate(text, expr.MissingFails, append(fields, "ClusterName", "ClusterPath")...)
 	faults.Check(at, err)
+	l.noteReadings(template, at)
 	return template
 }
 

@@ -33,6 +33,14 @@ type Naming struct {
 // LabelsNamespaces reports whether there are namespace labels.
 func (n Naming) LabelsNamespaces() bool { return len(n.labels) > 0 }
 
+// FixedNamespace returns the namespace of all new copies, or "" if it depends on their source.
+func (n Naming) FixedNamespace() string {
+	if strings.ContainsAny(n.namespace.pattern, "{$") {
+		return ""
+	}
+	return n.namespace.pattern
+}
+
 type namingRule struct {
 	rule     string
 	pattern  string

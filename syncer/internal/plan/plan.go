@@ -90,6 +90,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	p.compileRelated(spec, shared, at.Child("related"), faults)
 	if p.Publication != nil && p.Sync {
 		p.checkShape(at, check)
+		p.checkPaths(faults)
 	}
 	if len(faults.List) > 0 || source == nil {
 		return nil, withDoubts(faults)

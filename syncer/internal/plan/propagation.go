@@ -12,13 +12,20 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// ownershipKeys start the labels and annotations by which Argo CD, Flux, Helm
-// and Velero recognise their objects. Such a tool prunes or restores what it takes for its own.
+// ownershipKeys start the labels and annotations by which deployment and backup tools
+// recognise their objects. Such a tool prunes or restores what it takes for its own.
 var ownershipKeys = []string{
 	"argocd.argoproj.io/", "app.kubernetes.io/instance",
-	"kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
+	"kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "fluxcd.io/sync-",
+	"fluxcd.controlplane.io/", "resourceset.fluxcd.controlplane.io/",
 	"meta.helm.sh/", "helm.sh/", "app.kubernetes.io/managed-by",
 	"velero.io/", "backup.velero.io/",
+	"kapp.k14s.io/", "applyset.kubernetes.io/", "applyset.k8s.io/",
+	"config.k8s.io/owning-inventory", "cli-utils.sigs.k8s.io/", "configmanagement.gke.io/", "configsync.gke.io/",
+	"objectset.rio.cattle.io/", "fleet.cattle.io/", "pulumi.com/", "tanka.dev/", "instance.timoni.sh/", "kluctl.io/",
+	"werf.io/", "project.werf.io/", "kubecfg.ksonnet.io/", "qbec.io/", "skaffold.dev/", "pipecd.dev/",
+	"moniker.spinnaker.io/", "artifact.spinnaker.io/", "projectsveltos.io/", "apps.open-cluster-management.io/",
+	"app.oam.dev/", "kro.run/", "aws.cdk.eks/prune-",
 }
 
 // keyFilter decides which labels, or which annotations, are copied.

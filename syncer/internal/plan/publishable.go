@@ -17,7 +17,7 @@ func Publishable(source *object.CRD) apiextensionsv1.CustomResourceDefinitionSpe
 	spec := *source.Spec.DeepCopy()
 	for _, v := range spec.Versions {
 		object.WalkSchema(schemaOf(v), nil, func(_ *field.Path, schema *props) {
-			if schema.XListType == nil { // As for a built-in kind.
+			if schema.XListType == nil { // As for a built-in list that can have duplicates.
 				schema.XListMapKeys = nil
 			}
 		})

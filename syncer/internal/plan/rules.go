@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -60,13 +61,7 @@ func (r Rules) withhold(err error) error {
 // visible returns the JSON of an object without what may not be copied. It
 // comes before the mutations, which can therefore fill in what tenants cannot.
 func (r Rules) visible(obj *object.Object) string {
-	whole := r.fields == nil
-	for name, filter := range r.keys {
-		for key := range obj.Field("metadata." + name).ForEach {
-			whole = whole && filter.passes(key.Str)
-		}
-	}
-	if whole {
+	if r.fields == nil && len(r.withheld(obj)) == 0 {
 		return obj.JSON
 	}
 	content := obj.Content()
@@ -76,6 +71,19 @@ func (r Rules) visible(obj *object.Object) string {
 		maps.DeleteFunc(keys, func(key string, _ any) bool { return !filter.passes(key) })
 	}
 	return string(object.Encode(content))
+}
+
+// withheld returns the keys of an object's labels and annotations that are not copied.
+func (r Rules) withheld(obj *object.Object) (keys []string) {
+	for name, filter := range r.keys {
+		for key := range obj.Field("metadata." + name).ForEach {
+			if !filter.passes(key.Str) {
+				keys = append(keys, key.Str)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // Target is where a copy is, or will be.
@@ -161,7 +169,8 @@ func (r Rules) Version(source *object.Object) string {
 	if r.Mode != record.Follow {
 		return ""
 	}
-	inputs := []string{string(source.UID), source.Version, r.Digest}
+	// A release that withholds more keys thus corrects the copies that have them, and no others.
+	inputs := append([]string{string(source.UID), source.Version, r.Digest}, r.withheld(source)...)
 	if r.into == object.ServiceSide && mayBeToken(source) { // A copy from a release that took tokens is not settled.
 		inputs = append(inputs, "token")
 	}

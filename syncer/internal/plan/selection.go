@@ -40,8 +40,8 @@ func (l *Locator) compileSelector(spec *v1alpha1.SelectorLocator, at *field.Path
 		switch {
 		case strings.Contains(key+value, "{{"):
 			l.selector.templated = append(l.selector.templated, [2]*expr.Template{
-				compileLocatorTemplate(key, where, faults, "LocalObject", "RemoteObject"),
-				compileLocatorTemplate(value, where, faults, "LocalObject", "RemoteObject"),
+				l.compileTemplate(key, where, faults, "LocalObject", "RemoteObject"),
+				l.compileTemplate(value, where, faults, "LocalObject", "RemoteObject"),
 			})
 		case key != "":
 			l.selector.literal.MatchLabels[key] = value
@@ -54,7 +54,7 @@ func (l *Locator) compileSelector(spec *v1alpha1.SelectorLocator, at *field.Path
 		l.regex = compileRegex(rewrite.Regex, where.Child("regex"), faults)
 	case rewrite.Template != nil:
 		text := rewrite.Template.Template
-		l.template = compileLocatorTemplate(text, where.Child("template", "template"), faults,
+		l.template = l.compileTemplate(text, where.Child("template", "template"), faults,
 			"LocalObject", "RemoteObject", "Value", "RelatedObject")
 		l.selector.needsWhole = strings.Count(text, "RelatedObject") > strings.Count(text, "RelatedObject.metadata")
 		l.selector.reads = primaryField.FindAllStringSubmatch(text, -1)

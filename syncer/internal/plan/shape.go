@@ -3,11 +3,11 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -108,13 +108,6 @@ func (p *Plan) checkShape(at *field.Path, faults checker) {
 			faults.misfit(where, "the items have no field %s", keys[slices.IndexFunc(keys, lacks)])
 		}
 	}
-	source := schemaOf(*versionNamed(p.offer.source.Spec.Versions, p.Service.Version))
-	for _, path := range p.written() {
-		found := presenceOf(source, path)
-		if path[0] != "metadata" && (found == unknown || found == misspelt && strings.Contains(path.String(), "[")) {
-			faults.Warn(at.Child("mutation", "spec"), "the kind has no field %s, so what is written there is not sent", path)
-		}
-	}
 	for _, list := range hidingLists(p.Shape, nil, nil) {
 		faults.Warn(at.Child("projection", "fields"), "%s has no keys, so a tenant's edit of it erases "+
 			"what its items hold in hidden fields; name a key in synchronization.listKeys", list)
@@ -124,8 +117,7 @@ func (p *Plan) checkShape(at *field.Path, faults checker) {
 // written returns the fields that the spec mutations write, without the indexes of lists.
 func (p *Plan) written() (paths []object.Path) {
 	for _, path := range p.Rules.spec.Written() {
-		picksItems := func(key string) bool { return isIndex(key) || strings.HasPrefix(key, "#(") }
-		if path = slices.DeleteFunc(path, picksItems); len(path) > 0 {
+		if path = slices.DeleteFunc(path, expr.IsIndex); len(path) > 0 {
 			paths = append(paths, path)
 		}
 	}

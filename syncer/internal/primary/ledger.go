@@ -2,6 +2,7 @@ package primary
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"sync"
 
@@ -88,9 +89,13 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 	if outcome.State != decide.Failing {
 		delete(l.failing, key)
 	} else if cause != before.Message {
-		l.failing[key] = conditions.Failure{Gist: failure.Gist(cause), ObjectFailure: v1alpha1.ObjectFailure{
+		noted := conditions.Failure{Gist: failure.Gist(cause), ObjectFailure: v1alpha1.ObjectFailure{
 			Cluster: key.Tenant, Namespace: key.Namespace, Name: key.Name, Since: since, Message: cause,
 		}}
+		if other, found := errors.AsType[*failure.OtherAgent](errors.Join(outcome.Failures...)); found {
+			noted.OtherAgent = other.Agent
+		}
+		l.failing[key] = noted
 		return cause
 	}
 	return ""

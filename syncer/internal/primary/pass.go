@@ -225,7 +225,9 @@ func (p *pass) locate(ctx context.Context) (err error) {
 	if f.Copy != nil && p.names.ClusterPath == "" && f.Deleted() { // The workspace may be going too.
 		p.names.ClusterPath = f.Copy.Annotation(record.PathAnnotation)
 	}
+	f.Stranger = nil
 	if f.Copy == nil {
+		f.Stranger = s.Keeper.UnderOtherName(f.Source.Key, s.copies)
 		lost := s.lost.Get(f.Source.Key)
 		f.Record.Uses, f.Record.Made = lost.Uses, lost.Made
 		f.CopyLost = lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID

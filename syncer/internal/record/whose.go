@@ -145,7 +145,7 @@ func (k Keeper) CopyOf(
 func (k Keeper) markedCopies(
 	source object.Key, copies Index, place func() (object.Key, error),
 ) (unproven []*object.Object, _ error) {
-	for _, candidate := range copies.Find(term("labels", source.Tenant, namespaceHash(source), object.SHA1(source.Name))) {
+	for _, candidate := range labelledFor(source, copies) {
 		if candidate.Label(AgentKey) != k.Agent {
 			continue
 		}
@@ -156,11 +156,33 @@ func (k Keeper) markedCopies(
 		if key, err := place(); candidate.LabelledByAgent || err == nil && key == candidate.Key {
 			return []*object.Object{candidate}, nil
 		}
-		if link.Source == source && !candidate.Field("metadata.ownerReferences.#(controller==true)").Exists() {
+		if link.Source == source && !controlled(candidate) {
 			unproven = append(unproven, candidate)
 		}
 	}
 	return unproven, nil
+}
+
+// labelledFor returns the objects that have a source's labels, and no record that can be read.
+func labelledFor(source object.Key, copies Index) []*object.Object {
+	return copies.Find(term("labels", source.Tenant, namespaceHash(source), object.SHA1(source.Name)))
+}
+
+func controlled(obj *object.Object) bool {
+	return obj.Field("metadata.ownerReferences.#(controller==true)").Exists()
+}
+
+// UnderOtherName returns what would be a source's copy if the agent had another name, or nil.
+// Only a copy without a record can be that, since a record also names the export.
+func (k Keeper) UnderOtherName(source object.Key, copies Index) *object.Object {
+	found := slices.DeleteFunc(labelledFor(source, copies), func(obj *object.Object) bool {
+		agent := obj.Label(AgentKey)
+		return agent == "" || agent == k.Agent || controlled(obj) && !obj.LabelledByAgent
+	})
+	if len(found) == 0 {
+		return nil
+	}
+	return slices.MinFunc(found, func(a, b *object.Object) int { return a.Compare(b.Key) })
 }
 
 // Unrecorded returns the objects that have our labels and no record that we can read.

@@ -28,8 +28,7 @@ var definitionSchema = sync.OnceValue(func() *props {
 // AdmitDefinition returns what an API server would refuse in a PublishedResource
 // under strict field validation. It removes the values that could not be decoded.
 //
-// It covers only the keywords that the CRD uses, because the API server's own
-// validator would bring much of the API server into the agent.
+// Unlike [Admit] it covers only the keywords that this CRD uses, and for those says how to mend a fault.
 func (d Document) AdmitDefinition() field.ErrorList {
 	faults := &expr.Faults{}
 	delete(d.Object, "status")

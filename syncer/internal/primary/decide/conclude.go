@@ -63,7 +63,7 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 			outcome.Retry, undecided = true, true
 		case fighting:
 			outcome.Failures, outcome.Wait = append(outcome.Failures, err), cmp.Or(fight.RetryIn, outcome.Wait)
-		case failure.IsFinal(err): // A change to anything that it rests on wakes the source.
+		case failure.IsFinal(err), errors.As(err, new(*failure.OtherAgent)): // Any change to its cause wakes the source.
 			outcome.Failures = append(outcome.Failures, err)
 		default:
 			outcome.Failures, outcome.Retry = append(outcome.Failures, err), true

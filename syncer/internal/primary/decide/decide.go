@@ -100,6 +100,8 @@ type Facts struct {
 	// Copy is nil if none has been found. Record is the copy's, and has no Source before the copy is taken over.
 	Copy   *object.Object
 	Record record.Record
+	// Stranger is set if there is no copy, and an object has the source's labels with another agent's name.
+	Stranger *object.Object
 	// Place is where a new copy goes, and Occupant is what has that name now.
 	Place    object.Key
 	Occupant *object.Object

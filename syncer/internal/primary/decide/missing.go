@@ -55,5 +55,5 @@ func (f *Facts) needsMarks() bool {
 			return false
 		}
 	}
-	return f.took(Locate) && !f.took(Mark) && !f.SourceMarks().AreOn(f.Source)
+	return f.took(Locate) && !f.took(Mark) && f.misnamed() == nil && !f.SourceMarks().AreOn(f.Source)
 }

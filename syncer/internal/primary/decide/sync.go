@@ -41,6 +41,9 @@ func (f *Facts) Fresh() bool { return !f.HeldBefore || f.took(Confirm) }
 
 // admit decides whether a source gets a copy, and which.
 func (f *Facts) admit() Step {
+	if err := f.misnamed(); err != nil {
+		return Step{Action: Done, Err: err}
+	}
 	if !f.took(Place) {
 		return Step{Action: Place}
 	}

@@ -1,0 +1,108 @@
+package command
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
+)
+
+// This file is render --object. It takes an object through kcp, the rules and the service cluster.
+
+// order returns the object as the agent would read it.
+func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, error) {
+	documents, err := manifest.Read(r.objectFile, command.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	kind := p.Tenant.GroupVersionKind().GroupKind()
+	i := slices.IndexFunc(documents, func(d manifest.Document) bool { return d.GroupVersionKind().GroupKind() == kind })
+	if i < 0 {
+		return nil, fmt.Errorf("--object: %s holds no %s", documents[0].File, kind)
+	}
+	document := documents[i]
+	if metadata := (object.Path{"metadata"}).MakeMap(document.Object); !p.Tenant.Namespaced {
+		delete(metadata, "namespace")
+	} else if metadata["namespace"] == nil || metadata["namespace"] == "" {
+		metadata["namespace"] = metav1.NamespaceDefault
+	}
+	if prefix := document.GetGenerateName(); prefix != "" && document.GetName() == "" {
+		document.SetName(prefix + "xxxxx")
+	}
+
+	served := kcp.AsServed(p.Publication)
+	dropped, faults, err := manifest.Admit(command.Context(), document.Object, served, document.GroupVersionKind().Version)
+	for _, path := range dropped {
+		command.PrintErrln(finding{document.At(path), severityWarning, path,
+			"tenants have no such field, so kubectl refuses the object, and other clients lose the field"})
+	}
+	for _, fault := range faults {
+		err = errors.Join(err, fmt.Errorf("%s: %w", document.At(fault.Field), fault))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if document.GroupVersionKind().Version != p.Tenant.Version { // It is read with the synced version's defaults.
+		document.SetGroupVersionKind(p.Tenant.GroupVersionKind())
+		_, _, _ = manifest.Admit(command.Context(), document.Object, served, p.Tenant.Version)
+	}
+
+	source, err := object.Parse(string(object.Encode(document.Object)))
+	if err == nil {
+		source.Tenant = cmp.Or(r.tenant.ClusterName, kcp.Workspaces{}.TenantOf(source), "1a2b3c4d5e6f7g8h")
+	}
+	return source, err
+}
+
+func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]any, error) {
+	ctx, p := command.Context(), result.plan
+	source, err := r.order(command, p)
+	if err != nil {
+		return nil, err
+	}
+	tenant := plan.TenantNames{ClusterName: source.Tenant}
+	if p.TenantPaths {
+		tenant.ClusterPath = r.tenant.ClusterPath
+	}
+	if !p.Sync || !p.ResourceFilter.Matches(source.Labels()) {
+		return nil, errors.New("the object would get no copy: sync is off, or it does not match spec.filter.resource")
+	}
+	key, placeErr := p.Place(ctx, source, tenant)
+	payload, _, payloadErr := p.Rules.Payload(ctx, source, plan.Target{Type: p.Service, Key: key})
+	labels, err := p.NamespaceLabels(ctx, source, tenant, nil)
+	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
+		return nil, err
+	}
+	if lost := p.Fit(payload, source); len(lost) > 0 {
+		command.PrintErrf("The kind has no such fields, so they are left out: %s.\n", strings.Join(lost, ", "))
+	}
+	if len(labels) > 0 && key.Namespace != "" {
+		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, labels)
+	}
+
+	goal := merge.Goal{Marks: record.MarksFor(source.Key, r.agent, tenant.ClusterPath), Mode: p.Rules.Mode, Shape: p.Shape}
+	write, err := goal.Compose(payload, p.Service.GroupVersionKind(), key)
+	if err != nil {
+		return nil, err
+	}
+	record.Annotate(record.Annotation, "").Apply(write.Content)
+	if p.BuiltIn { // Its defaults and rules are in the API server's code.
+		return write.Content, nil
+	}
+	_, faults, err := manifest.Admit(ctx, write.Content, result.source, p.Service.Version)
+	if len(faults) > 0 {
+		err = fmt.Errorf("the service cluster would refuse the copy: %w", faults.ToAggregate())
+	}
+	return write.Content, err
+}
