@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
 
@@ -126,6 +128,40 @@ func TestBuiltInKinds(t *testing.T) {
 	copied.Await("metadata.labels.tier", "")
 	copied.SetStatus("{replicas: 3}")
 	source.Await("status.replicas", "3")
+}
+
+func TestBuiltInKindKeepsScaleListKeysAndQuantities(t *testing.T) {
+	w := newWorld(t)
+	w.Grant("apps", "deployments")
+	w.Grant("", "services")
+	agent := w.Agent()
+	for kind, group := range map[string]string{"Deployment": "apps", "Service": ""} {
+		w.DefineAs(strings.ToLower(kind), fmt.Sprintf(`resource: {apiGroup: %q, kind: %s}, projection: {group: %s},
+			synchronization: {enabled: true, drift: Correct}, %s`, group, kind, w.Group, plainNames)).AwaitReady()
+	}
+	tenant := w.NewTenant()
+	source := w.Order(tenant, "Deployment", "d", `spec: {replicas: 1, selector: {matchLabels: {app: d}},
+		template: {metadata: {labels: {app: d}}, spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 0.5, memory: 1Gi}}}]}}}`)
+	copied := testbed.AwaitCopy(w.Service.Object("apps/v1", "Deployment", "", ""), tenant, source)
+	copied.Expect("spec.template.spec.containers.0.resources.requests", `{"cpu":"500m","memory":"1Gi"}`)
+
+	testbed.Must(t, source.TryPatch("spec: {replicas: 2}", "scale"))
+	copied.Await("spec.replicas", "2")
+
+	sidecar := testbed.Documents(t, fmt.Sprintf(`{apiVersion: %s/v1, kind: Deployment, metadata: {name: d},
+		spec: {template: {spec: {containers: [{name: sidecar, image: s}]}}}}`, w.Group))[0]
+	_, err := tenant.Dynamic.Resource(source.Resource).Namespace("default").Apply(t.Context(), "d", sidecar, metav1.ApplyOptions{FieldManager: "mesh"})
+	testbed.Must(t, err)
+	copied.Await("spec.template.spec.containers.#.name", `["c","sidecar"]`)
+
+	service := w.Order(tenant, "Service", "s", "spec: {ports: [{name: a, port: 53}, {name: b, port: 53, protocol: UDP}]}")
+	testbed.AwaitCopy(w.Service.Object("v1", "Service", "", ""), tenant, service).Expect("spec.ports.#.protocol", `["TCP","UDP"]`)
+
+	agent.AwaitSynced(2)
+	agent.Stop()
+	agent.Restart()
+	agent.AwaitSynced(2)
+	expectEqual(t, "the writes after a restart", agent.Metric("syncvisor_writes_total"), 0)
 }
 
 func TestProtectedGroupKeepsItsApproval(t *testing.T) {

@@ -139,6 +139,27 @@ func TestTakeover(t *testing.T) {
 	s.Service.Secret(s.Name, stateName(s.tenant.Cluster, s.Group+"/v1", "Widget", "orphan")).UID()
 }
 
+func TestAgentWithTheWrongNameCopiesAndReleasesNothing(t *testing.T) {
+	s := stoppedShop(t)
+	edited, deleted := s.leave("edited", `{"size":1}`), s.leave("deleted", "{}")
+	edited.source.Patch("spec: {size: 2}")
+	deleted.source.Delete()
+
+	wrong := s.Agent("--agent-name=wrong")
+	s.definition.AwaitCondition("Ready", "OtherAgent")
+	s.definition.AwaitText(message("Ready"), "(2)", "--agent-name="+s.Name)
+	s.barrier()
+	wrong.Stop()
+	deleted.source.Expect("metadata.finalizers.0", finalizer)
+	expectEqual(t, "the number of copies", len(s.Copies("Widget").List("")), 2)
+
+	s.agent.Restart()
+	edited.copied.Await("spec.size", "2")
+	deleted.source.AwaitGone()
+	testbed.Must(t, deleted.copied.Gone())
+	s.definition.AwaitReady()
+}
+
 func TestRollbackWritesWhatWasSent(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
 	newSecret(s.tenant.Client, "default", "key", "sent")

@@ -4,6 +4,9 @@
 apiExportEndpointSliceName: ""
 kcpKubeconfig: ""
 
+# syncvisor or api-syncagent: the chart whose default names the release has. Helm looks that up; Argo CD cannot.
+defaults: ""
+
 agentName: ""
 publishedResourceSelector: ""
 disabledControllers: []

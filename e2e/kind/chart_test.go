@@ -4,7 +4,9 @@ package kind_test
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,7 +21,12 @@ import (
 // render returns the chart's objects by kind, for the example's values with more on top.
 func render(t *testing.T, values string) (map[string]gjson.Result, string) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "helm", "template", "r", "charts/syncvisor", "--namespace", "ns", "--values", "examples/database/values.yaml", "--values", "-")
+	return renderAs(t, values, "r", "charts/syncvisor", "--values", "examples/database/values.yaml")
+}
+
+func renderAs(t *testing.T, values string, arguments ...string) (map[string]gjson.Result, string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "helm", slices.Concat([]string{"template", "--namespace", "ns"}, arguments, []string{"--values", "-"})...)
 	command.Dir, command.Stdin = testbed.Path(), strings.NewReader(values)
 	output, err := command.CombinedOutput()
 	if err != nil {
@@ -79,6 +86,63 @@ func TestChartTakesEveryValueOfAPISyncagent(t *testing.T) {
 	}
 	if objects["CustomResourceDefinition"].Exists() || objects["ServiceMonitor"].Get("metadata.labels.team").Str != "x" || !objects["PrometheusRule"].Exists() {
 		t.Error("the optional objects are wrong")
+	}
+}
+
+const identity = `[metadata.name,spec.template.spec.serviceAccountName,spec.selector.matchLabels|@values,spec.template.spec.containers.0.args.#(%"--agent-name*")]`
+
+func TestChartKeepsTheNamesOfEitherChartOrRefuses(t *testing.T) {
+	const required = "apiExportEndpointSliceName: s, kcpKubeconfig: k"
+	for _, test := range []struct{ release, values, want string }{
+		{"r", "", `["r-syncvisor","r-syncvisor",["r","syncvisor"]]`},
+		{"r", "defaults: api-syncagent", `["r-api-syncagent","r-api-syncagent",["r","kcp-api-syncagent"],"--agent-name=r"]`},
+		{"r", "apiExportName: s, enabled: true, annotations: {}", `["r-api-syncagent","r-api-syncagent",["r","kcp-api-syncagent"],"--agent-name=r"]`},
+		{"db-api-syncagent", "defaults: api-syncagent, agentName: a", `["db-api-syncagent","db-api-syncagent",["a","kcp-api-syncagent"],"--agent-name=a"]`},
+		{"r", "defaults: api-syncagent, nameOverride: db", `["r-db","r-db",["r","kcp-api-syncagent"],"--agent-name=r"]`},
+		{"api-syncagent", "defaults: syncvisor", `["api-syncagent-syncvisor","api-syncagent-syncvisor",["api-syncagent","syncvisor"]]`},
+		{"api-syncagent", "", "Set defaults to"},
+		{"r --is-upgrade", "", "Set defaults to"},
+	} {
+		objects, refusal := renderAs(t, "{"+required+", "+test.values+"}", append(strings.Fields(test.release), "charts/syncvisor")...)
+		if got := objects["Deployment"].Get(identity).Raw + refusal; !strings.Contains(got, test.want) {
+			t.Errorf("%s with %q: got %s, want %s", test.release, test.values, got, test.want)
+		}
+	}
+}
+
+func TestChartWorksAsASubchart(t *testing.T) {
+	parent := t.TempDir()
+	testbed.Must(t, os.CopyFS(filepath.Join(parent, "charts", "syncvisor"), os.DirFS(testbed.Path("charts/syncvisor"))))
+	testbed.Must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(
+		"{apiVersion: v2, name: platform, version: 1.0.0, dependencies: [{name: syncvisor, version: '*', alias: agent, condition: agent.enabled}]}"), 0o600))
+	objects, refusal := renderAs(t, `{global: {imagePullSecrets: [plain, {name: whole}], domain: example.com}, agent: {enabled: true, defaults: api-syncagent,
+		apiExportEndpointSliceName: s, kcpKubeconfig: k, agentName: null, kubeconfig: null, image: {tag: 2}, annotations: {a: b}}}`, "r", parent)
+	got := objects["Deployment"].Get("[metadata.name,spec.template.spec.imagePullSecrets,spec.template.spec.containers.0.image]").Raw
+	if got != `["r-agent",[{"name":"plain"},{"name":"whole"}],"syncvisor:2"]` {
+		t.Errorf("got %s%s", got, refusal)
+	}
+}
+
+func TestChartFollowsExtraFlags(t *testing.T) {
+	const container = "spec.template.spec.containers.0.[ports.#.containerPort,livenessProbe.httpGet.port]"
+	objects, refusal := render(t, "extraFlags: [--agent-name, other, '--health-address=:9000', '--metrics-address=0.0.0.0:9001']")
+	if got := objects["Deployment"].Get(container).Raw + objects["Role"].Get("rules.2.resourceNames").Raw; got != `[[9000,9001],"health"]["syncagent.other"]` {
+		t.Errorf("got %s%s", got, refusal)
+	}
+	objects, _ = render(t, "extraFlags: [--health-address=0]")
+	if got := objects["Deployment"].Get(container).Raw; got != "[[8081,8085]]" {
+		t.Errorf("without a health address, got %s", got)
+	}
+}
+
+func TestNoToolPrunesTheCRD(t *testing.T) {
+	objects, _ := render(t, "{}")
+	for key, want := range map[string]string{
+		"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false", "kustomize.toolkit.fluxcd.io/prune": "disabled",
+	} {
+		if got := objects["CustomResourceDefinition"].Get(testbed.Annotation(key)).Str; got != want {
+			t.Errorf("%s is %q, want %q", key, got, want)
+		}
 	}
 }
 

@@ -1,13 +1,3 @@
-{{- define "syncvisor.name" -}}
-{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
-{{- end }}
-
-{{- define "syncvisor.fullname" -}}
-{{- $name := include "syncvisor.name" . }}
-{{- $joined := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) }}
-{{- .Values.fullnameOverride | default $joined | trunc 63 | trimSuffix "-" }}
-{{- end }}
-
 {{- define "syncvisor.namespace" -}}
 {{ .Values.namespaceOverride | default .Release.Namespace }}
 {{- end }}
@@ -16,9 +6,19 @@
 {{ .Values.serviceAccount.name | default (.Values.serviceAccount.create | ternary (include "syncvisor.fullname" .) "default") }}
 {{- end }}
 
-{{- define "syncvisor.selector" -}}
-app.kubernetes.io/name: {{ include "syncvisor.name" . | quote }}
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{/* From a list of the context, a flag and its default: the flag's value, which extraFlags can override. */}}
+{{- define "syncvisor.flag" -}}
+{{- $flags := (first .).Values.extraFlags | default list | join " " }}
+{{- $given := regexFindAll (printf "--%s[= ][^ ]*" (index . 1)) $flags -1 | last | default "" }}
+{{- regexReplaceAll "^[^= ]*." $given "" | default (last .) }}
+{{- end }}
+
+{{/* From the same: the port on which other hosts reach an address flag, if they can. */}}
+{{- define "syncvisor.port" -}}
+{{- $address := include "syncvisor.flag" . }}
+{{- if not (regexMatch "^(127\\.|localhost|\\[::1\\])" $address) }}
+{{- regexFind ":[0-9]+$" $address | trimPrefix ":" }}
+{{- end }}
 {{- end }}
 
 {{- define "syncvisor.labels" -}}
@@ -52,12 +52,13 @@ valueFrom:
 {{- end }}
 {{- end }}
 
-{{/* Not empty if the CRD is installed and does not belong to this release. */}}
-{{- define "syncvisor.foreignCRD" -}}
+{{/* "" if the CRD is not installed, "foreign" if it is not this release's, and otherwise "kept" or "unprotected". */}}
+{{- define "syncvisor.installedCRD" -}}
 {{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "publishedresources.syncagent.kcp.io" }}
-{{- $marks := .metadata.annotations | default dict }}
-{{- if or (ne (get $marks "meta.helm.sh/release-name") $.Release.Name) (ne (get $marks "meta.helm.sh/release-namespace") $.Release.Namespace) -}}
-true
+{{- if include "syncvisor.owns" (list $ .) }}
+{{- eq (get .metadata.annotations "helm.sh/resource-policy") "keep" | ternary "kept" "unprotected" }}
+{{- else -}}
+foreign
 {{- end }}
 {{- end }}
 {{- end }}

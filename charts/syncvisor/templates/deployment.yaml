@@ -1,13 +1,14 @@
-{{- if and (gt (int .Values.replicas) 1) (not .Values.enableLeaderElection) }}
-{{- fail "replicas is above 1, so enableLeaderElection must be true" }}
+{{- $healthPort := include "syncvisor.port" (list . "health-address" ":8081") }}
+{{- $pullSecrets := list }}
+{{- range .Values.global.imagePullSecrets }}
+{{- $pullSecrets = append $pullSecrets (kindIs "string" . | ternary (dict "name" .) .) }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "syncvisor.metadata" . | nindent 2 }}
-  {{- with .Values.extraAnnotations }}
-  annotations: {{- toYaml . | nindent 4 }}
-  {{- end }}
+  {{- $mark := dict "syncagent.kcp.io/chart-defaults" (include "syncvisor.defaults" .) }}
+  annotations: {{- merge $mark (.Values.extraAnnotations | default dict) | toYaml | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
@@ -32,7 +33,7 @@ spec:
             matchLabels: {{- include "syncvisor.selector" . | nindent 14 }}
       {{- $optional := dict
         "securityContext" .Values.securityContext.pod
-        "imagePullSecrets" .Values.global.imagePullSecrets
+"imagePullSecrets" $pullSecrets
         "initContainers" .Values.initContainers
         "hostAliases" (and .Values.hostAliases.enabled .Values.hostAliases.values)
         "nodeSelector" .Values.nodeSelector
@@ -54,7 +55,7 @@ spec:
             {{- $flags := dict
               "namespace" (include "syncvisor.namespace" .)
               "apiexportendpointslice-ref" .Values.apiExportEndpointSliceName
-              "agent-name" .Values.agentName
+"agent-name" (include "syncvisor.agentName" .)
               "enable-leader-election" .Values.enableLeaderElection
               "drain-timeout" (printf "%ds" (int .Values.drainTimeoutSeconds))
               "published-resource-selector" .Values.publishedResourceSelector
@@ -74,8 +75,9 @@ spec:
             - name: GOMEMLIMIT
               {{- include "syncvisor.memoryLimit" . | nindent 14 }}
           ports:
-            - {name: health, containerPort: 8081}
-            - {name: metrics, containerPort: 8085}
+            - {name: health, containerPort: {{ $healthPort | default 8081 }}}
+            - {name: metrics, containerPort: {{ include "syncvisor.port" (list . "metrics-address" ":8085") | default 8085 }}}
+          {{- if $healthPort }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5
@@ -83,6 +85,7 @@ spec:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 3
             timeoutSeconds: 3
+          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext.agent | nindent 12 }}
           volumeMounts:

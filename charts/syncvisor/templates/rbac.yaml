@@ -2,8 +2,13 @@
 {{- $namespace := include "syncvisor.namespace" . }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "syncvisor.serviceAccount" .) "namespace" $namespace) }}
 {{- $verbs := .Files.Get "files/rights.yaml" | fromYaml }}
+{{- /* A binding cannot change its role, so these must not have the names of api-syncagent's. */}}
+{{- $theirs := eq (include "syncvisor.defaults" .) "api-syncagent" }}
+{{- $name := print (include "syncvisor.fullname" .) ($theirs | ternary ":syncvisor" "") }}
+{{- $metadata := set (include "syncvisor.metadata" . | fromYaml) "name" $name }}
 {{- /* The namespace keeps two releases with one name apart. */}}
-{{- $clusterName := printf "%s:%s" $namespace (include "syncvisor.fullname" .) }}
+{{- $clusterName := printf "%s:%s" $namespace $name }}
+{{- $agent := include "syncvisor.agentName" . | default (printf "%s-syncagent" .Values.apiExportEndpointSliceName) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -37,8 +42,7 @@ subjects: {{- toYaml $subjects | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  {{- include "syncvisor.metadata" . | nindent 2 }}
+metadata: {{- toYaml $metadata | nindent 2 }}
 rules:
   # A copy without a record is merged by api-syncagent's state Secret, if it has one.
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
@@ -46,14 +50,13 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: ["syncagent.{{ .Values.agentName | default (printf "%s-syncagent" .Values.apiExportEndpointSliceName) }}"]
+    resourceNames: ["syncagent.{{ include "syncvisor.flag" (list . "agent-name" $agent) }}"]
     verbs: [get, update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata:
-  {{- include "syncvisor.metadata" . | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "syncvisor.fullname" . | quote }}}
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
 subjects: {{- toYaml $subjects | nindent 2 }}
 {{- end }}

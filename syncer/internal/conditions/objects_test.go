@@ -87,6 +87,16 @@ func TestListingWaitsUntilTheObjectsAreCounted(t *testing.T) {
 	}
 }
 
+func TestCopiesUnderAnotherNameAreNotReady(t *testing.T) {
+	f := running(func(f *facts) {
+		f.Child.Sync.Failures = []conditions.Failure{{OtherAgent: "a"}, {}, {OtherAgent: "b"}, {OtherAgent: "b"}}
+	})
+	ready := meta.FindStatusCondition(conditions.Derive(status{}, f).Conditions, v1alpha1.ConditionReady)
+	if ready.Reason != v1alpha1.ReasonOtherAgent || !strings.Contains(ready.Message, "--agent-name=b") {
+		t.Errorf("Ready is %+v", ready)
+	}
+}
+
 func TestPileKnowsItsOldest(t *testing.T) {
 	var pile conditions.Pile
 	for _, second := range []int64{2, 1, 3} {

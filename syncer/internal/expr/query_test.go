@@ -14,7 +14,7 @@ import (
 func TestQueries(t *testing.T) {
 	const document = `{"a":{"b.c":" x "},"list":[{"k":1},{"k":2}]}`
 	for text, want := range map[string]string{
-		`a.b\.c`: "[x]", "list.#.k": "[1 2]", "none": "[]",
+		`a.b\.c`: "[x]", "list.#.k": "[1 2]", "list.k": "[1 2]", "list.1.k": "[2]", "none": "[]",
 		"": "is empty", ".a": "starts with a field name", "a.": "does not end with a dot", "list.100000": "five digits",
 	} {
 		query, err := expr.CompileQuery(text)
@@ -31,6 +31,20 @@ func TestDeletionWritesNoField(t *testing.T) {
 	written := expr.CompileMutation(steps, field.NewPath("steps"), &expr.Faults{}).Written()
 	if got := fmt.Sprintf("%q", written); got != `["b.c.d"]` || len(written[0]) != 2 {
 		t.Errorf("the steps write %s", got)
+	}
+}
+
+func TestStepLeavesAMissingListMissing(t *testing.T) {
+	steps := []v1alpha1.MutationStep{{Regex: &v1alpha1.RegexMutation{Path: "a.b.c", Replacement: "x"}}}
+	mutation := expr.CompileMutation(steps, field.NewPath("steps"), &expr.Faults{})
+	mutation.Bind(func(expr.Target) []int { return []int{1, 2} })
+	for document, want := range map[string]string{
+		`{}`: `{}`, `{"a":[{"b":[{}]},{},7]}`: `{"a":[{"b":[{"c":"x"}]},{},7]}`,
+		`{"a":[[{"b":[{}]}]]}`: `{"a":[[{"b":[{"c":"x"}]}]]}`,
+	} {
+		if got, err := mutation.Apply(t.Context(), document, "{}"); got != want {
+			t.Errorf("%s: got %s and %v, want %s", document, got, err, want)
+		}
 	}
 }
 
