@@ -130,7 +130,8 @@ func TestRisks(t *testing.T) {
 		shared + entry("kcp", "selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: x}}}"):   "take a name",
 		entry("service", "template: {template: ca}, namespace: {reference: {path: spec.ns}}"):      "chooses a namespace",
 	} {
-		p, faults := compile(t, oneVersion, spec)
+		open := strings.Replace(oneVersion, "type: object", "type: object, x-kubernetes-preserve-unknown-fields: true", 1)
+		p, faults := compile(t, open, spec)
 		if p == nil {
 			t.Fatal(faults)
 		}

@@ -179,3 +179,24 @@ func TestUsesAreIndexedByTheirState(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyUnderAnotherAgentsName(t *testing.T) {
+	other := record.MarksFor(sourceKey, "other", "").Apply
+	for name, test := range map[string]struct {
+		obj   *object.Object
+		found bool
+	}{
+		"without a record":     {named("a", other), true},
+		"adopted by an owner":  {named("a", other, controlled, byAgent), true},
+		"made by an operator":  {named("a", other, controlled), false},
+		"with a record":        {copyBy(keeper, "a", other), false},
+		"with our name":        {named("a", marks.Apply), false},
+		"with no agent's name": {named("a", record.MarksFor(sourceKey, "", "").Apply), false},
+	} {
+		copies := record.Listed{}
+		copies.Add(test.obj)
+		if found := keeper.UnderOtherName(sourceKey, copies) != nil; found != test.found {
+			t.Errorf("%s: got %t", name, found)
+		}
+	}
+}
