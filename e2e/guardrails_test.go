@@ -248,7 +248,7 @@ func TestValidateAndRenderShowTheGuardRails(t *testing.T) {
 	output, _ = syncvisor(t, "", "render", exampleDefinition, "--crd", exampleCRD)
 	expectMatch(t, output, "sizeGB")
 	expectAbsent(t, "the rendered CRD", output, "storageClass", "node:")
-	output, _ = syncvisor(t, "{apiVersion: db.example.com/v1, kind: Database, metadata: {name: a, annotations: {db.example.com/unsafe: x}}, spec: {storageClass: gold}}",
+	output, _ = syncvisor(t, "{apiVersion: db.example.com/v1, kind: Database, metadata: {name: a, annotations: {db.example.com/unsafe: x}}, spec: {sizeGB: 1, storageClass: gold}}",
 		"render", exampleDefinition, "--crd", exampleCRD, "--object", "-")
 	expectMatch(t, output, "storageClass: standard", "gets the labels .*enforce=restricted")
 	expectAbsent(t, "the rendered copy", output, "unsafe")
