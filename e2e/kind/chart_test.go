@@ -101,7 +101,9 @@ func TestChartKeepsTheNamesOfEitherChartOrRefuses(t *testing.T) {
 		{"r", "defaults: api-syncagent, nameOverride: db", `["r-db","r-db",["r","kcp-api-syncagent"],"--agent-name=r"]`},
 		{"api-syncagent", "defaults: syncvisor", `["api-syncagent-syncvisor","api-syncagent-syncvisor",["api-syncagent","syncvisor"]]`},
 		{"api-syncagent", "", "Set defaults to"},
-		{"r --is-upgrade", "", "Set defaults to"},
+		{"api-syncagent", "enabled: true, hostAliases: null, global: null", `["api-syncagent","api-syncagent",["api-syncagent","kcp-api-syncagent"],"--agent-name=api-syncagent"]`},
+		{"r", "nameOverride: api-syncagent", "Set defaults to"},
+		{"r --is-upgrade", "agentName: a, fullnameOverride: b", "Set defaults to"},
 	} {
 		objects, refusal := renderAs(t, "{"+required+", "+test.values+"}", append(strings.Fields(test.release), "charts/syncvisor")...)
 		if got := objects["Deployment"].Get(identity).Raw + refusal; !strings.Contains(got, test.want) {

@@ -125,7 +125,8 @@ func TestMigrationFromAPISyncagent(t *testing.T) {
 	i.sh(`helm upgrade shop "$OLD/stand-in" --namespace agents --values "$VALUES" --set replicas=0 --wait; make build`)
 	i.sh("kubectl --namespace agents wait --for=delete pods --all --timeout=1m")
 	i.sh(`bin/syncvisor migrate --rollback --kcp-kubeconfig "$AGENT_KUBECONFIG" --apiexportendpointslice-ref services --namespace agents --agent-name shop
-		helm upgrade shop "$OLD/stand-in" --namespace agents --values "$VALUES" --set 'disabledControllers={sync}' --wait`)
+		echo 'disabledControllers: [sync]' >>"$OLD/stand-in/values.yaml"
+		helm upgrade shop "$OLD/stand-in" --namespace agents --values "$VALUES" --wait`)
 	const record, states = "syncagent.kcp.io/record", "kubectl --namespace agents get secrets -l syncagent.kcp.io/object-state -o name | wc -l"
 	copied.Expect(testbed.Annotation(record), "")
 	copied.Patch("spec: {storageClass: tuned}")
@@ -134,9 +135,9 @@ func TestMigrationFromAPISyncagent(t *testing.T) {
 	const identity = `kubectl --namespace agents get deployments,serviceaccounts,leases -o custom-columns=:metadata.name,:metadata.uid`
 	before := i.sh(identity)
 	i.follow("docs/migration.md", "1. Check")
-	i.underLoad(func() {
-		i.follow("docs/migration.md", "2. Switch")
-		i.sh(`helm upgrade shop charts/syncvisor --namespace agents --reset-then-reuse-values --set disabledControllers=null --wait`)
+	i.underLoad(func() { i.follow("docs/migration.md", "2. Switch") })
+	i.underLoad(func() { // A later upgrade must keep the names and the rights too.
+		i.sh("helm upgrade shop charts/syncvisor --namespace agents --reuse-values --set 'extraFlags={--workers=4}' --wait")
 	})
 	i.expect(identity, before)
 	copied.Await("spec.[sizeGB,storageClass]", `[20,"tuned"]`)

@@ -3,7 +3,7 @@ This chart and api-syncagent's give different names to the Deployment, the accou
 selectors. A release must keep all of those, so it keeps the defaults of the chart that it was first installed from.
 */}}
 
-{{/* From a list of the context and of a chart: the names by that chart's defaults. Under an alias, .Chart.Name is it. */}}
+{{/* From a list of the context and of a chart: the names by that chart's defaults. An alias replaces .Chart.Name. */}}
 {{- define "syncvisor.namesBy" -}}
 {{- $ := first . }}
 {{- $theirs := eq (last .) "api-syncagent" }}
@@ -45,23 +45,21 @@ true
 {{- uniq $found | join "," }}
 {{- end }}
 
-{{- define "syncvisor.chooseDefaults" -}}
+{{/* Which chart's defaults the release has, if the values do not say. docs/migration.md lists these rules. */}}
+{{- define "syncvisor.inferDefaults" -}}
 {{- $cure := "Set defaults to api-syncagent or syncvisor, whichever chart the release was first installed from." }}
-{{- $named := and .Values.agentName .Values.fullnameOverride }}
-{{- $installed := "" }}
-{{- if not .Values.defaults }}
-{{- $installed = include "syncvisor.installedDefaults" . }}
-{{- end }}
-{{- if .Values.defaults }}
-{{- .Values.defaults }}
-{{- else if contains "," $installed }}
+{{- $installed := include "syncvisor.installedDefaults" . }}
+{{- $theirName := contains "api-syncagent" (cat .Release.Name .Chart.Name .Values.nameOverride) }}
+{{- /* This chart's first release refused all three keys. */}}
+{{- $theirValues := or (hasKey .Values "apiExportName") (and $theirName (pick .Values "enabled" "annotations")) }}
+{{- if contains "," $installed }}
 {{- fail (print "The release has Deployments of both charts. " $cure) }}
 {{- else if $installed }}
 {{- $installed }}
-{{- else if hasKey .Values "apiExportName" -}}
+{{- else if $theirValues -}}
 api-syncagent
-{{- else if and (not $named) (or .Release.IsUpgrade (contains "api-syncagent" .Release.Name)) }}
-{{- fail (print "No Deployment of the release is in sight, and the names of the agent and its account depend on it. " $cure) }}
+{{- else if or .Release.IsUpgrade $theirName }}
+{{- fail (print "No Deployment of the release is in sight, and its names and selector depend on that. " $cure) }}
 {{- else -}}
 syncvisor
 {{- end }}
@@ -70,7 +68,8 @@ syncvisor
 {{/* The names for this release, as YAML. They are kept in the values, so that the cluster is asked once. */}}
 {{- define "syncvisor.names" -}}
 {{- if not .Values.chosenNames }}
-{{- $_ := set .Values "chosenNames" (include "syncvisor.namesBy" (list . (include "syncvisor.chooseDefaults" .))) }}
+{{- $defaults := or .Values.defaults (include "syncvisor.inferDefaults" .) }}
+{{- $_ := set .Values "chosenNames" (include "syncvisor.namesBy" (list . $defaults)) }}
 {{- end }}
 {{- .Values.chosenNames }}
 {{- end }}

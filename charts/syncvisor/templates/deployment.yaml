@@ -1,6 +1,6 @@
 {{- $healthPort := include "syncvisor.port" (list . "health-address" ":8081") }}
 {{- $pullSecrets := list }}
-{{- range .Values.global.imagePullSecrets }}
+{{- range (.Values.global).imagePullSecrets }}
 {{- $pullSecrets = append $pullSecrets (kindIs "string" . | ternary (dict "name" .) .) }}
 {{- end }}
 apiVersion: apps/v1
@@ -33,9 +33,9 @@ spec:
             matchLabels: {{- include "syncvisor.selector" . | nindent 14 }}
       {{- $optional := dict
         "securityContext" .Values.securityContext.pod
-"imagePullSecrets" $pullSecrets
+        "imagePullSecrets" $pullSecrets
         "initContainers" .Values.initContainers
-        "hostAliases" (and .Values.hostAliases.enabled .Values.hostAliases.values)
+        "hostAliases" (and (.Values.hostAliases).enabled .Values.hostAliases.values)
         "nodeSelector" .Values.nodeSelector
         "tolerations" .Values.tolerations
         "affinity" .Values.affinity }}
@@ -55,7 +55,7 @@ spec:
             {{- $flags := dict
               "namespace" (include "syncvisor.namespace" .)
               "apiexportendpointslice-ref" .Values.apiExportEndpointSliceName
-"agent-name" (include "syncvisor.agentName" .)
+              "agent-name" (include "syncvisor.agentName" .)
               "enable-leader-election" .Values.enableLeaderElection
               "drain-timeout" (printf "%ds" (int .Values.drainTimeoutSeconds))
               "published-resource-selector" .Values.publishedResourceSelector

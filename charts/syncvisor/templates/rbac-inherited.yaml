@@ -1,27 +1,35 @@
 {{- /*
 An upgrade deletes the roles of api-syncagent's chart. What they granted on the kinds of related objects is kept here,
-until rbac.related says what is needed. Later upgrades find this role in the same way.
+each until rbac.related lists it. Once this role exists, it inherits only from itself.
 */}}
-{{- if and .Values.rbac.create (not .Values.rbac.related) (eq (include "syncvisor.defaults" .) "api-syncagent") }}
+{{- if and .Values.rbac.create (eq (include "syncvisor.defaults" .) "api-syncagent") }}
 {{- $subject := dict "kind" "ServiceAccount" "name" (include "syncvisor.serviceAccount" .) "namespace" (include "syncvisor.namespace" .) }}
-{{- $rules := list }}
+{{- $name := printf "%s:%s:inherited" $subject.namespace (include "syncvisor.fullname" .) }}
+{{- $granted := (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name).rules | default list }}
+{{- if not $granted }}
 {{- range (lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "").items }}
 {{- $bindsAgent := false }}
 {{- range .subjects }}
 {{- $bindsAgent = or $bindsAgent (deepEqual (pick . "kind" "name" "namespace") $subject) }}
 {{- end }}
 {{- if and $bindsAgent (include "syncvisor.owns" (list $ .)) (not (hasSuffix ":syncvisor" .metadata.name)) }}
-{{- range $rule := (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" .roleRef.name).rules }}
-{{- range $resource := list "secrets" "configmaps" "namespaces" }}
-{{- if and (has "" ($rule.apiGroups | default list)) (has $resource $rule.resources) }}
-{{- $rules = append $rules (merge (dict "apiGroups" (list "") "resources" (list $resource)) $rule) }}
+{{- $granted = concat $granted ((lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" .roleRef.name).rules | default list) }}
 {{- end }}
 {{- end }}
+{{- end }}
+{{- $kinds := list "secrets" "configmaps" "namespaces" }}
+{{- range .Values.rbac.related }}
+{{- $kinds = without $kinds .resource }}
+{{- end }}
+{{- $rules := list }}
+{{- range $rule := $granted }}
+{{- range $kinds }}
+{{- if and (or (has "" $rule.apiGroups) (has "*" $rule.apiGroups)) (or (has . $rule.resources) (has "*" $rule.resources)) }}
+{{- $rules = append $rules (merge (dict "apiGroups" (list "") "resources" (list .)) $rule) }}
 {{- end }}
 {{- end }}
 {{- end }}
 {{- if $rules }}
-{{- $name := printf "%s:%s:inherited" $subject.namespace (include "syncvisor.fullname" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -113,7 +113,7 @@ func (c components) enforceKeys(list *props, item string) {
 	declared, derived := c[item], list.Items.Schema
 	optional := func(key string) bool { return !slices.Contains(derived.Required, key) }
 	unusable := func(key string) bool {
-		fallback := declared.Properties[key].Default
+		fallback := declared.Properties[key].Default // "" is only Go's zero value, which Kubernetes would refuse.
 		_, known := derived.Properties[key]
 		return !known || optional(key) && (fallback == nil || string(fallback.Raw) == `""`)
 	}

@@ -27,11 +27,16 @@ func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, 
 		return nil, err
 	}
 	kind := p.Tenant.GroupVersionKind().GroupKind()
-	i := slices.IndexFunc(documents, func(d manifest.Document) bool { return d.GroupVersionKind().GroupKind() == kind })
-	if i < 0 {
-		return nil, fmt.Errorf("--object: %s holds no %s", documents[0].File, kind)
+	file := documents[0].File
+	documents = slices.DeleteFunc(documents, func(d manifest.Document) bool {
+		return d.GroupVersionKind().GroupKind() != kind
+	})
+	if len(documents) == 0 {
+		return nil, fmt.Errorf("--object: %s holds no %s", file, kind)
+	} else if len(documents) > 1 {
+		command.PrintErrf("Rendering the first of %d objects.\n", len(documents))
 	}
-	document := documents[i]
+	document := documents[0]
 	if metadata := (object.Path{"metadata"}).MakeMap(document.Object); !p.Tenant.Namespaced {
 		delete(metadata, "namespace")
 	} else if metadata["namespace"] == nil || metadata["namespace"] == "" {
@@ -48,7 +53,8 @@ func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, 
 			"tenants have no such field, so kubectl refuses the object, and other clients lose the field"})
 	}
 	for _, fault := range faults {
-		err = errors.Join(err, fmt.Errorf("%s: %w", document.At(fault.Field), fault))
+		command.PrintErrf("%s: %s\n", document.At(fault.Field), strings.TrimPrefix(fault.Error(), "<nil>: "))
+		err = fmt.Errorf("kcp would refuse the object; faults found: %d", len(faults))
 	}
 	if err != nil {
 		return nil, err
@@ -75,8 +81,11 @@ func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]a
 	if p.TenantPaths {
 		tenant.ClusterPath = r.tenant.ClusterPath
 	}
-	if !p.Sync || !p.ResourceFilter.Matches(source.Labels()) {
-		return nil, errors.New("the object would get no copy: sync is off, or it does not match spec.filter.resource")
+	if !p.Sync {
+		return nil, errors.New("the object would get no copy, since sync is off")
+	}
+	if !p.ResourceFilter.Matches(source.Labels()) {
+		return nil, errors.New("the object would get no copy, since it does not match spec.filter.resource")
 	}
 	key, placeErr := p.Place(ctx, source, tenant)
 	payload, _, payloadErr := p.Rules.Payload(ctx, source, plan.Target{Type: p.Service, Key: key})

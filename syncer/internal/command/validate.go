@@ -172,6 +172,9 @@ func newValidate() *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, files []string) error {
 			documents, readErr := c.read(command, files)
+			if readErr != nil && len(c.crdFiles) > 0 && len(c.crds) == 0 { // Every definition would seem to lack its kind.
+				return readErr
+			}
 			findings, err := c.validate(command.Context(), documents)
 			if err != nil {
 				return errors.Join(readErr, err)

@@ -69,8 +69,8 @@ func describeFailures(failures []Failure) string {
 		len(failures), counts[example.Gist], key, example.Message)
 }
 
-// misnamed explains that sources have copies under another agent's name, or returns "".
-func (s Sync) misnamed() string {
+// otherAgent explains that sources have copies under another agent's name, or returns "".
+func (s Sync) otherAgent() string {
 	counts := map[string]int{}
 	for _, failure := range s.Failures {
 		if failure.OtherAgent != "" {
@@ -82,7 +82,8 @@ func (s Sync) misnamed() string {
 	}
 	name := slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
 	return fmt.Sprintf("Copies were made under the agent name %q (%d), so their sources are neither synced nor released. "+
-		"Run with --agent-name=%[1]s, which is agentName in the chart.", name, counts[name])
+		"If that agent served this export, run with --agent-name=%[1]s, which is agentName in the chart.",
+		name, counts[name])
 }
 
 // describe puts the counts and the oldest objects into a status.

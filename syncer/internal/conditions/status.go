@@ -189,8 +189,8 @@ func (f Facts) syncing() metav1.Condition {
 		return fails(kind, v1alpha1.ReasonDisabled, "Synchronization is switched off.")
 	case f.Child != nil && f.Child.Sync.Err != nil:
 		return failsWith(kind, f.Child.Sync.Err, v1alpha1.ReasonWatchFailed)
-	case f.Child != nil && f.Child.Sync.misnamed() != "":
-		return fails(kind, v1alpha1.ReasonOtherAgent, f.Child.Sync.misnamed())
+	case f.Child != nil && f.Child.Sync.otherAgent() != "":
+		return fails(kind, v1alpha1.ReasonOtherAgent, f.Child.Sync.otherAgent())
 	case f.Child == nil || f.Child.Sync.Starting:
 		return fails(kind, v1alpha1.ReasonStarting, "The child is starting.")
 	case !f.Child.Sync.Serving:

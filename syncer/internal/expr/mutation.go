@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -19,6 +20,12 @@ import (
 
 // documentLimit is the largest request that an API server takes.
 const documentLimit = 3 << 20
+
+// A step that runs out of time after manyItems has its list to blame and not the machine, so it is not tried again.
+const (
+	manyItems       = 10
+	errTooManyItems = failure.Limit("the items of its list take more than 5 s together")
+)
 
 func checkGrowth(size int) error {
 	if size > documentLimit {
@@ -44,8 +51,8 @@ type step struct {
 	Target
 
 	rule string
-	// lists is as for [Query.firstList].
-	lists []Query
+	// afterLists is as for [Query.firstList].
+	afterLists []Query
 	// compute yields the new value. It is nil for a deletion.
 	compute computation
 	// blank is the result that stands for no value. It fills a missing field only if the step is a literal.
@@ -58,7 +65,7 @@ type step struct {
 
 type computation func(ctx context.Context, value gjson.Result, from objects) (any, error)
 
-// objects decodes what a step reads, if it does. That happens afresh for each step, so nothing it does to them lasts.
+// objects decodes what a step reads, if it does. What a template does to them reaches no other step.
 type objects struct {
 	self, other func() (map[string]any, error)
 }
@@ -88,7 +95,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 	switch {
 	case spec.Delete != nil:
 		at := begin("delete", spec.Delete.Path)
-		if _, err := sjson.Delete("{}", string(s.Query)); s.Query != "" {
+		if _, err := sjson.Delete("{}", strings.ReplaceAll(string(s.Query), ".#.", ".")); s.Query != "" {
 			faults.Check(at.Child("path"), err)
 		}
 	case spec.Regex != nil:
@@ -173,7 +180,7 @@ func (m Mutation) Bind(listsOn func(target Target) []int) {
 		}
 		keys := rawKey.FindAllString(string(s.Query), -1)
 		for _, position := range listsOn(s.Target) {
-			m[i].lists = append(m[i].lists, Query(strings.Join(keys[min(position, len(keys)):], ".")))
+			m[i].afterLists = append(m[i].afterLists, Query(strings.Join(keys[min(position, len(keys)):], ".")))
 		}
 	}
 }
@@ -191,8 +198,12 @@ func (m Mutation) Apply(ctx context.Context, document, other string) (_ string, 
 func (s step) run(ctx context.Context, document, other string) (string, error) {
 	ctx, cancel := timed(ctx) // All items of a list share the time.
 	defer cancel()
-	from, rule := objects{decodeLater(document), decodeLater(other)}, s.rule
-	edited, err := s.Query.editEach(document, s.lists, func(holder string, field Query) (string, error) {
+	from, rule, runs := objects{decodeLater(document), decodeLater(other)}, s.rule, 0
+	edited, err := s.Query.editEach(document, s.afterLists, func(holder string, field Query) (string, error) {
+		if strings.Contains(string(s.Query), ".#.") && !field.Get(holder).Exists() { // That form never fills a field.
+			return holder, nil
+		}
+		runs++
 		applies, err := s.applies(ctx, field.Get(holder), from)
 		if err != nil {
 			rule = s.whenRule
@@ -202,6 +213,9 @@ func (s step) run(ctx context.Context, document, other string) (string, error) {
 		}
 		return s.apply(ctx, holder, field, from)
 	})
+	if errors.Is(err, failure.ErrTooSlow) && runs > manyItems {
+		err = errTooManyItems
+	}
 	if err == nil && s.Writes {
 		err = checkGrowth(len(edited))
 	}

@@ -77,7 +77,9 @@ func (q Query) Strings(document string) (values []string) {
 		return values
 	}
 	for _, item := range list.in(document).Array() {
-		values = append(values, rest.Strings(item.Raw)...)
+		if item.IsObject() { // Each level then uses up a key, however deep a tenant nests its lists.
+			values = append(values, rest.Strings(item.Raw)...)
+		}
 	}
 	return values
 }
@@ -90,16 +92,18 @@ func (q Query) in(document string) gjson.Result {
 	return q.Get(document)
 }
 
-// firstList splits the query at the first list that it passes without an index.
-// lists has the rest of the query at each place where the schema has a list, which a document may lack.
-func (q Query) firstList(document string, lists []Query) (list, rest Query, found bool) {
+// firstList splits the query at the first list that it passes without an index, or with a plain #.
+// afterLists has the rest of the query at each place where the schema has a list, which a document may lack.
+func (q Query) firstList(document string, afterLists []Query) (list, rest Query, found bool) {
 	value := gjson.Parse(document)
 	for _, span := range rawKey.FindAllStringIndex(string(q), -1) {
 		key, rest := string(q[span[0]:span[1]]), q[span[0]:]
 		switch {
+		case value.IsArray() && strings.HasPrefix(string(rest), "#.") && !strings.ContainsAny(string(rest), "|@"):
+			return q[:max(0, span[0]-1)], rest[len("#."):], true
 		case operator.MatchString(key):
 			return "", "", false
-		case !IsIndex(key) && (value.IsArray() || value.Type == gjson.Null && slices.Contains(lists, rest)):
+		case !IsIndex(key) && (value.IsArray() || value.Type == gjson.Null && slices.Contains(afterLists, rest)):
 			return q[:max(0, span[0]-1)], rest, true
 		}
 		value = value.Get(key)
@@ -110,9 +114,9 @@ func (q Query) firstList(document string, lists []Query) (list, rest Query, foun
 // editEach replaces each object that holds the query's field by what edit makes of it, given the path within it.
 // Unless the query passes through a list, that is only the document.
 func (q Query) editEach(
-	document string, lists []Query, edit func(holder string, field Query) (string, error),
+	document string, afterLists []Query, edit func(holder string, field Query) (string, error),
 ) (string, error) {
-	list, rest, through := q.firstList(document, lists)
+	list, rest, through := q.firstList(document, afterLists)
 	if !through {
 		return edit(document, q)
 	}
@@ -125,7 +129,7 @@ func (q Query) editEach(
 		var err error
 		edited[i] = item.Raw
 		if item.IsObject() || item.IsArray() {
-			edited[i], err = rest.editEach(item.Raw, lists, edit)
+			edited[i], err = rest.editEach(item.Raw, afterLists, edit)
 		}
 		size += len(edited[i])
 		if err := cmp.Or(err, checkGrowth(size)); err != nil {

@@ -77,8 +77,8 @@ func compileLocator(
 		at = at.Child("reference")
 		l.path, err = expr.CompileQuery(spec.Reference.Path)
 		faults.Check(at.Child("path"), err)
-		path, _ := l.path.Path()
-		l.readings = []reading{{at.Child("path"), path}}
+		path, whole := l.path.Path()
+		l.readings = []reading{{at.Child("path"), path, whole}}
 		l.regex = compileRegex(spec.Reference.Regex, at.Child("regex"), faults)
 	case spec.Selector != nil:
 		at = at.Child("selector")

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -96,18 +97,35 @@ func (p *Plan) checkPaths(faults *expr.Faults) {
 	}
 }
 
+// hint guesses what is wrong with a path that leads nowhere.
+func hint(path string) string {
+	switch {
+	case strings.Contains(path, "["):
+		return "; an index is written as in users.0.name"
+	case strings.Contains(path, "/"), strings.HasPrefix(path, "data."):
+		return `; a dot within a key is written as \.`
+	default:
+		return "; check the spelling"
+	}
+}
+
 func (r Rules) bind(schema *props, faults *expr.Faults) {
 	check := func(target expr.Target) []int {
 		path, whole := target.Query.Path()
 		found, lists := lookUp(schema, path)
-		switch {
+		searchesAt := slices.Index(path, "#")
+		switch query := string(target.Query); {
 		case found == nil && target.Writes:
-			faults.Warn(target.At, "the kind has no field %s, so what is written there is not sent", target.Query)
+			faults.Warn(target.At, "the kind has no field %s, so what is written there is not sent%s", query, hint(query))
 		case found == nil:
-			faults.Warn(target.At, "the kind has no field %s, so nothing is deleted; check the spelling", target.Query)
+			faults.Warn(target.At, "the kind has no field %s, so nothing is deleted%s", query, hint(query))
+		case itemOf(found) != nil && !whole && strings.Contains(query, ".*"):
+			faults.Warn(target.At, "* finds nothing in a list; leave it out to reach every item")
+		case strings.Contains(query, "#(") && len(lists) > 0 && slices.Max(lists) > searchesAt:
+			faults.Warn(target.At, "after a search, a path finds nothing in a list unless it has an index")
 		case whole && !takes(found, target.Type):
-			faults.Warn(target.At, "%s takes no %s, so objects will be refused; a cel step can write any type",
-				target.Query, target.Type)
+			faults.Warn(target.At, "%s takes no %s, so objects will be refused; write it with cel, as the schema's type",
+				query, target.Type)
 		}
 		return lists
 	}
@@ -125,6 +143,8 @@ func (r Rules) bind(schema *props, faults *expr.Faults) {
 type reading struct {
 	at   *field.Path
 	path object.Path
+	// isName is set if its value is taken as it is.
+	isName bool
 }
 
 // noteReadings takes nil for a template that has not compiled.
@@ -134,15 +154,18 @@ func (l *Locator) noteReadings(template *expr.Template, at *field.Path) {
 	}
 	for _, chain := range template.Reads {
 		if slices.Contains([]string{"Object", "LocalObject", "RemoteObject"}, chain[0]) {
-			l.readings = append(l.readings, reading{at, chain[1:]})
+			l.readings = append(l.readings, reading{at: at, path: chain[1:]})
 		}
 	}
 }
 
 func (l *Locator) checkPaths(primary *props, faults *expr.Faults) {
 	for _, read := range l.readings {
-		if found, _ := lookUp(primary, read.path); found == nil {
-			faults.Warn(read.at, "the kind has no field %s, so it names nothing; check the spelling", read.path)
+		switch found, _ := lookUp(primary, read.path); {
+		case found == nil:
+			faults.Warn(read.at, "the kind has no field %s, so it names nothing%s", read.path, hint(read.path.String()))
+		case read.isName && itemsOf(found).Type == "object":
+			faults.Warn(read.at, "%s is an object, not a name; add the field that has the name", read.path)
 		}
 	}
 }

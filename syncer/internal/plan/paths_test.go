@@ -25,6 +25,9 @@ func TestWarningsAboutPaths(t *testing.T) {
 		step(`{regex: {path: 'metadata.labels.a\.com/b'}}, {delete: {path: 'spec.limits.:1'}}`): "",
 		entry("object: {reference: {path: 'spec.users.#.name|@reverse'}}"):                      "",
 
+		step("{regex: {path: 'spec.users.*.role'}}"):               "finds nothing in a list",
+		step(`{regex: {path: 'spec.users.#(name=="a").keys.id'}}`): "after a search",
+		entry("object: {reference: {path: spec.users}}"):           "not a name",
 		step("{delete: {path: spec.users.rol}}"):                   "spec[0].delete.path: the kind has no field",
 		step("{regex: {path: metadata.labels.a.com/b}}"):           "no field metadata.labels.a.com/b",
 		step("{regex: {path: metadata.lables.a}}"):                 "no field metadata.lables.a",
@@ -35,7 +38,7 @@ func TestWarningsAboutPaths(t *testing.T) {
 		entry("object: {reference: {path: spec.users.nam}}"):                          "reference.path: the kind has no field",
 		entry("object: {template: {template: '{{ .Object.spec.nam }}-tls'}}"):         "no field spec.nam",
 		entry(named + "mutation: {spec: [{delete: {path: data.tls.key}}]}"):           "no field data.tls.key",
-		entry("object: {template: {template: a}, namespace: {reference: {path: b}}}"): "namespace.reference.path",
+		entry("object: {template: {template: a}, namespace: {reference: {path: b}}}"): "namespace.reference",
 	} {
 		p, faults := compile(t, club, spec)
 		if faults != "" {
@@ -58,6 +61,9 @@ func TestPathThroughAListMeansEveryItem(t *testing.T) {
 		{"regex: {path: spec.users.role, replacement: r}", "{size: 1}", "{spec:{size:1}}"},
 		{"regex: {path: spec.users.role, replacement: r}", "{users: []}", "{users:[]}"},
 		{"delete: {path: spec.free.grid.a}", "{free: {grid: [[{a: 1, b: 2}], 3]}}", "{grid:[[{b:2}],3]}"},
+		{"regex: {path: 'spec.users.#.role', pattern: ^a, replacement: A}", users, "role:Admin},{name:b}]"},
+		{"regex: {path: 'spec.users.#.role', replacement: r}", users, "role:r},{name:b}]"},
+		{"delete: {path: 'spec.users.#.keys'}", users, "[{name:a,role:admin},{name:b}]"},
 		{"when: value.x, delete: {path: spec.users.name}", users, "spec.mutation.spec[0].when"},
 	} {
 		p, _ := compile(t, club, "mutation: {spec: [{"+test.step+"}]}")

@@ -25,7 +25,7 @@ var ownershipKeys = []string{
 	"objectset.rio.cattle.io/", "fleet.cattle.io/", "pulumi.com/", "tanka.dev/", "instance.timoni.sh/", "kluctl.io/",
 	"werf.io/", "project.werf.io/", "kubecfg.ksonnet.io/", "qbec.io/", "skaffold.dev/", "pipecd.dev/",
 	"moniker.spinnaker.io/", "artifact.spinnaker.io/", "projectsveltos.io/", "apps.open-cluster-management.io/",
-	"app.oam.dev/", "kro.run/", "aws.cdk.eks/prune-",
+	"app.oam.dev/name", "app.oam.dev/component", "kro.run/", "aws.cdk.eks/prune-",
 }
 
 // keyFilter decides which labels, or which annotations, are copied.

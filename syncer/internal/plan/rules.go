@@ -169,7 +169,7 @@ func (r Rules) Version(source *object.Object) string {
 	if r.Mode != record.Follow {
 		return ""
 	}
-	// A release that withholds more keys thus corrects the copies that have them, and no others.
+	// A release that withholds more keys thus corrects the copies that have them.
 	inputs := append([]string{string(source.UID), source.Version, r.Digest}, r.withheld(source)...)
 	if r.into == object.ServiceSide && mayBeToken(source) { // A copy from a release that took tokens is not settled.
 		inputs = append(inputs, "token")

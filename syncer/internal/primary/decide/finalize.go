@@ -30,6 +30,8 @@ func (f *Facts) finalize() Step {
 		return Step{Action: Done, Wait: f.removalPending()}
 	case f.Copy == nil && !f.took(Search) && !f.Vacant():
 		return Step{Action: Search}
+	case f.misnamed() != nil && !f.Selected: // The other agent may well be running, and have this side of the filter.
+		return Step{Action: Done}
 	case f.misnamed() != nil:
 		return Step{Action: Done, Err: f.misnamed()}
 	case f.copyIsAnothers():

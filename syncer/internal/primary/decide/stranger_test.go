@@ -7,6 +7,7 @@ import (
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 func TestCopyUnderAnotherAgentsNameHoldsItsSourceBack(t *testing.T) {
@@ -14,9 +15,12 @@ func TestCopyUnderAnotherAgentsNameHoldsItsSourceBack(t *testing.T) {
 		adjust   func(*facts)
 		heldBack bool
 	}{
-		"living":              {func(*facts) {}, true},
-		"deleted":             {func(f *facts) { f.Source = edited(f.Source, deletedAt(now.Add(-time.Hour))) }, true},
-		"first held by us":    {func(f *facts) { f.HeldAt = now }, false},
+		"living":           {func(*facts) {}, true},
+		"deleted":          {func(f *facts) { f.Source = edited(f.Source, deletedAt(now.Add(-time.Hour))) }, true},
+		"first held by us": {func(f *facts) { f.HeldAt = now }, false},
+		"refused before a restart": {func(f *facts) {
+			f.Source = edited(f.Source, annotated(record.PlacedAnnotation, record.NeverPlaced))
+		}, false},
 		"whose copy was ours": {func(f *facts) { f.CopyLost = true }, false},
 	} {
 		f := &facts{
