@@ -42,7 +42,7 @@ func TestRenderJudgesAnObjectAsTheServersDo(t *testing.T) {
 		expectEqual(t, spec+": whether render refuses it", code != 0, want != "")
 		expectMatch(t, output, want)
 		if want == "" {
-			s.CopyOf(s.tenant, source).Expect("spec", gjson.Get(output[strings.Index(output, "{\n"):], "spec|@ugly").Raw)
+			s.CopyOf(s.tenant, source).Expect("spec", gjson.Get(output, "spec|@ugly").Raw)
 			expectAbsent(t, "the copy", output, "admin")
 		}
 	}

@@ -64,7 +64,7 @@ func (c *compiler) describe(ctx context.Context, kind schema.GroupKind) (*object
 		return nil, apiserver.ErrNoKind
 	}
 	if err := c.service.connect(); errors.Is(err, errNoCluster) {
-		return nil, fmt.Errorf("set --crd to a file or folder with the CRD of %s, or --kubeconfig for a cluster that has it", kind)
+		return nil, fmt.Errorf("set --crd to a path with the CRD of %s, or --kubeconfig for a cluster that has it", kind)
 	} else if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func TestMutations(t *testing.T) {
 		{`regex: {path: a, pattern: ., replacement: ` + strings.Repeat("x", 1000) + `}`,
 			`{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
 		{`cel: {path: a, expression: unknown}`, `{}`, "", "steps[0].cel.expression"},
-		{`delete: {path: "a.#.b"}`, `{}`, "", "steps[0].delete.path"},
+		{`delete: {path: "a.#(b==1).c"}`, `{}`, "", "steps[0].delete.path"},
 	} {
 		var step v1alpha1.MutationStep
 		if err := yaml.UnmarshalStrict([]byte(test.step), &step); err != nil {

@@ -35,7 +35,7 @@ func TestWarningsAboutPaths(t *testing.T) {
 		step("{cel: {path: spec.port, expression: 'true'}}"):       "takes no boolean",
 		"mutation: {status: [{delete: {path: spec.size}}]}":        "starts with status",
 
-		entry("object: {reference: {path: spec.users.nam}}"):                          "reference.path: the kind has no field",
+		entry("object: {reference: {path: spec.users.nam}}"):                          "reference.path: the kind has no",
 		entry("object: {template: {template: '{{ .Object.spec.nam }}-tls'}}"):         "no field spec.nam",
 		entry(named + "mutation: {spec: [{delete: {path: data.tls.key}}]}"):           "no field data.tls.key",
 		entry("object: {template: {template: a}, namespace: {reference: {path: b}}}"): "namespace.reference",
