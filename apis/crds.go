@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed crds/syncagent.kcp.io_publishedresources.yaml
 var PublishedResourceCRD string
+
+// TenantClusterCRD is the YAML of the TenantCluster CRD.
+//
+//go:embed crds/syncagent.kcp.io_tenantclusters.yaml
+var TenantClusterCRD string

@@ -3,19 +3,19 @@ package syncer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
+	"github.com/syncvisor/syncvisor/supervisor/lease"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
@@ -31,6 +31,9 @@ type agent struct {
 
 	service *apiserver.Server
 	tenancy tenancy.Tenancy
+	// clusters is nil unless plain clusters are served. clusterWriter is also nil in a dry run.
+	clusters      *cluster.Registry
+	clusterWriter *clusterWriter
 	// reserved tells the labels and annotations that are the tenancy's own.
 	reserved    record.Reserved
 	directory   *directory
@@ -43,9 +46,9 @@ type agent struct {
 	dryRun      *apiserver.DryRun
 }
 
-// setUp adds the agent's parts to a manager.
-func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Provider) (err error) {
-	a.tenancy, a.reserved, a.memory = provider, kcp.OwnsKey, memory.NewBudget()
+// setUp adds the agent's parts to a manager. provider is nil if there is no kcp.
+func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Provider) (err error) {
+	a.reserved, a.memory = kcp.OwnsKey, memory.NewBudget()
 	settings := apiserver.Settings{Index: record.Terms, Owner: record.TenantOf, DryRun: a.dryRun}
 	if a.service, err = apiserver.New(mgr.GetConfig(), mgr.GetHTTPClient(), settings); err != nil {
 		return err
@@ -54,7 +57,7 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 		return err
 	}
 	a.connections = map[object.Side]connection{
-		object.TenantSide:  {provider.Ready, provider.Pulse},
+
 		object.ServiceSide: {a.directory.ready, &apiserver.Pulse{Server: a.service, Resource: apiserver.CRDs, Name: ownCRD}},
 	}
 	a.supervisor, err = supervisor.New(supervisor.Options[*definition, *child]{
@@ -74,47 +77,24 @@ func (a *agent) setUp(ctx context.Context, mgr manager.Manager, provider *kcp.Pr
 	if a.metrics, err = newMetrics(a); err != nil {
 		return err
 	}
-	provider.Subscribe(a.recheckOnNews(provider.Ready, mgr.Elected()))
-
-	return errors.Join(
+	if provider != nil {
+		err = a.addKCP(mgr, provider)
+	}
+	if a.TenantClusters {
+		err = errors.Join(err, a.addClusters(mgr))
+	}
+	return errors.Join(err,
 		a.directory.notify(a.recheck),
-		mgr.Add(everywhere(provider.Start)),
+
 		mgr.Add(a.supervisor),
 		mgr.AddHealthzCheck("children", a.supervisor.Checker()),
 		mgr.AddReadyzCheck("service-cluster", a.connections[object.ServiceSide].check),
-		mgr.AddReadyzCheck("kcp", a.connections[object.TenantSide].check),
 	)
 }
 
 func (a *agent) enabled(part string) bool { return !slices.Contains(a.Disabled, part) }
 
 func (a *agent) recheck(name string) { a.supervisor.Recheck(client.ObjectKey{Name: name}) }
-
-// recheckOnNews returns a listener that retries the definitions which were
-// waiting for the tenancy. On a standby it also warms the endpoints that have appeared.
-func (a *agent) recheckOnNews(ready func() error, elected <-chan struct{}) func() {
-	var last string // Listeners are called from one goroutine.
-	return func() {
-		news := fmt.Sprint(ready() == nil)
-		for _, endpoint := range a.tenancy.Endpoints() {
-			news += endpoint.Server().URL
-		}
-		if news == last {
-			return
-		}
-		last = news
-		for key, status := range a.supervisor.Statuses() {
-			select {
-			case <-elected:
-				if status.PrepareErr == nil && status.State == supervisor.Running {
-					continue
-				}
-			default:
-			}
-			a.supervisor.Recheck(key)
-		}
-	}
-}
 
 // lastValid returns a definition as it was when it was last prepared.
 func lastValid(current *definition) (*definition, bool) {

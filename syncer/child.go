@@ -3,6 +3,7 @@ package syncer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -106,7 +107,7 @@ func (c *child) warmWatches(ctx context.Context) error {
 			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},
-		Service: a.service, Tenancy: a.tenancy, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
+		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
 		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision, Memory: a.memory, Demand: c.demand(),
 		Failures: func() []v1alpha1.ObjectFailure { return a.directory.status(c.definition.Name).Failures },
 	})
@@ -139,8 +140,9 @@ func (c *child) Prepare(ctx context.Context) error {
 }
 
 func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
-	provided := func(need plan.Need) bool { return c.agent.directory.provides(need.GroupResource) }
+	provided := func(need plan.Need) bool { return c.agent.directory.Provides(need.GroupResource) }
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
+	offer.Definition, offer.Plan = c.definition.Name, c.plan
 	offer.OthersNeed = func(need plan.Need) bool {
 		return slices.ContainsFunc(c.agent.directory.definitions(), func(other definition) bool {
 			return other.Name != c.definition.Name && plan.Asks(&other.Spec, need)
@@ -233,11 +235,28 @@ func (c *child) Close() {
 
 func (c *child) hasNoCopy() bool { return c.syncs && !c.dispatcher.HasCopies() }
 
+// confusableTenants warns of a clash that workspaces cannot have, since their names are all of one length.
+func (c *child) confusableTenants() []string {
+	if c.agent.clusters == nil || !c.plan.Naming.JoinsTenantText() {
+		return nil
+	}
+	shorter, longer := c.agent.clusters.Confusable()
+	if shorter == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("spec.naming.namespace: %s can choose a text that leads into a namespace of %s. "+
+		"Use a digest of .ClusterName, such as sha3short gives.", shorter, longer)}
+}
+
 // report may be called at any time after Run has been.
 func (c *child) report() *conditions.Child {
 	state := &conditions.Child{Publishes: c.publishes(), Syncs: c.syncs}
 	if c.syncs {
 		state.Sync = c.dispatcher.Health()
+		state.Sync.Warnings = append(state.Sync.Warnings, c.confusableTenants()...)
+	}
+	if c.agent.KCPKubeconfig == "" {
+		state.Sync.Bindings = nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -83,6 +84,13 @@ func (d *directory) status(name string) definitionStatus {
 	var def definition
 	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy)
 	return def.Status
+}
+
+// Labels implements [cluster.Definitions].
+func (d *directory) Labels(name string) (_ labels.Set, exists bool) {
+	var def definition
+	err := d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy)
+	return def.Labels, err == nil
 }
 
 // crdOf returns the outline of a kind's established CRD, or nil.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/supervisor"
@@ -30,6 +31,8 @@ var (
 	dryRunCounter    = gauge("syncvisor_dry_run_writes_total", "Distinct writes that a dry run would have made.")
 	childrenGauge    = gauge("syncvisor_children", "Definitions by the state of their child.", "state")
 	connectedGauge   = gauge("syncvisor_connected", "Whether a side's server was usable at the last check.", "side")
+
+	clustersGauge = gauge("syncvisor_tenant_clusters", "TenantClusters by state.", "state")
 
 	readyGauge       = definitionGauge("definition_ready", "Whether a definition's Ready condition is true.")
 	objectsGauge     = definitionGauge("objects", "A definition's objects by state.", "state")
@@ -84,6 +87,12 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	for side, connection := range m.agent.connections {
 		s.flag(connectedGauge, connection.usable(), string(side))
 	}
+	if writer := m.agent.clusterWriter; writer != nil {
+		for state, count := range ptr.Deref(writer.states.Load(), nil) {
+			s.set(clustersGauge, count, state)
+		}
+	}
+
 	definitions := m.agent.directory.definitions()
 	s.set(definitionsGauge, float64(len(definitions)))
 	for _, def := range definitions {

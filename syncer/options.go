@@ -1,5 +1,5 @@
 // Package syncer is the agent: it supervises a child for each PublishedResource,
-// which publishes the kind in kcp and copies the tenants' objects.
+// which publishes the kind and copies the tenants' objects.
 package syncer
 
 import (
@@ -28,6 +28,8 @@ type Options struct {
 	// KCPKubeconfig is a file whose server is the workspace of the endpoint slice. It is read again when it changes.
 	KCPKubeconfig string
 	EndpointSlice string
+	// TenantClusters serves the plain clusters that are registered in Namespace. KCPKubeconfig is then optional.
+	TenantClusters bool
 
 	// Namespace holds the lease. Together with Name it identifies the agent.
 	Namespace, Name string

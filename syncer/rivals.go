@@ -32,8 +32,8 @@ func (d *directory) contenders() (all []plan.Contender) {
 	return all
 }
 
-// provides reports whether a definition offers a resource, so that tenants need not grant it.
-func (d *directory) provides(resource schema.GroupResource) bool {
+// Provides reports whether a definition offers a resource, so that tenants need not grant it.
+func (d *directory) Provides(resource schema.GroupResource) bool {
 	return slices.ContainsFunc(d.contenders(), func(c plan.Contender) bool { return c.Offers(resource) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -33,48 +33,44 @@ const shutdownMargin = 5 * time.Second
 
 // Run runs the agent until ctx ends, and then drains every child. If the lease
 // is lost it returns an error at once, and the process must exit.
-func Run(ctx context.Context, options Options) error {
-	kcpConfig, err := apiserver.FollowKubeconfig(options.KCPKubeconfig)
-	if err != nil {
-		return fmt.Errorf("--kcp-kubeconfig: %w", err)
+func Run(ctx context.Context, options Options) (err error) {
+	var kcpConfig *rest.Config
+	if options.KCPKubeconfig != "" || !options.TenantClusters {
+		if kcpConfig, err = apiserver.FollowKubeconfig(options.KCPKubeconfig); err != nil {
+			return fmt.Errorf("--kcp-kubeconfig: %w", err)
+		}
+	}
+	if options.TenantClusters && (slices.Contains(options.Disabled, PartSchemas) || slices.Contains(options.Disabled, PartExport)) {
+		return errors.New("with --tenant-clusters the agent publishes, so --disabled-controllers takes only sync")
 	}
 	if options.LoadService != nil {
 		if options.Service, err = apiserver.Follow(options.LoadService); err != nil {
 			return fmt.Errorf("the service cluster's kubeconfig: %w", err)
 		}
 	}
-	service := rest.CopyConfig(options.Service)
-	var dryRun *apiserver.DryRun
-	if options.DryRun {
-		dryRun, options.Election = apiserver.NewDryRun(), nil
-		// A fence that never gets a lease stops any write that the dry run has missed.
-		service.Wrap(lease.NewFence(nil, 0).Wrap)
-		kcpConfig.Wrap(lease.NewFence(nil, 0).Wrap)
+	a := &agent{Options: options}
+	if a.DryRun {
+		a.dryRun, a.Election = apiserver.NewDryRun(), nil
 	}
-	managerOptions, err := options.forManager()
+	managerOptions, err := a.forManager()
 	if err != nil {
 		return err
 	}
-	for _, config := range []*rest.Config{service, kcpConfig} {
-		config.QPS = -1
-		if options.QPS > 0 {
-			config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)
-		}
-	}
-
-	mgr, err := lease.NewManager(service, managerOptions)
-	if err == nil {
-		var provider *kcp.Provider
-		if provider, err = kcp.New(mgr.Fenced(kcpConfig), options.EndpointSlice, options.Name, dryRun); err != nil {
+	var provider *kcp.Provider
+	mgr, err := lease.NewManager(a.restrain(a.Service), managerOptions)
+	if err == nil && kcpConfig != nil {
+		if provider, err = kcp.New(mgr.Fenced(a.restrain(kcpConfig)), a.EndpointSlice, a.Name, a.dryRun); err != nil {
 			return fmt.Errorf("--kcp-kubeconfig: %w", err)
 		}
-		err = (&agent{Options: options, dryRun: dryRun}).setUp(ctx, mgr, provider)
+	}
+	if err == nil {
+		err = a.setUp(ctx, mgr, provider)
 	}
 	if meta.IsNoMatchError(err) {
 		return errors.New("the service cluster has no PublishedResource CRD; install the chart, or apply apis/crds")
 	}
 	if err != nil {
-		return fmt.Errorf("set up against the service cluster at %s: %w", service.Host, err)
+		return fmt.Errorf("set up against the service cluster at %s: %w", a.Service.Host, err)
 	}
 	return mgr.Start(ctx)
 }

@@ -1,6 +1,9 @@
 # docs/reference.md describes every value.
 
-# Required: the APIExportEndpointSlice, and a Secret whose key "kubeconfig" reaches its workspace.
+# Serve the plain clusters that have a TenantCluster in the release's namespace.
+tenantClusters: false
+
+# To serve a kcp: the APIExportEndpointSlice, and a Secret whose key "kubeconfig" reaches its workspace.
 apiExportEndpointSliceName: ""
 kcpKubeconfig: ""
 

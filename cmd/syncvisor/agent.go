@@ -36,9 +36,9 @@ func newAgentCommand() *cobra.Command {
 	var flags agentFlags
 	command := &cobra.Command{
 		Use:   "syncvisor",
-		Short: "Offer a Kubernetes cluster's kinds to the tenants of a kcp",
+		Short: "Offer a Kubernetes cluster's kinds to other clusters, and to the workspaces of a kcp",
 		Long: "With no subcommand, syncvisor runs the agent: " +
-			"it publishes each PublishedResource in kcp and syncs the tenants' objects.",
+			"it publishes each PublishedResource and syncs the tenants' objects.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options, err := flags.complete()
@@ -67,10 +67,11 @@ func (f *agentFlags) register(set *pflag.FlagSet) {
 	o, e := &f.options, &f.election
 	set.SortFlags = false
 	text, period := set.StringVar, set.DurationVar
-	text(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice (required)")
-	text(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice (required)")
+	set.BoolVar(&o.TenantClusters, "tenant-clusters", false, "serve the TenantClusters in the agent's namespace")
+	text(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice")
+	text(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice, for kcp")
 	text(&o.Namespace, "namespace", "", "the agent's namespace in the service cluster, which holds its lease (required)")
-	text(&o.Name, "agent-name", "", "name that marks this agent's copies (default <slice>-syncagent)")
+	text(&o.Name, "agent-name", "", "name that marks this agent's copies (default <slice>-syncagent, or syncvisor)")
 	text(&f.kubeconfig, "kubeconfig", "",
 		"kubeconfig for the service cluster (default $KUBECONFIG, the pod's account, or ~/.kube/config)")
 	text(&f.hostOverride, "kubeconfig-host-override", "", "URL to use for the service cluster")
@@ -144,8 +145,10 @@ func (f *agentFlags) check() error {
 		broken bool
 		cure   string
 	}{
-		{o.KCPKubeconfig == "", "set --kcp-kubeconfig to a kubeconfig for the workspace of the APIExportEndpointSlice"},
-		{o.EndpointSlice == "", "set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
+		{o.KCPKubeconfig == "" && (o.EndpointSlice != "" || !o.TenantClusters),
+			"set --kcp-kubeconfig to a kubeconfig for the workspace of the APIExportEndpointSlice, " +
+				"or --tenant-clusters alone to serve only plain clusters"},
+		{o.EndpointSlice == "" && o.KCPKubeconfig != "", "set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
 		{len(validation.IsDNS1123Label(o.Namespace)) > 0, "set --namespace to the agent's namespace in the service cluster"},
 		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0,
 			"--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},

@@ -1,5 +1,5 @@
-// Package v1alpha1 holds the PublishedResource API. Its group and fields are
-// those of kcp's api-syncagent, so existing definitions apply unchanged.
+// Package v1alpha1 holds the PublishedResource and TenantCluster APIs. The group and the former's fields are those of
+// kcp's api-syncagent, so existing definitions apply unchanged.
 //
 // +kubebuilder:object:generate=true
 // +groupName=syncagent.kcp.io
@@ -16,7 +16,8 @@ var GroupVersion = schema.GroupVersion{Group: "syncagent.kcp.io", Version: "v1al
 
 // AddToScheme registers this package's types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &PublishedResource{}, &PublishedResourceList{})
+	scheme.AddKnownTypes(GroupVersion, &PublishedResource{}, &PublishedResourceList{},
+		&TenantCluster{}, &TenantClusterList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

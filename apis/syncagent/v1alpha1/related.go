@@ -51,12 +51,13 @@ type RelatedResource struct {
 
 // Side is one of the two places between which objects are copied.
 //
-// +kubebuilder:validation:Enum=service;kcp
+// +kubebuilder:validation:Enum=service;tenant;kcp
 type Side string
 
-// The two sides.
+// The two sides. SideKCP is the older spelling of SideTenant, and covers plain clusters too.
 const (
 	SideService Side = "service"
+	SideTenant  Side = "tenant"
 	SideKCP     Side = "kcp"
 )
 

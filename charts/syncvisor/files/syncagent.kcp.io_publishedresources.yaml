@@ -837,6 +837,7 @@ spec:
                       description: Origin is the side that holds the original.
                       enum:
                       - service
+                      - tenant
                       - kcp
                       type: string
                     projection:
@@ -1964,6 +1965,7 @@ spec:
                               description: Origin is the side that holds the original.
                               enum:
                               - service
+                              - tenant
                               - kcp
                               type: string
                             projection:

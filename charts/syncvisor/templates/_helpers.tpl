@@ -52,10 +52,13 @@ valueFrom:
 {{- end }}
 {{- end }}
 
-{{/* "" if the CRD is not installed, "foreign" if it is not this release's, and otherwise "kept" or "unprotected". */}}
+{{/*
+From a list of the context and a CRD's plural: "" if that is not installed, "foreign" if it is not this release's, and
+otherwise "kept" or "unprotected".
+*/}}
 {{- define "syncvisor.installedCRD" -}}
-{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "publishedresources.syncagent.kcp.io" }}
-{{- if include "syncvisor.owns" (list $ .) }}
+{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (print (last .) ".syncagent.kcp.io") }}
+{{- if include "syncvisor.owns" (list (first $) .) }}
 {{- eq (get .metadata.annotations "helm.sh/resource-policy") "keep" | ternary "kept" "unprotected" }}
 {{- else -}}
 foreign

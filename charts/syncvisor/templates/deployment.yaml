@@ -49,12 +49,15 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
+            {{- if .Values.kcpKubeconfig }}
             - --kcp-kubeconfig=/etc/syncvisor/kcp/kubeconfig
+            {{- end }}
             - --health-address=:8081
             - --metrics-address=:8085
             {{- $flags := dict
               "namespace" (include "syncvisor.namespace" .)
               "apiexportendpointslice-ref" .Values.apiExportEndpointSliceName
+              "tenant-clusters" .Values.tenantClusters
               "agent-name" (include "syncvisor.agentName" .)
               "enable-leader-election" .Values.enableLeaderElection
               "drain-timeout" (printf "%ds" (int .Values.drainTimeoutSeconds))
@@ -90,7 +93,9 @@ spec:
           securityContext: {{- toYaml .Values.securityContext.agent | nindent 12 }}
           volumeMounts:
             # With a subPath, a rotated kubeconfig would never arrive.
+            {{- if .Values.kcpKubeconfig }}
             - {name: kcp-kubeconfig, mountPath: /etc/syncvisor/kcp, readOnly: true}
+            {{- end }}
             {{- if .Values.kubeconfig }}
             - {name: service-kubeconfig, mountPath: /etc/syncvisor/service, readOnly: true}
             {{- end }}
@@ -98,8 +103,10 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
+        {{- with .Values.kcpKubeconfig }}
         - name: kcp-kubeconfig
-          secret: {secretName: {{ quote .Values.kcpKubeconfig }}}
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         {{- with .Values.kubeconfig }}
         - name: service-kubeconfig
           secret: {secretName: {{ quote . }}}

@@ -8,7 +8,8 @@
 {{- $metadata := set (include "syncvisor.metadata" . | fromYaml) "name" $name }}
 {{- /* The namespace keeps two releases with one name apart. */}}
 {{- $clusterName := printf "%s:%s" $namespace $name }}
-{{- $agent := include "syncvisor.agentName" . | default (printf "%s-syncagent" .Values.apiExportEndpointSliceName) }}
+{{- $slice := .Values.apiExportEndpointSliceName }}
+{{- $agent := include "syncvisor.agentName" . | default (empty $slice | ternary "syncvisor" (print $slice "-syncagent")) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -19,6 +20,10 @@ rules:
   - {apiGroups: [syncagent.kcp.io], resources: [publishedresources/status], verbs: [patch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, namespaces], verbs: [create]}
+  {{- if .Values.tenantClusters }}
+  # Its UID keeps the service cluster from becoming its own tenant.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  {{- end }}
   {{- if .Values.rbac.labelNamespaces }}
   - {apiGroups: [""], resources: [namespaces], verbs: {{ toJson $verbs.labelledNamespaces }} }
   {{- end }}
@@ -26,8 +31,8 @@ rules:
   - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ toJson $verbs.copies }} }
   {{- end }}
   {{- range .Values.rbac.related }}
-  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ eq .origin "kcp" | ternary $verbs.copies $verbs.originals | toJson }} }
-  {{- if and .syncStatus (eq .origin "kcp") }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ ne .origin "service" | ternary $verbs.copies $verbs.originals | toJson }} }
+  {{- if and .syncStatus (ne .origin "service") }}
   - {apiGroups: [{{ quote .group }}], resources: ["{{ .resource }}/status"], verbs: {{ toJson $verbs.statusOfCopies }} }
   {{- end }}
   {{- end }}
@@ -46,6 +51,13 @@ metadata: {{- toYaml $metadata | nindent 2 }}
 rules:
   # A copy without a record is merged by api-syncagent's state Secret, if it has one.
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  {{- if .Values.tenantClusters }}
+  - {apiGroups: [syncagent.kcp.io], resources: [tenantclusters], verbs: [get, list, watch, patch]}
+  - {apiGroups: [syncagent.kcp.io], resources: [tenantclusters/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+  # They keep the schemas that have been published.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch]}
+  {{- end }}
   {{- if .Values.enableLeaderElection }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - apiGroups: [coordination.k8s.io]

@@ -35,8 +35,12 @@ func (c *Cache) account(obj *object.Object) (tenant string, bytes int) {
 
 // afford adds an object to a tally, and drops its body if that would be past the budget.
 func (c *Cache) afford(held tally, obj *object.Object) *object.Object {
+	budget := bodyBudget
+	if c.Server.settings.Untrusted { // A few large objects must not use up what all of its caches may hold.
+		budget = textLimit / 16
+	}
 	switch tenant, bytes := c.account(obj); {
-	case held[tenant]+bytes > bodyBudget:
+	case held[tenant]+bytes > budget:
 		return obj.WithoutBody()
 	case bytes > 0:
 		held[tenant] += bytes
@@ -68,15 +72,30 @@ func (c *Cache) thin(obj *object.Object) *object.Object {
 }
 
 // listThinly never holds more than the cache would.
-func (c *Cache) listThinly(ctx context.Context, kind string) (objects []*object.Object, version string, err error) {
-	held, query := tally{}, c.query
-	query.largestPage = c.largestPage
-	version, err = c.Server.each(ctx, query, kind, func(obj *object.Object) {
+func (s *strand) listThinly(ctx context.Context, kind string) (objects []*object.Object, version string, err error) {
+	c, held, query := s.cache, tally{}, s.query
+	query.largestPage = s.largestPage
+	var added []*object.Object
+	defer func() {
+		for _, obj := range added {
+			c.load.add(obj, -1)
+		}
+	}()
+	version, err = c.Server.each(ctx, query, kind, func(obj *object.Object) error {
 		obj = c.afford(held, c.thin(obj))
-		if stored := c.Get(obj.Key); stored != nil && stored.JSON == obj.JSON {
+		switch stored := c.Get(obj.Key); {
+		case !s.covers(obj.Key):
+			return nil
+		case stored != nil && stored.JSON == obj.JSON:
 			obj = stored
+		case !c.Server.hasRoom(obj, nil):
+			return ErrTooMuch
+		default:
+			c.load.add(obj, 1)
+			added = append(added, obj)
 		}
 		objects = append(objects, obj)
+		return nil
 	})
 	return objects, version, err
 }
@@ -87,10 +106,11 @@ func (c *Cache) LoadBodies(ctx context.Context) error {
 	if c.query.MetadataOnly || len(lacking) <= fewBodies {
 		return nil
 	}
-	_, err := c.Server.each(ctx, c.query, c.Type().Kind, func(obj *object.Object) {
+	_, err := c.Server.each(ctx, c.query, c.Type().Kind, func(obj *object.Object) error {
 		if c.wanted(obj) {
 			c.remember(obj)
 		}
+		return nil
 	})
 	return err
 }

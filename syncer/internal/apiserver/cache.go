@@ -20,7 +20,7 @@ const (
 	byNamespace = "namespace"
 )
 
-// Cache mirrors one resource of a server through a single watch. The same
+// Cache mirrors one resource of a server through its watches. The same
 // store answers reads and wakes subscribers, and writes made through the cache
 // are visible in it at once.
 type Cache struct {
@@ -29,8 +29,8 @@ type Cache struct {
 	query Query
 	stop  context.CancelFunc
 	users int // guarded by the server's lock
-	// largestPage shrinks when lists time out. Only the reflector uses it.
-	largestPage int
+	// load also counts the objects of lists that are under way.
+	load load
 
 	objects toolscache.ThreadSafeStore
 
@@ -39,9 +39,8 @@ type Cache struct {
 	typ      object.Type
 	filled   bool
 	err      error
-	listed   chan struct{}        // closed once the first list has succeeded or failed
-	relist   context.CancelFunc   // ends the present list and watch
-	seen     string               // the version up to which the watch has delivered everything
+	listed   chan struct{} // closed once the first list has succeeded or failed
+	strands  []*strand
 	ahead    sets.Set[object.Key] // objects that were stored ahead of the watch
 	held     tally
 	handlers []*Handler
@@ -98,7 +97,9 @@ func (s *Server) Relist(resource schema.GroupResource) {
 	for query, cache := range s.caches {
 		if query.Resource.GroupResource() == resource {
 			cache.mu.Lock()
-			cache.relist()
+			for _, part := range cache.strands {
+				part.relist()
+			}
 			cache.mu.Unlock()
 		}
 	}
@@ -126,11 +127,12 @@ func newCache(server *Server, query Query) *Cache {
 			return server.settings.Index(item.(*object.Object)), nil
 		},
 	}
-	return &Cache{
+	cache := &Cache{
 		Server: server, query: query, objects: toolscache.NewThreadSafeStore(indexers, toolscache.Indices{}),
-		err: failure.ErrFilling, relist: func() {}, listed: make(chan struct{}), ahead: sets.New[object.Key](),
-		held: tally{},
+		err: failure.ErrFilling, listed: make(chan struct{}), ahead: sets.New[object.Key](), held: tally{},
 	}
+	cache.weave(query)
+	return cache
 }
 
 // editHandlers works on a copy, since the list is read outside the lock.

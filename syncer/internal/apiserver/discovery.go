@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -33,7 +34,7 @@ func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served
 		served = append(served, servedType{object.Type{
 			GroupVersionResource: version.WithResource(resource.Name), Kind: resource.Kind,
 			Namespaced: resource.Namespaced, HasStatus: has("status"),
-		}, resource.ShortNames, resource.Categories, has("scale")})
+		}, resource.ShortNames, resource.Categories, resource.Verbs, has("scale")})
 	}
 	return served, nil
 }
@@ -41,8 +42,8 @@ func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served
 type servedType struct {
 	object.Type
 
-	shortNames, categories []string
-	scales                 bool
+	shortNames, categories, verbs []string
+	scales                        bool
 }
 
 // Discover describes a resource. It fails with NotFound if that is not served.
@@ -72,4 +73,12 @@ func (s *Server) Versions(ctx context.Context, group string) (versions []string,
 		versions = append(versions, served.Version)
 	}
 	return versions, nil
+}
+
+// TakesNew reports whether objects of a resource can be created. They cannot while its CRD is being deleted.
+func (s *Server) TakesNew(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
+	served, err := s.types(ctx, resource.GroupVersion())
+	return slices.ContainsFunc(served, func(t servedType) bool {
+		return t.Resource == resource.Resource && slices.Contains(t.verbs, "create")
+	}), client.IgnoreNotFound(err)
 }

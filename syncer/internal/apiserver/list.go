@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -60,19 +61,42 @@ func withoutBodies(request *rest.Request, partialKind string) *rest.Request {
 }
 
 // List reads the current objects of a type, and returns the list's version.
-func (s *Server) List(ctx context.Context, query Query, kind string) ([]*object.Object, string, error) {
-	var objects []*object.Object
-	version, err := s.each(ctx, query, kind, func(obj *object.Object) { objects = append(objects, obj) })
+func (s *Server) List(ctx context.Context, query Query, kind string) (all []*object.Object, version string, _ error) {
+	parts, err := s.split(ctx, query)
+	for text := 0; err == nil && len(parts) > 0; parts = parts[1:] {
+		version, err = s.each(ctx, parts[0], kind, func(obj *object.Object) error {
+			all, text = append(all, obj), text+len(obj.JSON)
+			if s.settings.Untrusted && text > textLimit {
+				return ErrTooMuch
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	return objects, version, nil
+	return all, version, nil
+}
+
+// ListAnyVersion reads the metadata of a resource's objects, in the first version that serves it.
+func (s *Server) ListAnyVersion(
+	ctx context.Context, resource schema.GroupResource,
+) (served schema.GroupVersionResource, found []*object.Object, err error) {
+	versions, err := s.Versions(ctx, resource.Group)
+	for _, version := range versions {
+		served = resource.WithVersion(version)
+		found, _, err = s.List(ctx, Query{Resource: served, MetadataOnly: true}, "")
+		if !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return served, found, err
 }
 
 // each lists page by page, and decodes one object at a time, so that no large answer is ever held whole.
-func (s *Server) each(ctx context.Context, query Query, kind string, visit func(*object.Object)) (string, error) {
+func (s *Server) each(ctx context.Context, query Query, kind string, visit func(*object.Object) error) (string, error) {
 	var last metav1.ListMeta
-	most := cmp.Or(query.largestPage, largestPage)
+	most, listed := cmp.Or(query.largestPage, largestPage), 0
 	for limit := min(firstPage, most); ; {
 		request := s.query(query, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 		if last.Continue != "" {
@@ -81,15 +105,22 @@ func (s *Server) each(ctx context.Context, query Query, kind string, visit func(
 		items, bytes := 1, 1
 		page, err := readPage(ctx, request, func(item []byte) error {
 			items, bytes = items+1, bytes+len(item)
+			if s.settings.Untrusted && listed+items > objectLimit+1 {
+				return ErrTooMuch
+			}
 			if !gjson.GetBytes(item, "kind").Exists() { // The items of a built-in kind come without their type.
 				item = fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, query.Resource.GroupVersion(), kind, item[1:])
 			}
 			obj, err := s.parseItem(query, item)
-			if err == nil {
-				visit(obj)
+			if err != nil {
+				return err
 			}
-			return err
+			return visit(obj)
 		})
+		listed += max(items-1, leastPage) // Empty pages must not go on for ever either.
+		if err == nil && s.settings.Untrusted && page.Continue != "" && listed > objectLimit {
+			err = ErrTooMuch
+		}
 		if err != nil {
 			return "", fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
 		}
@@ -109,7 +140,10 @@ func readPage(ctx context.Context, request *rest.Request, visit func(item []byte
 		return metav1.ListMeta{}, err
 	}
 	defer func() { _ = stream.Close() }()
-	return decodeList(json.NewDecoder(stream), visit)
+	return decodeList(json.NewDecoder(stream), func(item []byte) error {
+		nextItem(stream)
+		return visit(item)
+	})
 }
 
 func (s *Server) parseItem(query Query, text []byte) (*object.Object, error) {

@@ -22,6 +22,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -47,10 +48,28 @@ func (p *pacer) after(attempt, wasted time.Duration) time.Duration {
 	return max(p.backoff.Step(), p.rest)
 }
 
-// run feeds the cache from client-go's reflector until ctx ends.
+// run feeds the cache until ctx ends.
 func (c *Cache) run(ctx context.Context) {
-	requests := Unbroken(&toolscache.ListWatch{ListWithContextFunc: c.list, WatchFuncWithContext: c.watch})
-	reflector := toolscache.NewReflectorWithOptions(plainLists{requests}, nil, feed{c}, toolscache.ReflectorOptions{
+	for backoff := watchBackoff; ; {
+		parts, err := c.Server.split(ctx, c.query)
+		if err == nil {
+			for _, s := range c.weave(parts...) {
+				go s.run(ctx)
+			}
+			return
+		}
+		c.strands[0].fail(ctx, cmp.Or(c.Server.vet(ctx, c.query), err)) // Only this goroutine replaces the strands.
+		if !Sleep(ctx, backoff.Step()) {
+			return
+		}
+	}
+}
+
+// run feeds the strand from client-go's reflector until ctx ends.
+func (s *strand) run(ctx context.Context) {
+	c := s.cache
+	requests := Unbroken(&toolscache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch})
+	reflector := toolscache.NewReflectorWithOptions(plainLists{requests}, nil, feed{s}, toolscache.ReflectorOptions{
 		Name: c.query.Resource.GroupResource().String(), Backoff: new(watchBackoff),
 	})
 	pace := pacer{backoff: watchBackoff}
@@ -58,12 +77,12 @@ func (c *Cache) run(ctx context.Context) {
 		began := time.Now()
 		round, end := context.WithCancel(ctx)
 		c.mu.Lock()
-		c.relist = end
+		s.relist = end
 		c.mu.Unlock()
 		err := reflector.ListAndWatchWithContext(round)
 		failed, listing := errors.AsType[failedList](err)
 		if err != nil && (listing || !apierrors.IsResourceExpired(err)) {
-			c.fail(round, cmp.Or(errors.Unwrap(err), err)) // The reflector's own words add nothing.
+			s.fail(round, cmp.Or(errors.Unwrap(err), err)) // The reflector's own words add nothing.
 		}
 		end()
 		if !Sleep(ctx, pace.after(time.Since(began), failed.took)) {
@@ -72,8 +91,8 @@ func (c *Cache) run(ctx context.Context) {
 	}
 }
 
-func (c *Cache) fail(ctx context.Context, err error) {
-	if ctx.Err() == nil && c.setState(err) {
+func (s *strand) fail(ctx context.Context, err error) {
+	if ctx.Err() == nil && s.setState(err) {
 		level := 0
 		if apierrors.IsNotFound(err) {
 			level = 1
@@ -96,17 +115,21 @@ type failedList struct {
 func (e failedList) Unwrap() error { return e.error }
 
 // list ignores the options: every list is whole and current.
-func (c *Cache) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func (s *strand) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	c := s.cache
+	if err := c.Server.vet(ctx, s.query); err != nil {
+		return nil, err
+	}
 	typ, err := c.Server.Discover(ctx, c.query.Resource)
 	if err != nil {
 		return nil, err
 	}
-	c.beginList()
+	s.beginList()
 	began := time.Now()
-	objects, version, err := c.listThinly(ctx, typ.Kind)
+	objects, version, err := s.listThinly(ctx, typ.Kind)
 	if err != nil {
 		if time.Since(began) > slowList { // A page may have met objects far larger than the one before.
-			c.largestPage = max(cmp.Or(c.largestPage, largestPage)/8, leastPage)
+			s.largestPage = max(cmp.Or(s.largestPage, largestPage)/8, leastPage)
 		}
 		return nil, failedList{err, time.Since(began)}
 	}
@@ -121,42 +144,42 @@ func (c *Cache) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object,
 	return list, nil
 }
 
-func (c *Cache) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	stream, err := c.Server.query(c.query, "PartialObjectMetadata").
+func (s *strand) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	stream, err := s.cache.Server.query(s.query, "PartialObjectMetadata").
 		Param("watch", "true").
 		Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", options.ResourceVersion).
 		Param("timeoutSeconds", strconv.FormatInt(ptr.Deref(options.TimeoutSeconds, 0), 10)).
 		Stream(ctx)
 	if err != nil {
-		err = fmt.Errorf("watch %s: %w", c.query.Resource.GroupResource(), err)
-		c.fail(ctx, err) // The reflector retries some errors without returning.
+		err = fmt.Errorf("watch %s: %w", s.query.Resource.GroupResource(), err)
+		s.fail(ctx, err) // The reflector retries some errors without returning.
 		return nil, err
 	}
-	c.setState(nil)
+	s.setState(nil)
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
-	return watch.NewStreamWatcher(&eventDecoder{c, stream, json.NewDecoder(stream)}, reporter), nil
+	return watch.NewStreamWatcher(&eventDecoder{s, stream, json.NewDecoder(stream)}, reporter), nil
 }
 
 // feed is the store that the reflector writes to.
-type feed struct{ cache *Cache }
+type feed struct{ *strand }
 
 func (f feed) Add(obj any) error { return f.Update(obj) }
 
 func (f feed) Update(obj any) error {
-	f.cache.observe(obj.(*item).obj)
+	f.observe(obj.(*item).obj)
 	return nil
 }
 
 func (f feed) Delete(obj any) error {
-	f.cache.observeDeletion(obj.(*item).obj)
+	f.observeDeletion(obj.(*item).obj)
 	return nil
 }
 
 func (f feed) Bookmark(version string) error {
 	f.cache.mu.Lock()
 	defer f.cache.mu.Unlock()
-	f.cache.seen = version
+	f.seen = version
 	return nil
 }
 
@@ -165,7 +188,7 @@ func (f feed) Replace(items []any, version string) error {
 	for i := range items {
 		objects[i] = items[i].(*item).obj
 	}
-	f.cache.replace(objects, version)
+	f.replace(objects, version)
 	return nil
 }
 
@@ -181,8 +204,8 @@ func (i *item) GetObjectMeta() metav1.Object {
 }
 
 type eventDecoder struct {
-	cache   *Cache
-	stream  io.Closer
+	*strand
+	stream  io.ReadCloser
 	decoder *json.Decoder
 }
 
@@ -194,11 +217,19 @@ func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	if err := d.decoder.Decode(&event); err != nil {
 		return "", nil, err
 	}
+	nextItem(d.stream)
 	if event.Type == watch.Error {
 		status := &metav1.Status{}
-		return event.Type, status, json.Unmarshal(event.Object, status)
+		err := json.Unmarshal(event.Object, status)
+		status.Message = failure.Shorten(status.Message, failure.MessageLimit)
+		return event.Type, status, err
 	}
-	obj, err := d.cache.Server.parseItem(d.cache.query, event.Object)
+	c := d.cache
+	obj, err := c.Server.parseItem(d.query, event.Object)
+	stores := err == nil && (event.Type == watch.Added || event.Type == watch.Modified)
+	if stores && c.Server.settings.Untrusted && !c.Server.hasRoom(c.thin(obj), c.Get(obj.Key)) {
+		err = ErrTooMuch // The list that follows makes that the cache's state.
+	}
 	return event.Type, &item{obj}, err
 }
 

@@ -53,6 +53,19 @@ type Settings struct {
 	Owner func(*object.Object) string
 	// DryRun holds back every write.
 	DryRun *DryRun
+	// Namespaces are the only ones in which objects are listed, watched and created.
+	Namespaces []string
+	// Untrusted is set for a server that a tenant runs. Its answers are bounded and checked.
+	Untrusted bool
+	// Vet is asked before a cache lists a resource, as it does after each broken watch. Its error fails the list.
+	Vet func(ctx context.Context, resource schema.GroupResource) error
+}
+
+func (s *Server) vet(ctx context.Context, query Query) error {
+	if s.settings.Vet == nil {
+		return nil
+	}
+	return s.settings.Vet(ctx, query.Resource.GroupResource())
 }
 
 // Router knows how a server keeps its tenants apart.
@@ -73,6 +86,9 @@ func New(config *rest.Config, httpClient *http.Client, settings Settings) (*Serv
 		NegotiatedSerializer: serializer.NewCodecFactory(statuses).WithoutConversion(),
 	}
 	config.WarningHandlerWithContext = rest.NoWarnings{} // Warnings can quote the objects that were sent.
+	if settings.Untrusted {
+		httpClient = distrust(httpClient)
+	}
 	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
@@ -179,6 +195,11 @@ func (s *Server) parse(text []byte, err error) (*object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.settings.Untrusted {
+		if err := object.CheckStrict(text); err != nil {
+			return nil, fmt.Errorf("the server has sent an object that is unfit: %w", err)
+		}
+	}
 	obj, err := object.Parse(string(text))
 	if err == nil && s.settings.Tenants != nil {
 		obj.Tenant = strings.Clone(s.settings.Tenants.TenantOf(obj)) // It may be a part of the whole text.
@@ -207,6 +228,9 @@ func (s *Server) GetMetadata(
 func (s *Server) Create(
 	ctx context.Context, resource schema.GroupVersionResource, key object.Key, content any,
 ) (*object.Object, error) {
+	if !s.Reaches(key.Namespace) {
+		return nil, failure.Public("the namespace " + key.Namespace + " is not among those that the provider serves")
+	}
 	if dry := s.settings.DryRun; dry != nil && resource != accessReviews { // A review stores nothing.
 		return dry.create(ctx, resource, key, content)
 	}

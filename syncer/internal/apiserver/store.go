@@ -1,12 +1,11 @@
 package apiserver
 
 import (
-	"errors"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -45,12 +44,17 @@ func (c *Cache) change(edit func() []transition) {
 
 // store and drop need the lock.
 func (c *Cache) store(obj *object.Object) {
-	c.refund(c.Get(obj.Key))
-	c.objects.Update(obj.String(), c.afford(c.held, obj))
+	former := c.Get(obj.Key)
+	c.refund(former)
+	obj = c.afford(c.held, obj)
+	c.load.add(former, -1)
+	c.load.add(obj, 1)
+	c.objects.Update(obj.String(), obj)
 }
 
 func (c *Cache) drop(stored *object.Object) {
 	c.refund(stored)
+	c.load.add(stored, -1)
 	c.objects.Delete(stored.String())
 }
 
@@ -64,18 +68,23 @@ func (c *Cache) put(obj *object.Object) []transition {
 }
 
 // observe stores an object that the watch delivered.
-func (c *Cache) observe(obj *object.Object) {
+func (s *strand) observe(obj *object.Object) {
+	c := s.cache
 	obj = c.thin(obj)
 	c.change(func() []transition {
-		c.seen = obj.Version
+		s.seen = obj.Version
+		if !s.covers(obj.Key) {
+			return nil
+		}
 		delete(c.ahead, obj.Key)
 		return c.put(obj)
 	})
 }
 
-func (c *Cache) observeDeletion(obj *object.Object) {
+func (s *strand) observeDeletion(obj *object.Object) {
+	c := s.cache
 	c.change(func() []transition {
-		c.seen = obj.Version
+		s.seen = obj.Version
 		stored := c.Get(obj.Key)
 		if stored == nil || newer(stored.Version, obj.Version) {
 			return nil // A namesake has been created since.
@@ -92,6 +101,9 @@ func (c *Cache) remember(obj *object.Object) {
 	if c.query.MetadataOnly && !obj.Partial {
 		obj = obj.WithoutBody()
 	}
+	if !c.Server.hasRoom(obj, c.Get(obj.Key)) {
+		return
+	}
 	c.change(func() []transition {
 		stored := c.Get(obj.Key)
 		switch same := stored != nil && stored.Version == obj.Version; {
@@ -101,7 +113,7 @@ func (c *Cache) remember(obj *object.Object) {
 		case same && stored.Partial && !obj.Partial: // Whoever has asked for the body is likely to need it again.
 			c.store(obj)
 		}
-		if !newer(obj.Version, c.seen) {
+		if s := c.strandOf(obj.Key); s == nil || !newer(obj.Version, s.seen) {
 			return nil
 		}
 		c.ahead.Insert(obj.Key)
@@ -115,16 +127,16 @@ func sameContent(a, b *object.Object) bool {
 }
 
 // beginList forgets which objects are ahead, since the coming list covers every finished write.
-func (c *Cache) beginList() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.ahead)
+func (s *strand) beginList() {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	maps.DeleteFunc(s.cache.ahead, func(key object.Key, _ sets.Empty) bool { return s.covers(key) })
 }
 
 // replace takes a list as the truth, even one that is older than the cache, as
 // after a restore of etcd. Only writes that overtook the list are kept.
-func (c *Cache) replace(listed []*object.Object, version string) {
-	var first bool
+func (s *strand) replace(listed []*object.Object, version string) {
+	c, first := s.cache, false
 	c.change(func() (transitions []transition) {
 		overtook := func(stored *object.Object) bool { return c.ahead.Has(stored.Key) && newer(stored.Version, version) }
 		present := make(sets.Set[object.Key], len(listed))
@@ -136,41 +148,18 @@ func (c *Cache) replace(listed []*object.Object, version string) {
 			}
 		}
 		for _, stored := range c.All() {
-			if !present.Has(stored.Key) && !overtook(stored) {
+			if s.covers(stored.Key) && !present.Has(stored.Key) && !overtook(stored) {
 				c.drop(stored)
 				transitions = append(transitions, transition{before: stored})
 			}
 		}
-		c.seen, first = version, !c.filled
-		if first {
+		s.seen, first = version, !s.filled
+		if !c.filled {
 			return nil // The first filling is announced as a change of state.
 		}
 		return transitions
 	})
 	if first { // Later, only a working watch ends a failure.
-		c.setState(nil)
+		s.setState(nil)
 	}
-}
-
-// setState notes a failure, or with nil that the cache follows the server.
-// It reports whether that is news. Another cause of the same outage is no change of state.
-func (c *Cache) setState(err error) bool {
-	c.mu.Lock()
-	news := !failure.Same(c.err, err)
-	changed := (c.err == nil) != (err == nil) || errors.Is(c.err, failure.ErrFilling)
-	c.err, c.filled = err, c.filled || err == nil
-	select {
-	case <-c.listed:
-	default:
-		close(c.listed)
-	}
-	handlers := c.handlers
-	c.mu.Unlock()
-
-	for _, handler := range handlers {
-		if changed && handler.State != nil {
-			handler.State()
-		}
-	}
-	return news
 }

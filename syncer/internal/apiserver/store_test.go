@@ -27,7 +27,7 @@ func TestCacheNeverGoesBack(t *testing.T) {
 		"a list after a restore of the data": {"event 8, answer 9, begin 0, list 3", "3"},
 	} {
 		cache := newCache(&Server{}, Query{})
-		cache.replace(nil, "1")
+		cache.strands[0].replace(nil, "1")
 		for step := range strings.SplitSeq(test.steps, ", ") {
 			var (
 				kind    string
@@ -35,9 +35,9 @@ func TestCacheNeverGoesBack(t *testing.T) {
 			)
 			_, _ = fmt.Sscan(step, &kind, &version)
 			map[string]func(*object.Object){
-				"event": cache.observe, "deletion": cache.observeDeletion, "answer": cache.remember,
-				"begin": func(*object.Object) { cache.beginList() },
-				"list":  func(o *object.Object) { cache.replace([]*object.Object{o}, o.Version) },
+				"event": cache.strands[0].observe, "deletion": cache.strands[0].observeDeletion, "answer": cache.remember,
+				"begin": func(*object.Object) { cache.strands[0].beginList() },
+				"list":  func(o *object.Object) { cache.strands[0].replace([]*object.Object{o}, o.Version) },
 			}[kind](versioned(t, version))
 		}
 		got := "none"
@@ -52,7 +52,7 @@ func TestCacheNeverGoesBack(t *testing.T) {
 
 func TestCachedSecretHoldsNoValue(t *testing.T) {
 	cache := newCache(&Server{}, Query{MetadataOnly: true})
-	cache.replace(nil, "1")
+	cache.strands[0].replace(nil, "1")
 	secret, err := object.Parse(`{"data":{"k.1":"hunter2"},"metadata":{"name":"a","resourceVersion":"2",
 		"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"hunter2"},
 		"managedFields":[{"manager":"syncvisor","fieldsV1":{"f:data":{"f:k.1":{}}}}]}}`)
@@ -83,14 +83,14 @@ func TestTruncatedListIsAnError(t *testing.T) {
 func TestSparseCacheHoldsOnlyWantedBodiesWithinEachBudget(t *testing.T) {
 	cache := newCache(&Server{}, Query{Sparse: true})
 	cache.handlers = []*Handler{{Wants: func(obj *object.Object) bool { return obj.Name != "unused" }}}
-	cache.replace(nil, "1")
+	cache.strands[0].replace(nil, "1")
 	version := 1
 	holds := func(tenant, name string, size int) bool {
 		version++
 		obj, _ := object.Parse(fmt.Sprintf(`{"metadata":{"name":%q,"resourceVersion":"%d"},"data":"%s"}`,
 			name, version, strings.Repeat("x", size)))
 		obj.Tenant = tenant
-		cache.observe(obj)
+		cache.strands[0].observe(obj)
 		return !cache.Get(obj.Key).Partial
 	}
 	const half = bodyBudget / 2

@@ -116,20 +116,31 @@ func (c *Cache) Search(ctx context.Context, selector string) error {
 // the horizon was made, such as the last ones of another leader. Until then,
 // decisions that depend on those writes must ask the server.
 type Horizon struct {
-	cache   *Cache
-	version string
+	cache    *Cache
+	versions map[*strand]string
 }
 
 // Horizon asks the server how far the cache has to get to be current as of now.
 func (c *Cache) Horizon(ctx context.Context) (Horizon, error) {
-	var answer metav1.PartialObjectMetadataList
-	query := c.query
-	query.MetadataOnly = true
-	request := c.Server.query(query, "PartialObjectMetadataList").Param("limit", "1")
-	if err := c.Server.read(ctx, request, &answer); err != nil {
-		return Horizon{}, fmt.Errorf("list %s: %w", query.Resource.GroupResource(), err)
+	c.mu.Lock()
+	strands := c.strands
+	c.mu.Unlock()
+
+	horizon, failures := Horizon{c, map[*strand]string{}}, []error{}
+	for _, s := range strands {
+		var answer metav1.PartialObjectMetadataList
+		query := s.query
+		query.MetadataOnly = true
+		request := c.Server.query(query, "PartialObjectMetadataList").Param("limit", "1")
+		if err := c.Server.read(ctx, request, &answer); err != nil {
+			failures = append(failures, err)
+		}
+		horizon.versions[s] = answer.ResourceVersion // Without one, the horizon is never passed.
 	}
-	return Horizon{cache: c, version: answer.ResourceVersion}, nil
+	if len(failures) == len(strands) {
+		return Horizon{}, fmt.Errorf("list %s: %w", c.query.Resource.GroupResource(), failures[0])
+	}
+	return horizon, nil
 }
 
 // Passed reports whether the cache is known to have caught up. Any event on
@@ -137,6 +148,10 @@ func (c *Cache) Horizon(ctx context.Context) (Horizon, error) {
 func (h Horizon) Passed() bool {
 	h.cache.mu.Lock()
 	defer h.cache.mu.Unlock()
-	order, err := resourceversion.CompareResourceVersion(h.cache.seen, h.version)
-	return err == nil && order >= 0
+	for s, version := range h.versions {
+		if order, err := resourceversion.CompareResourceVersion(s.seen, version); err != nil || order < 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -18,7 +18,9 @@ import (
 
 // All returns the subcommands.
 func All() []*cobra.Command {
-	commands := []*cobra.Command{newValidate(), newRender(), newStatus(), newRelease(), newOrphans(), newMigrate()}
+	commands := []*cobra.Command{
+		newValidate(), newRender(), newStatus(), newJoin(), newRegister(), newRelease(), newOrphans(), newMigrate(),
+	}
 	for _, command := range commands {
 		command.PreRun = func(*cobra.Command, []string) { // Whatever matters comes back as an error.
 			klog.SetLoggerWithOptions(logr.Discard(), klog.ContextualLogger(true))
@@ -69,12 +71,16 @@ func (f *format) print(command *cobra.Command, value any, text func(w io.Writer)
 func row(w io.Writer, cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) {
-				return ' '
-			}
-			return r
-		}, fmt.Sprint(cell))
+		texts[i] = printable(fmt.Sprint(cell))
 	}
 	_, _ = fmt.Fprintln(w, strings.Join(texts, "\t")) // Flushing the table reports the error.
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
 }

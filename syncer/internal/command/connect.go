@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -33,8 +32,13 @@ func ServiceConfig(path, context string) (*rest.Config, error) {
 	return config, failure.Wrap(err, "--kubeconfig")
 }
 
-// AgentName returns the name that was given, or the default for an endpoint slice.
-func AgentName(name, slice string) string { return cmp.Or(name, slice+"-syncagent") }
+// AgentName returns the name that was given, or the default for an endpoint slice, or for none.
+func AgentName(name, slice string) string {
+	if slice == "" {
+		return cmp.Or(name, "syncvisor")
+	}
+	return cmp.Or(name, slice+"-syncagent")
+}
 
 // service is the connection to the service cluster.
 type service struct {
@@ -108,40 +112,4 @@ func (s *service) plan(ctx context.Context, def *definition) (*plan.Plan, error)
 	}
 	compiled, faults := plan.Compile(&inForce, source, kcp.OwnsKey)
 	return compiled, failure.Wrap(faults.ToAggregate(), "%s is invalid", def.Name)
-}
-
-// agent is the connection to both sides, under the flags that the agent itself has.
-type agent struct {
-	service
-
-	kcpKubeconfig, slice, namespace, name string
-	tenancy                               *kcp.Provider
-}
-
-func (a *agent) register(command *cobra.Command) {
-	a.service.register(command)
-	a.registerSelector(command)
-	flags := command.Flags()
-	flags.StringVar(&a.kcpKubeconfig, "kcp-kubeconfig", "", "the agent's kubeconfig for kcp (required)")
-	flags.StringVar(&a.slice, "apiexportendpointslice-ref", "", "the agent's APIExportEndpointSlice (required)")
-	flags.StringVarP(&a.namespace, "namespace", "n", "", "the agent's namespace")
-	flags.StringVar(&a.name, "agent-name", "", "the agent's name (default <slice>-syncagent)")
-}
-
-func (a *agent) connect(ctx context.Context) error {
-	if a.kcpKubeconfig == "" || a.slice == "" {
-		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref as they are set for the agent")
-	}
-	a.name = AgentName(a.name, a.slice)
-	config, err := apiserver.FollowKubeconfig(a.kcpKubeconfig)
-	if err == nil {
-		config.QPS = -1
-		a.tenancy, err = kcp.New(config, a.slice, a.name, nil)
-	}
-	if err != nil {
-		return fmt.Errorf("--kcp-kubeconfig: %w", err)
-	}
-	go func() { _ = a.tenancy.Start(ctx) }() // It cannot fail, and ends with the command.
-	served, err := a.tenancy.Served(ctx, schema.GroupResource{})
-	return cmp.Or(err, served.Outage, a.service.connect())
 }

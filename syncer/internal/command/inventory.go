@@ -1,9 +1,12 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -25,6 +28,10 @@ type inventory struct {
 	copies   []linkedCopy
 	sources  map[object.Key]located
 	related  []relatedCopy
+	// shown holds the plain clusters whose sources have been listed. skipped says why the copies of some tenants are
+	// left out.
+	shown   map[string]*apiserver.Server
+	skipped map[string]error
 }
 
 // A linkedCopy is one of the agent's copies. Its record has no Source until it has been taken over.
@@ -44,30 +51,16 @@ func (i inventory) exists(source object.Key) bool { return i.sources[source].Obj
 
 func (i inventory) empty() bool { return len(i.copies)+len(i.related) == 0 }
 
-// inventory fails if there are copies, and some of their sources could be out of sight.
-// With orphansOnly it reads only metadata, the related copies too, and no sources if there are no copies.
+// inventory fails if workspaces have copies, and some of their sources could be out of sight. With orphansOnly it reads
+// only metadata, the related copies too, and no sources if there are no copies.
 func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool) (found inventory, err error) {
-	found.plan, err = a.plan(ctx, def)
-	if err != nil {
+	if found, err = a.emptyInventory(ctx, def); err != nil {
 		return found, err
 	}
-	served, err := a.tenancy.Served(ctx, found.plan.Tenant.GroupResource())
-	if err != nil {
-		return found, err
-	}
-	_, theirs, err := served.Last(ctx, def, found.plan.Tenant.GroupResource())
-	if err != nil {
-		return found, err
-	}
-	if theirs != nil {
-		found.plan = found.plan.Succeeding(theirs).Serving(theirs)
-	}
-	found.current, found.identity = served.Revision == found.plan.Publication.Revision, served.Identity
-	found.keeper = record.NewKeeper(a.namespace, a.name, served.TenancyID, found.plan.Tenant.GroupResource())
 
 	// A source exists before its copy, and that before its related copies, so in this order nothing new looks orphaned.
 	if orphansOnly {
-		if found.related, err = a.relatedCopies(ctx, found); err != nil {
+		if err := a.findRelated(ctx, def, &found); err != nil {
 			return found, fmt.Errorf("%s: %w", def.Name, err)
 		}
 	}
@@ -81,21 +74,90 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 	if err != nil || orphansOnly && found.empty() {
 		return found, err
 	}
-	query.Resource, found.sources = found.plan.Tenant.GroupVersionResource, map[object.Key]located{}
-	endpoints := a.tenancy.Endpoints()
-	complete := len(endpoints) > 0
-	for _, endpoint := range endpoints {
-		sources, _, err := endpoint.Server().List(ctx, query, found.plan.Tenant.Kind)
+
+	query.Resource = found.plan.Tenant.GroupVersionResource
+	a.listClusters(ctx, def, query, &found)
+	found.keep(func(tenant string) bool {
+		switch {
+		case a.covers(tenant), a.tenant != "":
+		case object.IsCluster(tenant):
+			found.skipped["clusters"] = errors.New("the copies of plain clusters; add --tenant-clusters")
+		default:
+			found.skipped["workspaces"] = errors.New("the copies of workspaces; add the agent's flags for kcp")
+		}
+		return a.covers(tenant) && found.skipped[tenant] == nil
+	})
+	return found, failure.Wrap(a.listWorkspaces(ctx, query, &found), "%s: cannot tell which sources exist", def.Name)
+}
+
+func (a *agent) emptyInventory(ctx context.Context, def *definition) (found inventory, err error) {
+	found.sources, found.shown, found.skipped = map[object.Key]located{}, map[string]*apiserver.Server{}, map[string]error{}
+	tenancyID := record.RegistryID(a.namespace)
+	if a.kcp == nil {
+		found.plan, _, err = a.offered(ctx, def)
+	} else if found.plan, err = a.plan(ctx, def); err == nil {
+		tenancyID, err = a.followExport(ctx, def, &found)
+	}
+	if err == nil {
+		found.keeper = record.NewKeeper(a.namespace, a.name, tenancyID, found.plan.Tenant.GroupResource())
+	}
+	return found, err
+}
+
+func (a *agent) followExport(ctx context.Context, def *definition, found *inventory) (tenancyID string, _ error) {
+	served, err := a.kcp.Served(ctx, found.plan.Tenant.GroupResource())
+	if err != nil {
+		return "", err
+	}
+	_, theirs, err := served.Last(ctx, def, found.plan.Tenant.GroupResource())
+	if theirs != nil {
+		found.plan = found.plan.Succeeding(theirs).Serving(theirs)
+	}
+	found.current, found.identity = served.Revision == found.plan.Publication.Revision, served.Identity
+	return served.TenancyID, err
+}
+
+// keep drops the copies of all but some tenants.
+func (i *inventory) keep(kept func(tenant string) bool) {
+	i.copies = slices.DeleteFunc(i.copies, func(c linkedCopy) bool { return !kept(c.Source.Tenant) })
+	i.related = slices.DeleteFunc(i.related, func(c relatedCopy) bool { return !kept(cmp.Or(c.Tenant, record.TenantOf(c.Object))) })
+}
+
+func (i *inventory) addSources(sources []*object.Object, at *apiserver.Server) {
+	for _, source := range sources {
+		i.sources[source.Key] = located{source, at}
+	}
+}
+
+func (a *agent) listClusters(ctx context.Context, def *definition, query apiserver.Query, found *inventory) {
+	wanted := func(c plainCluster) bool { return c.syncs(def) }
+	maps.Copy(found.skipped, a.eachCluster(ctx, wanted,
+		func(ctx context.Context, c plainCluster, server *apiserver.Server) (func(), error) {
+			sources, _, err := server.List(ctx, query, found.plan.Tenant.Kind)
+			if apierrors.IsNotFound(err) { // Its copies are out of sight.
+				return func() {}, nil
+			}
+			return func() {
+				found.addSources(sources, server)
+				found.shown[c.Tenant()] = server
+			}, failure.Wrap(err, "cannot tell which sources exist")
+		}))
+}
+
+func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
+	complete := len(a.shards()) > 0
+	for _, shard := range a.shards() {
+		sources, _, err := shard.List(ctx, query, found.plan.Tenant.Kind)
 		if err != nil && !apierrors.IsNotFound(err) {
-			return found, fmt.Errorf("%s: cannot tell which sources exist: %s: %w", def.Name, endpoint.Server().URL, err)
+			return fmt.Errorf("%s: %w", shard.URL, err)
 		}
 		complete = complete && err == nil
-		for _, source := range sources {
-			found.sources[source.Key] = located{source, endpoint.Server()}
-		}
+		found.addSources(sources, shard)
 	}
-	if !complete && !found.empty() {
-		err = errors.New("the kind is not served at every endpoint, or there is none")
+	theirs := inventory{copies: slices.Clone(found.copies), related: slices.Clone(found.related)}
+	theirs.keep(func(tenant string) bool { return !object.IsCluster(tenant) })
+	if !complete && !theirs.empty() {
+		return errors.New("the kind is not served at every endpoint, or there is none")
 	}
-	return found, failure.Wrap(err, "%s: cannot tell which sources exist", def.Name)
+	return nil
 }

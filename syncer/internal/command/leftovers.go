@@ -20,29 +20,43 @@ type relatedCopy struct {
 	resource object.Resource
 }
 
-// relatedCopies reads no bodies. It passes over a kind that is not served, which has no objects.
-func (a *agent) relatedCopies(ctx context.Context, of inventory) (found []relatedCopy, _ error) {
-	for _, resource := range of.plan.Destinations() {
-		servers := []*apiserver.Server{a.Server}
-		if resource.Side == object.TenantSide {
-			servers = nil
-			for _, endpoint := range a.tenancy.Endpoints() {
-				servers = append(servers, endpoint.Server())
+// findRelated reads no bodies.
+func (a *agent) findRelated(ctx context.Context, def *definition, found *inventory) error {
+	list := func(ctx context.Context, side object.Side, server *apiserver.Server) (keep func(), _ error) {
+		var copies []relatedCopy
+		for _, resource := range found.plan.Destinations() {
+			if resource.Side != side {
+				continue
 			}
-		}
-		for _, server := range servers {
 			all, _, err := server.List(ctx, apiserver.Query{Resource: resource.GroupVersionResource, MetadataOnly: true}, "")
-			if err != nil && !apierrors.IsNotFound(err) {
+			if err != nil && !apierrors.IsNotFound(err) { // A kind that is not served has no objects.
 				return nil, fmt.Errorf("%s: %w", server.URL, err)
 			}
 			for _, candidate := range all {
-				if _, ours := of.keeper.Related(candidate); ours {
-					found = append(found, relatedCopy{located{candidate, server}, resource})
+				if _, ours := found.keeper.Related(candidate); ours {
+					copies = append(copies, relatedCopy{located{candidate, server}, resource})
 				}
 			}
 		}
+		return func() { found.related = append(found.related, copies...) }, nil
 	}
-	return found, nil
+
+	for _, server := range append(a.shards(), a.Server) {
+		side := object.TenantSide
+		if server == a.Server {
+			side = object.ServiceSide
+		}
+		keep, err := list(ctx, side, server)
+		if err != nil {
+			return err
+		}
+		keep()
+	}
+	found.skipped = a.eachCluster(ctx, func(c plainCluster) bool { return c.syncs(def) },
+		func(ctx context.Context, _ plainCluster, server *apiserver.Server) (func(), error) {
+			return list(ctx, object.TenantSide, server)
+		})
+	return nil
 }
 
 // leftovers returns the related copies that no primary uses, and no policy keeps.

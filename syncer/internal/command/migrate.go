@@ -79,6 +79,9 @@ func (m *migration) run(command *cobra.Command) error {
 	if m.namespace == "" {
 		return errors.New("set --namespace to the agent's namespace, where the state Secrets are")
 	}
+	if m.kcpKubeconfig == "" || m.slice == "" { // api-syncagent serves no plain clusters.
+		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref as they are set for the agent")
+	}
 	if err := m.connect(ctx); err != nil {
 		return err
 	}

@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
@@ -23,7 +26,7 @@ type orphan struct {
 	Definition string `json:"definition"`
 	Copy       string `json:"copy"`
 	Source     string `json:"source"`
-	// Bound is false if no endpoint shows the workspace: it is gone, or its shard is missing from the slice.
+	// Bound is false if nothing shows the source's place: its tenant is gone or not served, or its shard is missing.
 	Bound bool `json:"bound"`
 	// RetainedAt is set if the copy was kept on purpose.
 	RetainedAt string `json:"retainedAt,omitempty"`
@@ -34,6 +37,8 @@ type orphan struct {
 
 	at       located
 	resource schema.GroupVersionResource
+	// left is set if its tenant's TenantCluster has been deleted.
+	left bool
 	// shared is set for a related copy that another definition uses.
 	shared bool
 	// ambiguous is set for a copy without a record, if two definitions publish its kind.
@@ -71,8 +76,9 @@ func newOrphans() *cobra.Command {
 		return nil
 	})
 	flags.BoolVarP(&h.confirmed, "yes", "y", false, "do not ask")
-	flags.BoolVar(&h.unbound, "include-unbound", false, "also delete those whose whole workspace is out of sight")
+	flags.BoolVar(&h.unbound, "include-unbound", false, "also delete those whose whole tenant is out of sight")
 	h.agent.register(command)
+	h.registerTenants(command)
 	h.writer.register(command)
 	h.output.register(command)
 	return command
@@ -134,6 +140,12 @@ func (h *orphanHunt) spares(o orphan) string {
 		return "its definition retains copies; it has no time of deletion, so only --older-than 0s selects it"
 	case o.formerExport && !h.unbound:
 		return "the APIExport has been made anew, which can hide its source; if that is really gone, add --include-unbound"
+	case o.left && h.tenant == "":
+		return "its cluster has left, and its source may still exist; to delete it all the same, name the cluster with --tenant"
+	case o.left:
+		return ""
+	case !o.Bound && !h.unbound && object.IsCluster(o.Source):
+		return "its source's place is no longer served; if the source is really gone, add --include-unbound"
 	case !o.Bound && !h.unbound:
 		return "no endpoint shows its workspace; if that is really gone, add --include-unbound"
 	}
@@ -143,12 +155,15 @@ func (h *orphanHunt) spares(o orphan) string {
 // confirm asks, and returns those of the orphans that still are once the answer has come.
 func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orphan) ([]orphan, error) {
 	for _, o := range found {
-		command.PrintErrln(o.resource.GroupResource(), o.Copy)
+		command.PrintErrln(o.resource.GroupResource(), printable(o.Copy))
 	}
 	command.PrintErrf("Delete the copies above (%d), and the data that they stand for? Type yes: ", len(found))
 	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
 	if !strings.EqualFold(strings.TrimSpace(answer), "yes") {
 		return nil, errors.New("nothing was deleted")
+	}
+	if err := h.findClusters(command.Context()); err != nil {
+		return nil, err
 	}
 	still, err := h.find(command, names)
 	return slices.DeleteFunc(still, func(o orphan) bool {
@@ -170,7 +185,7 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 			return other.Name != def.Name && plan.KindOf(&other.Spec) == plan.KindOf(&def.Spec)
 		})
 		more, err := h.orphansOf(command, def, sharesKind)
-		if err != nil && (len(names) > 0 || errors.As(err, new(identityChanged))) {
+		if err != nil && (len(names) > 0 || errors.As(err, new(tenantOutOfReach)) || errors.As(err, new(identityChanged))) {
 			return nil, err
 		} else if err != nil {
 			command.PrintErrln("Skipping", err)
@@ -189,7 +204,10 @@ func (o orphan) retainedFor(age time.Duration) bool {
 	return time.Since(since) >= age
 }
 
-type identityChanged struct{ error }
+type (
+	identityChanged  struct{ error }
+	tenantOutOfReach struct{ error }
+)
 
 func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKind bool) (found []orphan, _ error) {
 	ctx := command.Context()
@@ -201,23 +219,45 @@ func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKi
 		}
 		command.PrintErrln(change)
 	}
+	if err := all.skipped[h.tenant]; err != nil {
+		return nil, tenantOutOfReach{err}
+	}
+	for _, name := range slices.Sorted(maps.Keys(all.skipped)) {
+		command.PrintErrf("Skipping for %s %v.\n", def.Name, all.skipped[name])
+	}
 	if err != nil || all.empty() {
 		return nil, err
 	}
-	tenants, err := h.tenancy.Tenants(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", def.Name, err)
+	tenants := sets.KeySet(all.shown)
+	if h.kcp != nil {
+		workspaces, err := h.kcp.Tenants(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", def.Name, err)
+		}
+		tenants = tenants.Union(workspaces)
 	}
+	left := func(tenant string) bool {
+		return h.clusters[tenant].Registration != nil && h.clusters[tenant].Leaving()
+	}
+	shows := func(source object.Key) bool {
+		server := all.shown[source.Tenant]
+		return tenants.Has(source.Tenant) && (server == nil || server.Reaches(source.Namespace))
+	}
+
 	for _, copied := range all.copies {
 		if link, orphaned := all.keeper.Orphaned(copied.Object, all.exists); orphaned {
 			found = append(found, orphan{
 				Definition: def.Name, Copy: copied.String(), Source: link.Source.String(),
-				Bound: tenants.Has(link.Source.Tenant), RetainedAt: copied.Annotation(record.RetainedAnnotation),
+				Bound: shows(link.Source), left: left(link.Source.Tenant), RetainedAt: copied.Annotation(record.RetainedAnnotation),
 				at: located{copied.Object, h.Server}, resource: all.plan.Service.GroupVersionResource,
 				ambiguous: sharesKind && link.Standing != record.Recorded, retains: all.plan.Retain,
-				formerExport: link.Standing == record.Recorded && link.Record.Owner.Export != all.keeper.Owner.Export,
+				formerExport: link.Standing == record.Recorded &&
+					link.Record.Owner.Export != all.keeper.In(link.Source.Tenant).Owner.Export,
 			})
 		}
+	}
+	if left(h.tenant) { // Nothing will use its related copies again.
+		tenants.Insert(h.tenant)
 	}
 	return append(found, all.leftovers(def.Name, tenants)...), nil
 }
@@ -227,16 +267,18 @@ func orphanTable(w io.Writer, found []orphan) {
 		row(w, "No orphans were found.")
 		return
 	}
-	row(w, "DEFINITION", "COPY", "SOURCE", "WORKSPACE", "RETAINED AT", "LEFT BECAUSE")
+	row(w, "DEFINITION", "COPY", "SOURCE", "TENANT", "RETAINED AT", "LEFT BECAUSE")
 	for _, o := range found {
-		workspace := "bound"
-		if !o.Bound {
-			workspace = "out of sight"
+		standing := "bound"
+		if o.left {
+			standing = "left"
+		} else if !o.Bound {
+			standing = "out of sight"
 		}
 		if o.Related != "" {
 			o.Copy = o.Related + " " + o.Copy
 		}
-		row(w, o.Definition, o.Copy, cmp.Or(o.Source, "unknown"), workspace, cmp.Or(o.RetainedAt, "-"),
+		row(w, o.Definition, o.Copy, cmp.Or(o.Source, "unknown"), standing, cmp.Or(o.RetainedAt, "-"),
 			cmp.Or(string(o.Reason), "-"))
 	}
 }

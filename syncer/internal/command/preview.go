@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
 	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -46,22 +47,22 @@ func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, 
 		document.SetName(prefix + "xxxxx")
 	}
 
-	served := kcp.AsServed(p.Publication)
-	dropped, faults, err := manifest.Admit(command.Context(), document.Object, served, document.GroupVersionKind().Version)
+	served := p.AsServed()
+	dropped, faults, err := admission.Create(command.Context(), document.Object, served, document.GroupVersionKind().Version)
 	for _, path := range dropped {
 		command.PrintErrln(finding{document.At(path), severityWarning, path,
 			"tenants have no such field, so kubectl refuses the object, and other clients lose the field"})
 	}
 	for _, fault := range faults {
 		command.PrintErrf("%s: %s\n", document.At(fault.Field), strings.TrimPrefix(fault.Error(), "<nil>: "))
-		err = fmt.Errorf("kcp would refuse the object; faults found: %d", len(faults))
+		err = fmt.Errorf("the tenant's server would refuse the object; faults found: %d", len(faults))
 	}
 	if err != nil {
 		return nil, err
 	}
 	if document.GroupVersionKind().Version != p.Tenant.Version { // It is read with the synced version's defaults.
 		document.SetGroupVersionKind(p.Tenant.GroupVersionKind())
-		_, _, _ = manifest.Admit(command.Context(), document.Object, served, p.Tenant.Version)
+		_, _, _ = admission.Create(command.Context(), document.Object, served, p.Tenant.Version)
 	}
 
 	source, err := object.Parse(string(object.Encode(document.Object)))
@@ -78,7 +79,9 @@ func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]a
 		return nil, err
 	}
 	tenant := plan.TenantNames{ClusterName: source.Tenant}
-	if p.TenantPaths {
+	if p.TenantPaths && object.IsCluster(source.Tenant) {
+		tenant.ClusterPath = source.Tenant
+	} else if p.TenantPaths {
 		tenant.ClusterPath = r.tenant.ClusterPath
 	}
 	if !p.Sync {
@@ -109,7 +112,7 @@ func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]a
 	if p.BuiltIn { // Its defaults and rules are in the API server's code.
 		return write.Content, nil
 	}
-	_, faults, err := manifest.Admit(ctx, write.Content, result.source, p.Service.Version)
+	_, faults, err := admission.Create(ctx, write.Content, result.source, p.Service.Version)
 	if len(faults) > 0 {
 		err = fmt.Errorf("the service cluster would refuse the copy: %w", faults.ToAggregate())
 	}

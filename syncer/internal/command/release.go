@@ -3,7 +3,9 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,44 +19,77 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
 )
+
+// A release takes off the holds of some published resources.
+type release struct {
+	agent
+	retired []schema.GroupResource
+}
 
 func newRelease() *cobra.Command {
 	var (
-		a      agent
+		r      release
 		w      writer
 		output format
 	)
 	command := &cobra.Command{
-		Use:   "release NAME",
-		Short: "Remove the finalizers of a retired definition from tenants' objects",
-		Long: "NAME is a definition that has been deleted or has sync switched off, " +
-			"or its published resource as plural.group. Nothing is deleted.",
-		Args: cobra.ExactArgs(1),
+		Use:   "release [NAME]",
+		Short: "Remove the finalizers of a retired definition from tenants' objects, or all from a cluster that has left",
+		Long: "NAME is a definition that has been deleted or has sync switched off, or its published resource as " +
+			"plural.group. With --tenant, the definition may also be one that no longer syncs with that cluster, " +
+			"and NAME may be left out. Nothing is deleted.",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, names []string) error {
-			ctx := command.Context()
-			if err := a.connect(ctx); err != nil {
+			ctx, name := command.Context(), strings.Join(names, "")
+			if name == "" && r.tenant == "" {
+				return errors.New("name a definition, or with --tenant a cluster that has left")
+			}
+			if err := r.connect(ctx); err != nil {
 				return err
 			}
-			jobs, err := a.releases(ctx, names[0])
+			jobs, unreached, err := r.jobs(ctx, name)
 			if err != nil {
 				return err
 			}
-			return w.perform(command, &output, "released", jobs)
+			return errors.Join(append(unreached, w.perform(command, &output, "released", jobs))...)
 		},
 	}
-	a.register(command)
+	r.register(command)
+	r.registerTenants(command)
 	w.register(command)
 	output.register(command)
 	return command
 }
 
-// retired returns the resources that a name stands for, and fails while any definition syncs one of them.
-func (a *agent) retired(ctx context.Context, name string) (retired, reachable []schema.GroupResource, _ error) {
-	all, err := a.definitions(ctx, "")
-	reachable, named, tenancyErr := a.tenancy.Resources(ctx, name)
+// resources returns those that have been published, or that kcp lets the agent reach, and those of them that were
+// published for a definition.
+func (r *release) resources(ctx context.Context, name string) (reachable, named []schema.GroupResource, err error) {
+	if r.kcp != nil {
+		reachable, named, err = r.kcp.Resources(ctx, name)
+	}
+	if err != nil || !r.servesClusters {
+		return reachable, named, err
+	}
+	published, err := cluster.Published(ctx, r.Server, r.namespace)
+	for resource, definition := range published {
+		if !slices.Contains(reachable, resource) {
+			reachable = append(reachable, resource)
+		}
+		if definition == name || name == "" {
+			named = append(named, resource)
+		}
+	}
+	return reachable, named, err
+}
+
+// retire finds the resources that a name stands for, and fails while any definition syncs one of them.
+func (r *release) retire(ctx context.Context, name string) (reachable []schema.GroupResource, _ error) {
+	all, err := r.definitions(ctx, "")
+	reachable, named, tenancyErr := r.resources(ctx, name)
 	if err := cmp.Or(err, tenancyErr); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	named = append(named, schema.ParseGroupResource(name))
 	for _, def := range all {
@@ -62,79 +97,97 @@ func (a *agent) retired(ctx context.Context, name string) (retired, reachable []
 			named = append(named, plan.ResourceOf(def.Status.ResourceSchemaName))
 		}
 	}
-	retired = slices.DeleteFunc(slices.Clone(reachable), func(resource schema.GroupResource) bool {
+	r.retired = slices.DeleteFunc(slices.Clone(reachable), func(resource schema.GroupResource) bool {
 		return resource.Group == "" || !slices.Contains(named, resource)
 	})
 
 	for _, def := range all {
 		off := def.Spec.Synchronization != nil && !def.Spec.Synchronization.Enabled &&
 			!meta.IsStatusConditionTrue(def.Status.Conditions, v1alpha1.ConditionSyncing)
-		if !off && (def.Name == name || slices.Contains(retired, a.resourceOf(ctx, def))) {
-			return nil, nil, fmt.Errorf("the PublishedResource %s still syncs; "+
+		off = off || object.IsCluster(r.tenant) && !r.clusters[r.tenant].syncs(def)
+		if !off && (def.Name == name || slices.Contains(r.retired, r.resourceOf(ctx, def))) {
+			return nil, fmt.Errorf("the PublishedResource %s still syncs; "+
 				"delete it, or set synchronization.enabled to false and wait for Syncing=False", def.Name)
 		}
 	}
-	if len(retired) == 0 {
-		return nil, nil, fmt.Errorf("the APIExport has no resource that %s stands for; name it as plural.group", name)
+	if len(r.retired) == 0 {
+		return nil, fmt.Errorf("tenants are offered no resource that %s stands for; name it as plural.group", name)
 	}
-	return retired, reachable, nil
+	return reachable, nil
 }
 
 // resourceOf also covers a definition that syncs a kind which others have published.
-func (a *agent) resourceOf(ctx context.Context, def *definition) schema.GroupResource {
+func (r *release) resourceOf(ctx context.Context, def *definition) schema.GroupResource {
 	if def.Status.ResourceSchemaName == "" {
-		if p, err := a.plan(ctx, def); err == nil {
+		if p, err := r.plan(ctx, def); err == nil {
 			return p.Tenant.GroupResource()
 		}
 	}
 	return plan.ResourceOf(def.Status.ResourceSchemaName)
 }
 
-// releases finds the holds on the retired resources' own objects, and on the originals that they used.
-func (a *agent) releases(ctx context.Context, name string) (jobs []job, _ error) {
-	retired, reachable, err := a.retired(ctx, name)
-	if err != nil {
-		return nil, err
+// jobs also returns why some clusters could not be searched.
+func (r *release) jobs(ctx context.Context, name string) (jobs []job, unreached []error, _ error) {
+	switch only := r.clusters[r.tenant]; {
+	case object.IsCluster(r.tenant) && only.Registration == nil:
+		return nil, nil, fmt.Errorf("the namespace %s has no TenantCluster for %s, so its cluster is out of reach",
+			r.namespace, r.tenant)
+	case name == "" && (only.Registration == nil || !only.Leaving()):
+		return nil, nil, fmt.Errorf("%s has not left; delete its TenantCluster first, or name a definition", r.tenant)
 	}
-	reachable = slices.DeleteFunc(reachable, func(r schema.GroupResource) bool { return r.Resource == "events" })
-	for _, resource := range reachable {
-		release := func(obj *object.Object) object.Change {
+	reachable, err := r.retire(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	for _, shard := range r.shards() {
+		more, err := r.search(ctx, ctx, shard, reachable)
+		if err != nil {
+			return nil, nil, err
+		}
+		jobs = append(jobs, more...)
+	}
+	served := func(c plainCluster) bool { return len(c.Status.Resources.Tenant) > 0 }
+	failed := r.eachCluster(ctx, served, func(brief context.Context, c plainCluster, at *apiserver.Server) (func(), error) {
+		var resources []schema.GroupResource
+		for _, resource := range c.Status.Resources.Tenant {
+			resources = append(resources, schema.ParseGroupResource(resource))
+		}
+		more, err := r.search(brief, ctx, at, resources)
+		return func() { jobs = append(jobs, more...) }, err
+	})
+	slices.SortFunc(jobs, func(a, b job) int { return strings.Compare(a.name, b.name) })
+	return jobs, slices.Collect(maps.Values(failed)), nil
+}
+
+// search finds the holds on the retired resources' own objects, and on the originals that they used.
+func (r *release) search(
+	listing, writing context.Context, server *apiserver.Server, resources []schema.GroupResource,
+) (jobs []job, _ error) {
+	for _, resource := range resources {
+		if resource.Resource == "events" {
+			continue
+		}
+		change := func(obj *object.Object) object.Change {
 			holds := record.HoldsOn(obj, record.Primary)
-			for _, holder := range retired {
+			for _, holder := range r.retired {
 				holds = holds.Without(holder.String())
 			}
-			if slices.Contains(retired, resource) {
+			if slices.Contains(r.retired, resource) {
 				holds = holds.Without(record.Primary)
 			}
 			return holds.Change(obj)
 		}
-		for _, endpoint := range a.tenancy.Endpoints() {
-			served, found, err := listAnyVersion(ctx, endpoint.Server(), resource)
-			if err != nil && !apierrors.IsNotFound(err) { // An endpoint need not serve what none of its tenants has.
-				return nil, err
-			}
-			for _, obj := range found {
-				if !release(obj).Empty() && slices.Contains(obj.Finalizers(), record.Finalizer) {
-					do := func() error { return rewrite(ctx, endpoint.Server(), served, obj.Key, release) }
-					jobs = append(jobs, job{resource.String() + " " + obj.String(), do})
-				}
+		served, found, err := server.ListAnyVersion(listing, resource)
+		if err != nil && !apierrors.IsNotFound(err) { // An endpoint need not serve what none of its tenants has.
+			return nil, err
+		}
+		for _, obj := range found {
+			if r.covers(obj.Tenant) && !change(obj).Empty() && slices.Contains(obj.Finalizers(), record.Finalizer) {
+				do := func() error { return rewrite(writing, server, served, obj.Key, change) }
+				jobs = append(jobs, job{resource.String() + " " + obj.String(), do})
 			}
 		}
 	}
-	slices.SortFunc(jobs, func(a, b job) int { return strings.Compare(a.name, b.name) })
 	return jobs, nil
-}
-
-func listAnyVersion(
-	ctx context.Context, server *apiserver.Server, resource schema.GroupResource,
-) (served schema.GroupVersionResource, found []*object.Object, err error) {
-	versions, err := server.Versions(ctx, resource.Group)
-	for _, version := range versions {
-		served = resource.WithVersion(version)
-		found, _, err = server.List(ctx, apiserver.Query{Resource: served, MetadataOnly: true}, "")
-		if !apierrors.IsNotFound(err) {
-			break
-		}
-	}
-	return served, found, err
 }

@@ -48,7 +48,7 @@ func newRender() *cobra.Command {
 	flags.BoolVar(&r.rights, "rbac", false, "print the ClusterRole that the agent needs for this definition")
 	flags.StringVar(&r.agent, "agent-name", "syncvisor", "the agent's name, for its marks")
 	flags.StringVar(&r.tenant.ClusterName, "cluster-name", "",
-		"the tenant's logical cluster, for --object (default from the object, or a sample)")
+		"the tenant's logical cluster or cluster-NAME, for --object (default from the object, or a sample)")
 	flags.StringVar(&r.tenant.ClusterPath, "cluster-path", "root:tenant", "the tenant's workspace path, for --object")
 	command.MarkFlagsMutuallyExclusive("ars", "object", "rbac")
 	command.MarkFlagsMutuallyExclusive("no-projection", "object", "rbac")
@@ -99,7 +99,7 @@ func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 	case r.schema:
 		return kcp.Schema(published, r.agent), nil
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(kcp.AsServed(published))
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(plan.AsServed(published.CRD))
 	delete(content, "status")
 	return content, err
 }

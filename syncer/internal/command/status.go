@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -23,8 +24,15 @@ import (
 )
 
 type overview struct {
-	Definitions []definitionStatus `json:"definitions"`
-	Agents      []leader           `json:"agents"`
+	Definitions    []definitionStatus `json:"definitions"`
+	Agents         []leader           `json:"agents"`
+	TenantClusters []clusterStatus    `json:"tenantClusters,omitempty"`
+}
+
+type clusterStatus struct {
+	Namespace                    string `json:"namespace"`
+	Name                         string `json:"name"`
+	v1alpha1.TenantClusterStatus `json:",inline"`
 }
 
 type definitionStatus struct {
@@ -73,6 +81,13 @@ func newStatus() *cobra.Command {
 			if state.Agents, err = leaders(command.Context(), s.Server, namespace); err != nil {
 				command.PrintErrln("Cannot tell who leads; try --namespace:", err)
 			}
+			clusters, err := s.tenantClusters(command.Context(), namespace)
+			if err != nil && !apierrors.IsNotFound(err) {
+				command.PrintErrln("Cannot list the TenantClusters; try --namespace:", err)
+			}
+			for _, c := range clusters {
+				state.TenantClusters = append(state.TenantClusters, clusterStatus{c.Namespace, c.Name, c.Status})
+			}
 			return output.print(command, state, func(w io.Writer) {
 				state.text(w)
 				if len(names) > 0 {
@@ -120,6 +135,18 @@ func (o overview) text(w io.Writer) {
 			def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
 			condition(v1alpha1.ConditionSyncing).Status, ready.Status, ready.Reason, def.Generation, def.RunningGeneration,
 		}, counts...)...)
+	}
+	if len(o.TenantClusters) > 0 {
+		row(w)
+		row(w, "TENANT CLUSTER", "READY", "SYNCED", "FAILING", "ORPHANS", "REASON", "CAUSE")
+	}
+	for _, c := range o.TenantClusters {
+		ready := cmp.Or(meta.FindStatusCondition(c.Conditions, v1alpha1.ConditionReady), &metav1.Condition{Status: "-", Reason: "-"})
+		counts, cause := cmp.Or(c.Objects, &v1alpha1.ObjectCounts{}), "-"
+		if ready.Status == metav1.ConditionFalse {
+			cause = ready.Message
+		}
+		row(w, c.Namespace+"/"+c.Name, ready.Status, counts.Synced, counts.Failing, counts.Orphans, ready.Reason, cause)
 	}
 	if len(o.Agents) > 0 {
 		row(w)

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
@@ -27,6 +29,8 @@ type compiler struct {
 
 	crdFiles []string
 	crds     catalogue
+	// registrations are the TenantClusters that have been read.
+	registrations []manifest.Document
 }
 
 func (c *compiler) register(command *cobra.Command) {
@@ -42,7 +46,9 @@ func (c *compiler) read(command *cobra.Command, files []string) (found []manifes
 		err = errors.Join(err, readErr, c.crds.add(documents, ""))
 		for _, document := range documents {
 			kind := document.GroupVersionKind()
-			if kind.Group == v1alpha1.GroupVersion.Group || kind.Kind == "PublishedResource" {
+			if kind.Group == v1alpha1.GroupVersion.Group && kind.Kind == "TenantCluster" {
+				c.registrations = append(c.registrations, document)
+			} else if kind.Group == v1alpha1.GroupVersion.Group || kind.Kind == "PublishedResource" {
 				found = append(found, document)
 			}
 		}
@@ -50,7 +56,7 @@ func (c *compiler) read(command *cobra.Command, files []string) (found []manifes
 	for _, path := range c.crdFiles {
 		err = errors.Join(err, c.crds.read(command, path))
 	}
-	if err == nil && len(found) == 0 {
+	if err == nil && len(found) == 0 && (len(c.registrations) == 0 || command.Name() != "validate") {
 		err = fmt.Errorf("there is no PublishedResource in %s", strings.Join(files, ", "))
 	}
 	return found, err
@@ -184,7 +190,10 @@ func newValidate() *cobra.Command {
 				for _, found := range findings {
 					row(w, found)
 				}
-				if faults == 0 && readErr == nil {
+				if faults == 0 && readErr == nil && len(c.registrations) > 0 {
+					row(w, fmt.Sprintf("TenantClusters that are valid: %d.", len(c.registrations)))
+				}
+				if faults == 0 && readErr == nil && len(documents) > 0 {
 					row(w, fmt.Sprintf("Definitions that are valid: %d.", len(documents)))
 				}
 			})
@@ -201,6 +210,9 @@ func newValidate() *cobra.Command {
 
 func (c *compiler) validate(ctx context.Context, documents []manifest.Document) ([]finding, error) {
 	findings, earlier := []finding{}, []plan.Contender{}
+	for _, document := range c.registrations {
+		findings = append(findings, checkRegistration(ctx, document)...)
+	}
 	for i, document := range documents {
 		result, err := c.compile(ctx, document)
 		if err != nil {
@@ -219,4 +231,19 @@ func (c *compiler) validate(ctx context.Context, documents []manifest.Document) 
 		earlier = append(earlier, contender)
 	}
 	return findings, nil
+}
+
+func checkRegistration(ctx context.Context, document manifest.Document) (findings []finding) {
+	for _, fault := range manifest.AdmitTenantCluster(ctx, document.Object) {
+		at := strings.Replace(fault.Field, "<nil>", "metadata.name", 1) // The one rule of the whole object is about that.
+		findings = append(findings, finding{document.At(at), severityError, at, cmp.Or(fault.Detail, fault.ErrorBody())})
+	}
+	var registration cluster.Registration
+	if len(findings) == 0 && document.Into(&registration) == nil {
+		if _, err := registration.Selector(); err != nil {
+			at, message, _ := strings.Cut(err.Error(), ": ")
+			findings = append(findings, finding{document.At(at), severityError, at, message})
+		}
+	}
+	return findings
 }

@@ -66,6 +66,20 @@ type Sync struct {
 	Warnings []string
 }
 
+// Absorb takes in the objects of a tenant that runs its own server, and nothing of how that server fares.
+func (s *Sync) Absorb(tenant Sync) {
+	sum, more := &s.Counts, tenant.Counts
+	*sum = v1alpha1.ObjectCounts{
+		Synced: sum.Synced + more.Synced, Failing: sum.Failing + more.Failing, Orphans: sum.Orphans + more.Orphans,
+		Retained: sum.Retained + more.Retained, Paused: sum.Paused + more.Paused, Missing: sum.Missing + more.Missing,
+		Waiting: sum.Waiting + more.Waiting,
+	}
+	s.Failures, s.Waiting = append(s.Failures, tenant.Failures...), append(s.Waiting, tenant.Waiting...)
+	s.Pending.merge(tenant.Pending)
+	s.Deleting.merge(tenant.Deleting)
+	s.Serving = s.Serving || tenant.Serving
+}
+
 // Failure is one source's failure.
 type Failure struct {
 	v1alpha1.ObjectFailure
@@ -82,9 +96,11 @@ type Pile struct {
 }
 
 // Add puts one more on the pile.
-func (p *Pile) Add(since time.Time) {
-	p.Count++
-	if p.Count == 1 || since.Before(p.Since) {
-		p.Since = since
+func (p *Pile) Add(since time.Time) { p.merge(Pile{1, since}) }
+
+func (p *Pile) merge(other Pile) {
+	if other.Count > 0 && (p.Count == 0 || other.Since.Before(p.Since)) {
+		p.Since = other.Since
 	}
+	p.Count += other.Count
 }

@@ -154,7 +154,7 @@ func (f Facts) published(before v1alpha1.PublishedResourceStatus) metav1.Conditi
 	case f.Child != nil && !f.Child.Publishes:
 		return holds(kind, v1alpha1.ReasonDisabled, "This agent does not write the APIExport.")
 	case f.Child != nil && f.Child.Schema != "":
-		return holds(kind, v1alpha1.ReasonPublished, fmt.Sprintf("The APIExport offers %s.", f.Child.Schema))
+		return holds(kind, v1alpha1.ReasonPublished, fmt.Sprintf("Tenants are offered %s.", f.Child.Schema))
 	case earlier != nil && earlier.Status == metav1.ConditionTrue:
 		return *earlier // Nothing is ever taken out of the export.
 	case f.ValidateErr != nil && f.Child == nil:
@@ -195,7 +195,7 @@ func (f Facts) syncing() metav1.Condition {
 		return fails(kind, v1alpha1.ReasonStarting, "The child is starting.")
 	case !f.Child.Sync.Serving:
 		return holds(kind, v1alpha1.ReasonNoTenants,
-			"No endpoint serves the kind yet. That is normal until a tenant binds the export.")
+			"No endpoint serves the kind yet. That is normal until a tenant binds the export, or joins.")
 	default:
 		return holds(kind, v1alpha1.ReasonSyncing,
 			fmt.Sprintf("Objects are synced by the rules of generation %d.", f.ChildGeneration))
@@ -221,7 +221,11 @@ func Urgent(before, after v1alpha1.PublishedResourceStatus) bool {
 		before.RunningGeneration != after.RunningGeneration ||
 		before.ResourceSchemaName != after.ResourceSchemaName || before.ExportIdentity != after.ExportIdentity ||
 		after.Listing != nil && !equality.Semantic.DeepEqual(before.Listing, after.Listing) ||
-		!slices.EqualFunc(before.Conditions, after.Conditions, func(a, b metav1.Condition) bool {
-			return a.Status == b.Status && a.Reason == b.Reason
-		})
+		!sameVerdicts(before.Conditions, after.Conditions)
+}
+
+func sameVerdicts(before, after []metav1.Condition) bool {
+	return slices.EqualFunc(before, after, func(a, b metav1.Condition) bool {
+		return a.Status == b.Status && a.Reason == b.Reason
+	})
 }

@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,6 +35,8 @@ type Config struct {
 
 	Service *apiserver.Server
 	Tenancy tenancy.Tenancy
+	// Definition is the name under which the tenancy knows the child.
+	Definition string
 	// Workers is the number of objects in flight.
 	Workers      int
 	Memory       *memory.Budget
@@ -60,6 +63,9 @@ type Dispatcher struct {
 
 	mu        sync.Mutex // guards the fields below
 	endpoints map[tenancy.Endpoint]*endpoint
+	unseen    sets.Set[string]
+	// started is when Run first followed the endpoints.
+	started time.Time
 	// homes holds where each tenant's sources are. That is one endpoint, unless the tenant is moving.
 	homes   map[string][]*endpoint
 	orphans orphanCount
@@ -114,7 +120,7 @@ func (d *Dispatcher) Warm(ctx context.Context, served bool) error {
 	}
 	d.copies = open(d.config.Service, d.copiesQuery())
 	d.syncer = primary.New(d.config.Config, d.copies)
-	endpoints := d.config.Tenancy.Endpoints()
+	endpoints := d.config.Tenancy.Endpoints(d.config.Definition)
 	for _, e := range endpoints {
 		if served {
 			open(e.Server(), d.sourcesQuery())
@@ -177,14 +183,17 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 
 func (d *Dispatcher) followEndpoints(work, intake context.Context, running *sync.WaitGroup) {
 	before, after := d.endpoints, map[tenancy.Endpoint]*endpoint{}
-	for _, listed := range d.config.Tenancy.Endpoints() {
+	unseen := d.config.Tenancy.Unseen(d.config.Definition)
+	for _, listed := range d.config.Tenancy.Endpoints(d.config.Definition) {
 		after[listed] = before[listed]
 		if before[listed] == nil {
 			after[listed] = d.newEndpoint(work, listed)
 		}
 	}
+	unseen = unseen.Union(d.config.Tenancy.Unseen(d.config.Definition)) // One may have been lost in between.
 	d.mu.Lock()
 	d.endpoints, d.orphans.stale = after, d.orphans.stale || !maps.Equal(before, after)
+	d.unseen, d.started = unseen, cmp.Or(d.started, time.Now())
 	d.mu.Unlock()
 
 	for listed, e := range before {
@@ -226,7 +235,7 @@ func (d *Dispatcher) sourceArrived(e *endpoint, tenant string) {
 	defer d.mu.Unlock()
 	d.addHome(tenant, e)
 	// A new source can only lower the number of orphans.
-	d.orphans.stale = d.orphans.stale || d.orphans.orphans+d.orphans.retained > 0
+	d.orphans.stale = d.orphans.stale || d.orphans.byRealm[realmOf(tenant)] != leftBehind{}
 }
 
 // addHome needs the lock.

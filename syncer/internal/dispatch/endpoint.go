@@ -21,6 +21,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
+// soleDrain is all that a drain waits for a server that a tenant runs, since every other tenant waits with it.
+const soleDrain = time.Second
+
 // An endpoint is one child's watches on one server with tenants. An idle one costs nothing else.
 type endpoint struct {
 	dispatcher  *Dispatcher
@@ -59,6 +62,8 @@ func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) 
 	return e
 }
 
+func (e *endpoint) realm() string { return e.site.Endpoint.Sole() }
+
 func (e *endpoint) url() string { return e.site.Endpoint.Server().URL }
 
 // run keeps checking every object until intake ends or the endpoint is abandoned. It then
@@ -68,6 +73,10 @@ func (e *endpoint) run(intake context.Context) {
 	intake, stop := context.WithCancel(intake)
 	context.AfterFunc(e.work, stop)
 	defer func() {
+		if e.realm() != "" {
+			defer time.AfterFunc(soleDrain, e.abandon).Stop()
+			defer d.sweeps.note(e.realm(), related.Leftovers{}, nil)
+		}
 		d.queue.close(&e.share)
 		e.site.Notices.Drain(e.work)
 		e.abandon()

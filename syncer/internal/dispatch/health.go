@@ -8,13 +8,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
-	"github.com/syncvisor/syncvisor/syncer/internal/object"
-	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -23,6 +22,8 @@ const (
 	settling = 10 * time.Second
 	// countPatience is how long status waits for the first pass over every source. One tenant's may hang.
 	countPatience = time.Minute
+	// solePatience is how long it waits for the counts of the tenants that run their own servers.
+	solePatience = 3 * time.Second
 )
 
 // A doubt is the time since which something has looked wrong, or zero.
@@ -42,7 +43,7 @@ func (d *Dispatcher) lasts(about *doubt, wrong bool) bool {
 // Health sums up the child's syncing, from memory.
 func (d *Dispatcher) Health() conditions.Sync {
 	d.mu.Lock()
-	started := d.endpoints != nil
+	started, awaited := d.endpoints != nil, time.Since(d.started) < solePatience
 	d.mu.Unlock()
 	health := conditions.Sync{Starting: !started, Counted: started}
 	if !started {
@@ -51,9 +52,9 @@ func (d *Dispatcher) Health() conditions.Sync {
 	_, err := d.copies.State()
 	health.Err = conditions.Because(v1alpha1.ReasonWatchFailed, cmp.Or(err,
 		failure.Wrap(d.config.Service.LockedOut(), "%s", d.config.Service.URL)))
-	endpoints := d.current()
+
 	var bindings tenancy.Bindings
-	for _, e := range endpoints {
+	for _, e := range d.realms()[""] {
 		here := e.site.Endpoint.Bindings(d.config.Demand)
 		e.addTo(&health, here)
 		bindings.Add(here)
@@ -65,6 +66,10 @@ func (d *Dispatcher) Health() conditions.Sync {
 		health.Err = cmp.Or(health.Err, conditions.Because(v1alpha1.ReasonNotServed, fmt.Errorf(
 			"no tenant can list %s: none of their bindings has it; see status.bindings", d.config.Demand.Resource)))
 	}
+	for _, tenant := range d.Tenants() {
+		health.Absorb(tenant)
+		health.Counted = health.Counted && (tenant.Counted || !awaited)
+	}
 	if health.Serving {
 		health.Warnings = append(health.Warnings, d.service.Outages()...)
 	}
@@ -73,8 +78,7 @@ func (d *Dispatcher) Health() conditions.Sync {
 			"Copies have vanished, and missingCopy holds them. The log names their sources, with the reason CopyMissing.")
 	}
 
-	health.Counts.Orphans, health.Counts.Retained = d.countOrphans(endpoints)
-	d.sweeps.addTo(&health)
+	d.addLeftovers(&health, "", d.countOrphans())
 	health.Backlog = d.queue.backlog()
 	slices.SortFunc(health.Failures, func(a, b conditions.Failure) int {
 		return cmp.Or(a.Since.Compare(b.Since.Time),
@@ -87,6 +91,32 @@ func (d *Dispatcher) Health() conditions.Sync {
 	slices.Sort(health.Warnings)
 	health.Warnings = slices.Compact(health.Warnings)
 	return health
+}
+
+// Tenants returns the health of each tenant that has a server of its own, or has had one and left copies behind.
+func (d *Dispatcher) Tenants() map[string]conditions.Sync {
+	d.mu.Lock()
+	started, tenants := d.endpoints != nil, d.unseen.Clone()
+	d.mu.Unlock()
+	if !started {
+		return nil
+	}
+	all, realms, left := map[string]conditions.Sync{}, d.realms(), d.countOrphans()
+	for tenant := range tenants.Union(sets.KeySet(realms)).Union(sets.KeySet(left)).Delete("") {
+		health := conditions.Sync{Counted: len(realms[tenant]) > 0 || !tenants.Has(tenant)}
+		for _, e := range realms[tenant] {
+			e.addTo(&health, e.site.Endpoint.Bindings(d.config.Demand))
+		}
+		d.addLeftovers(&health, tenant, left)
+		all[tenant] = health
+	}
+	return all
+}
+
+func (d *Dispatcher) addLeftovers(health *conditions.Sync, realm string, left map[string]leftBehind) {
+	health.Counts.Orphans += left[realm].orphans
+	health.Counts.Retained += left[realm].retained
+	d.sweeps.addTo(health, realm)
 }
 
 // HasCopies reports whether the definition may have any.
@@ -104,6 +134,8 @@ func (e *endpoint) addTo(health *conditions.Sync, bindings tenancy.Bindings) {
 	case errors.Is(err, failure.ErrFilling), wrongly404 && !broken:
 		health.Starting, health.Counted = true, false
 	case apierrors.IsNotFound(err) && !broken:
+	case errors.As(err, new(failure.Limit)):
+		health.Err = conditions.Because(v1alpha1.ReasonLimitExceeded, err)
 	case err != nil:
 		err = conditions.Because(v1alpha1.ReasonEndpointUnavailable, fmt.Errorf("%s: %w", e.url(), err))
 		health.Err = cmp.Or(health.Err, err)
@@ -111,51 +143,4 @@ func (e *endpoint) addTo(health *conditions.Sync, bindings tenancy.Bindings) {
 		health.Serving, health.Counted = true, health.Counted && (complete || time.Since(e.site.Began) > countPatience)
 		health.Warnings = append(health.Warnings, e.views.Outages()...)
 	}
-}
-
-// orphanCount is counted again only after a change that can alter it.
-type orphanCount struct {
-	orphans, retained int32
-	stale             bool
-}
-
-func (d *Dispatcher) recountOrphans() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.orphans.stale = true
-}
-
-// allKnown reports whether every source is in sight.
-func allKnown(endpoints []*endpoint) bool {
-	return len(endpoints) > 0 && !slices.ContainsFunc(endpoints, func(e *endpoint) bool {
-		_, err := e.site.Sources.State()
-		return err != nil || e.notReady.Load() != nil
-	})
-}
-
-// countOrphans counts the copies without a source. It keeps the last count unless every endpoint's sources are known.
-func (d *Dispatcher) countOrphans(endpoints []*endpoint) (orphans, retained int32) {
-	known := allKnown(endpoints)
-	d.mu.Lock()
-	last := d.orphans
-	d.orphans.stale = last.stale && !known
-	d.mu.Unlock()
-	if !known || !last.stale {
-		return last.orphans, last.retained
-	}
-
-	exists := func(source object.Key) bool { return len(d.holding(source)) > 0 }
-	for _, copied := range d.config.Keeper.Candidates(d.copies) {
-		switch _, orphaned := d.config.Keeper.Orphaned(copied, exists); {
-		case orphaned && copied.Annotation(record.RetainedAnnotation) != "":
-			retained++
-		case orphaned:
-			orphans++
-		}
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	// A source may have arrived during the count, so a count that has grown is checked once more.
-	d.orphans = orphanCount{orphans, retained, d.orphans.stale || orphans+retained > last.orphans+last.retained}
-	return orphans, retained
 }

@@ -63,10 +63,13 @@ func (s *sweeps) hasLeft(tenant string) bool {
 	return s.left[tenant].copies > 0
 }
 
-func (s *sweeps) addTo(health *conditions.Sync) {
+func (s *sweeps) addTo(health *conditions.Sync, realm string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tenant, left := range s.left {
+		if realmOf(tenant) != realm {
+			continue
+		}
 		health.Counts.Orphans += int32(left.copies) //nolint:gosec // It counts objects in memory.
 		for original, delay := range left.holds {
 			resource := original.GroupVersionResource().GroupResource().String()
@@ -93,8 +96,9 @@ func (d *Dispatcher) queueSweeps() {
 	due := d.sweeps.due
 	d.sweeps.due = sets.New[string]()
 	d.sweeps.mu.Unlock()
-	if endpoints := d.current(); len(endpoints) > 0 {
-		for tenant := range due {
+	realms := d.realms()
+	for tenant := range due {
+		if endpoints := realms[realmOf(tenant)]; len(endpoints) > 0 {
 			d.queue.check(task{at: d.homeOf(tenant, endpoints), key: object.Key{Tenant: tenant}, job: sweepJob})
 		}
 	}
@@ -112,6 +116,10 @@ func (d *Dispatcher) homeOf(tenant string, endpoints []*endpoint) *endpoint {
 // sweepAll asks for a sweep of each tenant that has anything to sweep.
 func (e *endpoint) sweepAll() {
 	d := e.dispatcher
+	if tenant := e.realm(); tenant != "" {
+		d.sweepSoon(tenant)
+		return
+	}
 	resources := d.config.Plan.Destinations()
 	for _, supplied := range d.config.Plan.Supplies() {
 		resources = append(resources, object.TenantSide.Resource(supplied))
@@ -131,7 +139,7 @@ func (e *endpoint) sweepAll() {
 }
 
 func (d *Dispatcher) sweep(ctx context.Context, t task, scope func(*view.View) related.Scope) decide.Outcome {
-	endpoints, tenant := d.current(), t.key.Tenant
+	endpoints, tenant := d.realms()[t.at.realm()], t.key.Tenant
 	if len(endpoints) > 0 && d.homeOf(tenant, endpoints) != t.at {
 		d.sweepSoon(tenant)
 		return decide.Outcome{}

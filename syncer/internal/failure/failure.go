@@ -200,7 +200,11 @@ type Outage struct {
 func (e *Outage) Unwrap() error { return e.Err }
 
 func (e *Outage) Error() string {
-	return fmt.Sprintf("cannot watch %s on the %s side: %v", e.Resource.GroupResource(), e.Resource.Side, e.Err)
+	side := "service"
+	if e.Resource.Side == object.TenantSide {
+		side = "tenants'"
+	}
+	return fmt.Sprintf("cannot watch %s on the %s side: %v", e.Resource.GroupResource(), side, e.Err)
 }
 
 // Explain words an error for a tenant. It is built from fixed phrases and field

@@ -36,12 +36,14 @@ type Primaries struct {
 	TenantNames
 
 	Source, Copy *object.Object
+	// Conformed stands in for a source whose server may have another schema than the published one.
+	Conformed *object.Object
 }
 
 // On returns the primary on one side.
 func (p Primaries) On(side object.Side) *object.Object {
 	if side == object.TenantSide {
-		return p.Source
+		return cmp.Or(p.Conformed, p.Source)
 	}
 	return p.Copy
 }

@@ -33,6 +33,8 @@ type Plan struct {
 	// Unconverted is set while tenants stay on a version that the service cluster has replaced by a different one.
 	Unconverted bool
 	offer       offer
+	// served is the CRD that Tenant is a version of.
+	served *object.CRD
 
 	Sync, Retain, HoldMissing bool
 	// ForbidOrphaning is set if a tenant may not ask for a copy's dependents to be left behind.

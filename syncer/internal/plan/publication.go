@@ -31,6 +31,23 @@ func Publish(crd *object.CRD, definition string, sourceGeneration int64) *Public
 	return &Publication{crd, revision, definition, sourceGeneration}
 }
 
+// AsServed returns a CRD without what an APIResourceSchema cannot say, so that every tenant has the same.
+func AsServed(published *object.CRD) *object.CRD {
+	crd := published.DeepCopy()
+	crd.Spec.Conversion, crd.Spec.PreserveUnknownFields = nil, false
+	for i := range crd.Spec.Versions {
+		crd.Spec.Versions[i].SelectableFields = nil
+	}
+	return crd
+}
+
+// AsServed returns the CRD that tenants have under the plan. While a schema is held, that is not its publication.
+func (p *Plan) AsServed() *object.CRD {
+	crd := *p.Publication.CRD
+	crd.Spec = p.served.Spec
+	return AsServed(&crd)
+}
+
 // ResourceOf returns the resource of a [Publication.Revision].
 func ResourceOf(revision string) schema.GroupResource {
 	_, resource, _ := strings.Cut(revision, ".")

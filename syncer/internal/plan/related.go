@@ -116,9 +116,12 @@ func (e *Entry) need() Need { return Need{e.On(object.TenantSide).GroupResource(
 // resourcesOf returns an entry without its rules.
 func resourcesOf(related v1alpha1.RelatedResource) *Entry {
 	entry := &Entry{
-		Identifier: related.Identifier, ID: related.Identifier, Origin: object.Side(related.Origin),
+		Identifier: related.Identifier, ID: related.Identifier, Origin: object.TenantSide,
 		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
 		SyncStatus: related.SyncStatus, identityHash: related.IdentityHash,
+	}
+	if related.Origin == v1alpha1.SideService {
+		entry.Origin = object.ServiceSide
 	}
 	if related.Kind != "" {
 		entry.Original = schema.GroupVersionResource{Version: "v1", Resource: strings.ToLower(related.Kind) + "s"}
@@ -152,7 +155,7 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 
 	entry.AllowForeign, entry.Required = related.AllowForeign, related.Required
 	if entry.Origin == object.ServiceSide || related.Object.Selector != nil {
-		const only = "it applies only with origin kcp, and an object that is found by reference or template"
+		const only = "it applies only with origin tenant, and an object that is found by reference or template"
 		if entry.AllowForeign {
 			faults.Add(at.Child("allowForeign"), only)
 		}

@@ -9,6 +9,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -23,25 +24,30 @@ var Verbs = func() (verbs struct {
 	return verbs
 }()
 
+// Grants are RBAC rules, one for each resource.
+type Grants []rbacv1.PolicyRule
+
+// Add grants some verbs on a resource, or with a suffix on its subresource.
+func (g *Grants) Add(resource schema.GroupVersionResource, suffix string, verbs []string) {
+	group, name := resource.Group, resource.Resource+suffix
+	i := slices.IndexFunc(*g, func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == group && r.Resources[0] == name })
+	if i < 0 {
+		i, *g = len(*g), append(*g, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{name}})
+	}
+	for _, verb := range verbs {
+		if rule := &(*g)[i]; !slices.Contains(rule.Verbs, verb) {
+			rule.Verbs = append(rule.Verbs, verb)
+		}
+	}
+}
+
 // Rights returns what the plan needs in the service cluster, beyond what every agent has.
 func (p *Plan) Rights() []rbacv1.PolicyRule {
-	rules := []rbacv1.PolicyRule{}
+	rules := Grants{}
 	if !p.Sync {
 		return rules
 	}
-	grant := func(resource schema.GroupVersionResource, suffix string, verbs []string) {
-		group, name := resource.Group, resource.Resource+suffix
-		covers := func(r rbacv1.PolicyRule) bool { return r.APIGroups[0] == group && r.Resources[0] == name }
-		i := slices.IndexFunc(rules, covers)
-		if i < 0 {
-			i, rules = len(rules), append(rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{name}})
-		}
-		for _, verb := range verbs {
-			if !slices.Contains(rules[i].Verbs, verb) {
-				rules[i].Verbs = append(rules[i].Verbs, verb)
-			}
-		}
-	}
+	grant := rules.Add
 	grant(p.Service.GroupVersionResource, "", Verbs.Copies)
 	if p.Naming.LabelsNamespaces() {
 		grant(object.Namespaces, "", Verbs.LabelledNamespaces)
@@ -60,4 +66,17 @@ func (p *Plan) Rights() []rbacv1.PolicyRule {
 		}
 	}
 	return rules
+}
+
+// Synced returns the resources in which the plan leaves something: copies on one side, finalizers on the other.
+func (p *Plan) Synced() (resources v1alpha1.SyncedResources) {
+	resources.Service = []string{p.Service.GroupResource().String()}
+	resources.Tenant = []string{p.Tenant.GroupResource().String()}
+	for _, entry := range p.Related {
+		if entry.Origin == object.TenantSide {
+			resources.Service = append(resources.Service, entry.Copy.GroupResource().String())
+			resources.Tenant = append(resources.Tenant, entry.Original.GroupResource().String())
+		}
+	}
+	return resources
 }

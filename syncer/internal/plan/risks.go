@@ -63,10 +63,16 @@ func (p *Plan) namingNotes(spec *v1alpha1.PublishedResourceSpec) (notes []string
 			"which some operators refuse; a Service's name cannot.")
 	}
 	if p.Sync && naming.Namespace == "" && p.Tenant.Namespaced && p.Service.Namespaced {
-		notes = append(notes, "spec.naming.namespace: by default all of a workspace's namespaces merge into one, "+
+		notes = append(notes, "spec.naming.namespace: by default all of a tenant's namespaces merge into one, "+
 			"so objects that sources name, such as Secrets, can clash.")
 	}
 	return notes
+}
+
+// JoinsTenantText reports whether namespaces are named by the tenant together with a text that the tenant chooses.
+func (n Naming) JoinsTenantText() bool {
+	pattern := n.namespace.pattern
+	return namesTenant(pattern) && (strings.Contains(pattern, "$remoteName") || strings.Contains(pattern, "Object"))
 }
 
 func namesTenant(rule string) bool {

@@ -86,7 +86,7 @@ func (l *Locator) Select(ctx context.Context, primaries Primaries) (*Selection, 
 	}
 	inputs := []string{l.selector.rewrite, primaries.ClusterName, primaries.ClusterPath}
 	for _, read := range l.selector.reads {
-		primary := primaries.Source
+		primary := primaries.On(object.TenantSide)
 		if read[1] == "Local" {
 			primary = primaries.Copy
 		}
@@ -148,7 +148,7 @@ func renderForSelector(
 ) (string, error) {
 	data := selectorData{TenantNames: primaries.TenantNames}
 	if primaries.Source != nil {
-		data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.Source.Content()
+		data.LocalObject, data.RemoteObject = primaries.Copy.Content(), primaries.On(object.TenantSide).Content()
 	}
 	if found != nil {
 		data.Value = found.Name

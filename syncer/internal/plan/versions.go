@@ -87,7 +87,7 @@ func (p *Plan) changesMeaning(served *object.CRD) bool {
 func (p *Plan) sync(crd *object.CRD, tenant object.CRDVersion, counterpart string) {
 	service := *versionNamed(p.offer.source.Spec.Versions, counterpart)
 	p.Tenant, p.Service = typeOf(crd, tenant.Name, tenant), typeOf(p.offer.source, counterpart, service)
-	p.Shape = p.shapeOf(schemaOf(service), schemaOf(tenant))
+	p.Shape, p.served = p.shapeOf(schemaOf(service), schemaOf(tenant)), crd
 }
 
 // publish sets the publication, and what follows from it. served may be nil.
@@ -154,7 +154,7 @@ func (p *Plan) align(v *object.CRDVersion, synced object.CRDVersion, group strin
 		refusal := apiextensionsv1.ValidationRule{Rule: refusalRule, Message: fmt.Sprintf(
 			"%s is read-only here, because nothing converts it; use apiVersion %s/%s", v.Name, group, synced.Name)}
 		schemaOf(*v).XValidations = append(schemaOf(*v).XValidations, refusal)
-		p.warnOfVersions("%s differs from %s in %s, and kcp converts nothing, so tenants cannot write in %[1]s",
+		p.warnOfVersions("%s differs from %s in %s, and nothing converts it, so tenants cannot write in %[1]s",
 			v.Name, synced.Name, found.field)
 	case found.level == fits, isCarried(*v): // With its own schema, an update in it would erase the fields that it lacks.
 		v.Schema, v.Subresources = synced.Schema, synced.Subresources

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -32,7 +33,11 @@ type pass struct {
 	current *object.Object
 	mutated string
 	// pruned holds the fields of the source that the copy cannot have.
-	pruned   []string
+	pruned []string
+	// schema is nil if the source's server can be trusted to apply it.
+	schema                     *admission.Schema
+	conformedFrom, conformedTo *object.Object
+
 	wrote    bool
 	failures []error
 }
@@ -83,6 +88,9 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 	}
 	if p.facts.OfFormerScope() {
 		return nil
+	}
+	if p.schema, err = site.Endpoint.Enforced(s.Plan.Tenant.GroupVersionResource); err != nil {
+		return err
 	}
 	if err := p.load(ctx); err != nil {
 		return err
@@ -196,12 +204,16 @@ func (p *pass) advance(source *object.Object) {
 }
 
 // confirm counts as a step of its own also within another, so that its failure ends the pass.
-func (p *pass) confirm(ctx context.Context) error {
+func (p *pass) confirm(ctx context.Context) (err error) {
 	f := &p.facts
 	if f.Raced {
-		return p.confirmGone(ctx)
+		err = p.confirmGone(ctx)
+	} else {
+		err = p.site.Sources.Confirm(ctx, f.Source)
 	}
-	err := p.site.Sources.Confirm(ctx, f.Source)
+	if err == nil && f.Deleted() && !f.Retain { // Whoever deletes a CRD has not asked for each database to go.
+		f.Retain, err = p.site.Endpoint.KindDeleted(ctx, p.syncer.Plan.Tenant.GroupVersionResource, f.Source)
+	}
 	f.Taken[decide.Confirm] = err
 	if err == nil && f.MayBePartial {
 		f.Memory.Whole = decide.VersionOf(f.Source)
@@ -212,7 +224,7 @@ func (p *pass) confirm(ctx context.Context) error {
 
 func (p *pass) related(step decide.Step) *related.Pass {
 	return p.syncer.Related.Begin(p.scope, related.Primary{
-		Primaries: plan.Primaries{TenantNames: p.names, Source: p.facts.Source, Copy: p.facts.Copy},
+		Primaries: plan.Primaries{TenantNames: p.names, Source: p.facts.Source, Copy: p.facts.Copy, Conformed: p.conformed()},
 		Record:    p.facts.Record, InSync: step.InSync, Inherit: p.inherit,
 	})
 }
@@ -220,7 +232,7 @@ func (p *pass) related(step decide.Step) *related.Pass {
 func (p *pass) locate(ctx context.Context) (err error) {
 	s, f := p.syncer, &p.facts
 	f.Copy, f.Record, err = s.Keeper.CopyOf(f.Source, s.copies, func() (object.Key, error) {
-		return s.Plan.Place(ctx, f.Source, p.names)
+		return s.Plan.Place(ctx, p.conformed(), p.names)
 	})
 	if f.Copy != nil && p.names.ClusterPath == "" && f.Deleted() { // The workspace may be going too.
 		p.names.ClusterPath = f.Copy.Annotation(record.PathAnnotation)
@@ -251,7 +263,7 @@ func (p *pass) loadCopy(ctx context.Context, copied *object.Object) (*object.Obj
 
 func (p *pass) place(ctx context.Context) (err error) {
 	f, copies := &p.facts, p.syncer.copies
-	f.Place, err = p.syncer.Plan.Place(ctx, f.Source, p.names)
+	f.Place, err = p.syncer.Plan.Place(ctx, p.conformed(), p.names)
 	if err != nil || copies.Get(f.Place) == nil {
 		return err
 	}

@@ -52,6 +52,9 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
 		Payload: func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current) },
 		Confirm: func(write merge.Write) error {
+			if err := p.checkSchema(ctx); err != nil {
+				return err
+			}
 			if err := p.admit(ctx, write); err != nil {
 				return err
 			}
@@ -124,7 +127,7 @@ func (p *pass) admit(ctx context.Context, write merge.Write) error {
 
 // payload returns what is sent to the copy, which is nil if it is to be created.
 func (p *pass) payload(ctx context.Context, current *object.Object) (payload map[string]any, err error) {
-	compiled, source := p.syncer.Plan, p.facts.Source
+	compiled, source := p.syncer.Plan, p.conformed()
 	if current == nil && compiled.Unconverted {
 		return nil, errUnconverted
 	}
@@ -152,7 +155,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 	if namespace != nil {
 		present = namespace.Labels()
 	}
-	missing, err := p.syncer.Plan.NamespaceLabels(ctx, p.facts.Source, p.names, present)
+	missing, err := p.syncer.Plan.NamespaceLabels(ctx, p.conformed(), p.names, present)
 	if err != nil || len(missing) == 0 {
 		return err
 	}
@@ -178,7 +181,7 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 // carryStatus gives the source its copy's status.
 func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 	s, f := p.syncer, &p.facts
-	status, err := s.Plan.Rules.Status(ctx, f.Copy, cmp.Or(p.mutated, f.Source.JSON))
+	status, err := s.Plan.Rules.Status(ctx, f.Copy, cmp.Or(p.mutated, p.conformed().JSON))
 	if err != nil {
 		return err
 	}

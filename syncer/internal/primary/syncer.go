@@ -108,7 +108,7 @@ type Site struct {
 func (s *Site) Scope(tenant string, v *view.View, ticket *memory.Ticket) related.Scope {
 	return related.Scope{
 		Name: tenant, Tenant: s.Endpoint.Tenant(v), View: v, Horizon: s.CopyHorizon, Originals: &s.Originals,
-		Sources: s.Sources, Crowds: s.Crowds, MayOmitFields: s.Endpoint.MayOmitFields, Memory: ticket,
+		Sources: s.Sources, Crowds: s.Crowds, Endpoint: s.Endpoint, Memory: ticket,
 	}
 }
 

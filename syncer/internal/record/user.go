@@ -49,7 +49,7 @@ func Related(obj *object.Object) (rec Record, found bool) {
 // Related is like the function, but finds only the records that this installation has written.
 func (k Keeper) Related(obj *object.Object) (rec Record, found bool) {
 	rec, found = Related(obj)
-	return rec, found && rec.Owner.matches(k.Owner)
+	return rec, found && k.owns(rec)
 }
 
 // CopiesFor reports whether an object in the service cluster is this installation's copy of any object of a tenant.
@@ -58,7 +58,7 @@ func (k Keeper) CopiesFor(obj *object.Object, tenant string) bool {
 	if err != nil {
 		return obj.LabelledByAgent && obj.Label(TenantLabel) == tenant
 	}
-	return rec.Owner.matches(k.Owner) && (rec.Source != nil && rec.Source.Tenant == tenant ||
+	return k.owns(rec) && (rec.Source != nil && rec.Source.Tenant == tenant ||
 		slices.ContainsFunc(rec.Users, func(user User) bool { return user.Tenant == tenant }))
 }
 

@@ -16,12 +16,29 @@ type Keeper struct {
 	Owner Owner
 	// Resource is the published resource, as plural.group.
 	Resource string
+	// registry is the [Owner.Export] of plain clusters.
+	registry string
 }
 
 // NewKeeper takes an agent's namespace and name, the identity of its tenancy, and a published resource.
 func NewKeeper(namespace, agent, tenancyID string, resource schema.GroupResource) Keeper {
 	owner := Owner{Agent: object.Digest(namespace + "/" + agent), Export: object.Digest(tenancyID)}
-	return Keeper{agent, owner, resource.String()}
+	return Keeper{agent, owner, resource.String(), object.Digest(RegistryID(namespace))}
+}
+
+// RegistryID is the identity of the tenancy that the TenantClusters of a namespace make up.
+func RegistryID(namespace string) string { return "tenantclusters/" + namespace }
+
+// In returns the keeper that writes one tenant's records. Those of a plain cluster do not depend on any kcp.
+func (k Keeper) In(tenant string) Keeper {
+	if object.IsCluster(tenant) {
+		k.Owner.Export = k.registry
+	}
+	return k
+}
+
+func (k Keeper) owns(rec Record) bool {
+	return rec.Owner.matches(k.Owner) || k.registry != "" && rec.Owner.Export == k.registry
 }
 
 // For returns the keeper of one source or original. It also knows that object's copy by the object's UID.
@@ -76,7 +93,7 @@ func (k Keeper) judge(obj *object.Object, read func(*object.Object) (Record, err
 		switch {
 		case rec.Source == nil || rec.Source.Resource != k.Resource:
 			return Link{Standing: Foreign, Record: rec}
-		case !rec.Owner.matches(k.Owner):
+		case !k.owns(rec):
 			return Link{OtherInstallation, rec.Source.Key(), rec}
 		default:
 			return Link{Recorded, rec.Source.Key(), rec}
@@ -99,7 +116,7 @@ func (k Keeper) judge(obj *object.Object, read func(*object.Object) (Record, err
 func (k Keeper) WhoseRelated(obj *object.Object, tenant string, use Use) Link {
 	link := k.judge(obj, Read)
 	link.Source = object.Key{}
-	sameOrigin, ours := link.Record.Origin == use.OriginDigest(tenant), link.Record.Owner.matches(k.Owner)
+	sameOrigin, ours := link.Record.Origin == use.OriginDigest(tenant), k.owns(link.Record)
 	switch {
 	case link.Standing == Unlinked, link.Standing == Future:
 	case sameOrigin && ours:

@@ -54,7 +54,7 @@ func (p *Pass) acquire(ctx context.Context, use record.Use) error {
 	case at.Reversed:
 		return p.disown(ctx, into, at)
 	}
-	rec, err := p.facts().Join(use, p.syncer.Keeper.For(original).Owner, at)
+	rec, err := p.facts().Join(use, p.syncer.Keeper.In(p.scope.Name).For(original).Owner, at)
 	if err != nil {
 		return err
 	}
@@ -110,11 +110,14 @@ func (p *Pass) order(
 			if err := p.scope.Memory.Reserve(ctx, whole.Weight()); err != nil {
 				return nil, err
 			}
+			if whole, err = p.conform(ctx, use, whole, current); err != nil {
+				return nil, err
+			}
 			payload, _, err := entry.Rules.Payload(ctx, whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
 			return payload, err
 		},
 		Confirm: func(write merge.Write) error {
-			doubtful := write.Removes() || p.scope.MayOmitFields(entry.Original.GroupResource())
+			doubtful := write.Removes() || p.scope.Endpoint.MayOmitFields(entry.Original.GroupResource())
 			if use.Supplied() && doubtful && !original.Partial { // A partial one has just been read for its body.
 				if err := from.Confirm(ctx, original); err != nil {
 					return err
@@ -126,6 +129,19 @@ func (p *Pass) order(
 			return nil
 		},
 	}
+}
+
+// conform holds a tenant's original to its schema, if its kind is one that a definition publishes.
+func (p *Pass) conform(ctx context.Context, use record.Use, original, copied *object.Object) (*object.Object, error) {
+	if !use.Supplied() {
+		return original, nil
+	}
+	schema, err := p.scope.Endpoint.Enforced(use.Original.GroupVersionResource())
+	if err := cmp.Or(err, plan.CheckSize(original)); err != nil || schema == nil {
+		return original, err
+	}
+	original = schema.Conform(original)
+	return original, schema.Check(ctx, original, copied)
 }
 
 // delivered reports whether the primary has had a copy in the namespace of a use's copy.

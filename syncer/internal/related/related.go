@@ -74,8 +74,7 @@ type Scope struct {
 	// it was the last user while another is finding the copy in order.
 	Originals *Locks
 	Memory    *memory.Ticket
-	// MayOmitFields is as in [tenancy.Endpoint].
-	MayOmitFields func(resource schema.GroupResource) bool
+	Endpoint  tenancy.Endpoint
 }
 
 // Primary is a source with its copy, which may be nil if the source is deleted.

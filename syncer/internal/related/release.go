@@ -41,7 +41,8 @@ func (p *Pass) Release(ctx context.Context, end fate.End) (warnings []error, _ e
 			uses = append(uses, located...)
 		}
 		if end != fate.Gone && len(uses) > 0 { // They must outlast this pass.
-			p.Primary.Record.Owner, p.Primary.Record.Source = p.syncer.Keeper.For(p.Primary.Source).Owner, new(p.source())
+			p.Primary.Record.Owner = p.syncer.Keeper.In(p.scope.Name).For(p.Primary.Source).Owner
+			p.Primary.Record.Source = new(p.source())
 		}
 	}
 	// A copy that refuses every write, or undoes it, must not keep its source from going.

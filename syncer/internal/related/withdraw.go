@@ -45,8 +45,12 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	if live, err := p.live(ctx, supplied, supplied.Origin); live == nil || live.UID != original.UID {
 		return Postponed{}, err
 	}
+	pruned, err := p.scope.Endpoint.KindDeleted(ctx, ref.GroupVersionResource(), original)
+	if err != nil {
+		return Postponed{}, err
+	}
 	for _, use := range uses {
-		if verdict.Keep || p.facts().OnlyOrphansHave(use) {
+		if verdict.Keep || pruned || p.facts().OnlyOrphansHave(use) {
 			continue
 		}
 		at, err := p.liveOccupant(ctx, use)

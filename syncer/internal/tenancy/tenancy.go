@@ -11,8 +11,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -21,8 +23,10 @@ import (
 
 // Tenancy is a system in which tenants keep their objects. Its errors carry the reason for a condition.
 type Tenancy interface {
-	// Endpoints returns the servers that hold tenants' objects, ordered by URL. None is normal.
-	Endpoints() []Endpoint
+	// Endpoints returns the servers that hold a definition's sources. None is normal.
+	Endpoints(definition string) []Endpoint
+	// Unseen returns the tenants that should have an endpoint of their own for a definition, and have none for now.
+	Unseen(definition string) sets.Set[string]
 	// Subscribe calls a listener, which must not block, when the endpoints or what is served may have changed.
 	Subscribe(listener func()) (cancel func())
 	// Offer makes a kind available to tenants. It sends nothing if it already is.
@@ -33,6 +37,9 @@ type Tenancy interface {
 
 // Offer is what one definition wants tenants to have.
 type Offer struct {
+	Definition string
+	// Plan is for the revision that is to be served.
+	Plan *plan.Plan
 	// Store is kept under its revision, whether or not that is served. It is nil if others do that.
 	Store *plan.Publication
 	// Serve is the revision that tenants get. It is empty if others choose it.
@@ -89,12 +96,19 @@ func (s Served) Last(
 // Endpoint is one server with any number of tenants.
 type Endpoint interface {
 	Server() *apiserver.Server
+	// Sole returns the tenant that has the server to itself, or "". Whatever befalls such a server is its tenant's
+	// affair, and not a definition's.
+	Sole() string
 	// Tenant returns the tenant that a reader is confined to.
 	Tenant(reader Reader) Tenant
 	// Bindings answers from memory.
 	Bindings(demand Demand) Bindings
 	// MayOmitFields reports whether the watches on a resource may be delivering incomplete objects.
 	MayOmitFields(resource schema.GroupResource) bool
+	// Enforced returns the published schema of a resource, unless it has none or the server can be trusted with it.
+	Enforced(resource schema.GroupVersionResource) (*admission.Schema, error)
+	// KindDeleted asks the server whether a deleted object has gone only because its whole kind has.
+	KindDeleted(ctx context.Context, resource schema.GroupVersionResource, deleted *object.Object) (bool, error)
 }
 
 // Reader reads one tenant's objects from caches. A change to what was read wakes whoever asked.

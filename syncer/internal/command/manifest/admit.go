@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,7 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/syncvisor/syncvisor/apis"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -28,7 +34,7 @@ var definitionSchema = sync.OnceValue(func() *props {
 // AdmitDefinition returns what an API server would refuse in a PublishedResource
 // under strict field validation. It removes the values that could not be decoded.
 //
-// Unlike [Admit] it covers only the keywords that this CRD uses, and for those says how to mend a fault.
+// Unlike [admission.Create] it covers only the keywords that this CRD uses, and for those says how to mend a fault.
 func (d Document) AdmitDefinition() field.ErrorList {
 	faults := &expr.Faults{}
 	delete(d.Object, "status")
@@ -38,6 +44,22 @@ func (d Document) AdmitDefinition() field.ErrorList {
 			"a definition needs a name of lower-case letters, digits, hyphens and dots")
 	}
 	return faults.List
+}
+
+// AdmitTenantCluster returns what an API server would refuse in a TenantCluster under strict field validation.
+func AdmitTenantCluster(ctx context.Context, content map[string]any) field.ErrorList {
+	var crd object.CRD
+	utilruntime.Must(yaml.Unmarshal([]byte(apis.TenantClusterCRD), &crd))
+	if metadata := (object.Path{"metadata"}).MakeMap(content); metadata["namespace"] == nil {
+		metadata["namespace"] = metav1.NamespaceDefault
+	}
+	_, version, _ := strings.Cut(fmt.Sprint(content["apiVersion"]), "/")
+	dropped, faults, err := admission.Create(ctx, content, &crd, version)
+	utilruntime.Must(err)
+	for _, path := range dropped {
+		faults = append(faults, &field.Error{Type: field.ErrorTypeForbidden, Field: path, Detail: "there is no such field"})
+	}
+	return faults
 }
 
 func typeOf(value any) string {

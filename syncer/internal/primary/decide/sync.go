@@ -70,7 +70,7 @@ func (f *Facts) refusal() string {
 	}
 	switch link := f.Keeper.Whose(f.Occupant); {
 	case link.Standing == record.OtherInstallation && link.Source == f.Source.Key:
-		return "is the copy of a namesake in another kcp"
+		return "is the copy of a namesake that another installation serves"
 	case link.Record.Source != nil:
 		return fmt.Sprintf("is the copy of the %s %s", link.Record.Source.Resource, link.Record.Source.Key())
 	case link.Standing != record.Unlinked:
@@ -122,7 +122,8 @@ func (f *Facts) skip() Step {
 // Goal returns what a write makes of the copy's record and marks. The rest of the goal is the rules'.
 func (f *Facts) Goal(action Action, tenantPath string) merge.Goal {
 	goal := merge.Goal{Record: f.Record, Adopt: action == Adopt, Edition: record.EditionOf(f.Source)}
-	goal.Record.Owner, goal.Record.Source = f.Keeper.For(f.Source).Owner, new(f.Keeper.Source(f.Source.Key))
+	goal.Record.Owner = f.Keeper.In(f.Source.Tenant).For(f.Source).Owner
+	goal.Record.Source = new(f.Keeper.Source(f.Source.Key))
 	goal.Marks = record.MarksFor(f.Source.Key, f.Keeper.Agent, tenantPath)
 	return goal
 }

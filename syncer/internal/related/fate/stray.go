@@ -33,7 +33,7 @@ type Reason string
 const (
 	NoWitness    Reason = "an earlier release made it, and did not note for which object"
 	FormerExport Reason = "it was made for another APIExport"
-	OutOfSight   Reason = "its workspace is out of sight"
+	OutOfSight   Reason = "its tenant is out of sight"
 	Doubt        Reason = "an object of its tenant may still need it"
 )
 
@@ -82,7 +82,7 @@ func (c Census) Judge(copied *object.Object, resource object.Resource) (stray St
 			stray.Left = Doubt
 		case witness.Name == "":
 			stray.stays(NoWitness)
-		case head.Owner.Export != c.Keeper.Owner.Export:
+		case head.Owner.Export != c.Keeper.In(witness.Tenant).Owner.Export:
 			stray.stays(FormerExport)
 		case !c.Knows(witness.Tenant, term):
 			stray.stays(OutOfSight)

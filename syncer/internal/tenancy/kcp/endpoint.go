@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -47,7 +48,16 @@ func openEndpoint(ctx context.Context, server *apiserver.Server) *endpoint {
 	return e
 }
 
-func (e *endpoint) Server() *apiserver.Server                 { return e.server }
+func (e *endpoint) Server() *apiserver.Server { return e.server }
+func (*endpoint) Sole() string                { return "" }
+
+func (*endpoint) Enforced(schema.GroupVersionResource) (*admission.Schema, error) { return nil, nil }
+
+// KindDeleted takes the deletion of a binding for that of each of its objects, as api-syncagent does.
+func (*endpoint) KindDeleted(context.Context, schema.GroupVersionResource, *object.Object) (bool, error) {
+	return false, nil
+}
+
 func (*endpoint) Tenant(reader tenancy.Reader) tenancy.Tenant { return workspace{reader} }
 
 func (e *endpoint) followBindings(ctx context.Context) {

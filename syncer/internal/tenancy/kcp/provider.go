@@ -19,6 +19,7 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -40,6 +41,9 @@ const startPatience = 10 * time.Second
 
 // Provider is an agent's connection to a kcp.
 type Provider struct {
+	// Listeners are called from one goroutine.
+	tenancy.Listeners
+
 	agent, sliceName string
 
 	config *rest.Config
@@ -54,14 +58,13 @@ type Provider struct {
 	// definitions their conflicts; the condition on the write keeps it safe.
 	writing *semaphore.Weighted
 
-	// mu guards the fields below. Only the goroutine in Start writes the first four.
+	// mu guards the fields below. Only the goroutine in Start writes them.
 	mu  sync.Mutex
 	err error
 	// invalid is what the slice says is wrong with it.
 	invalid   error
 	export    *export
 	endpoints map[string]*endpoint
-	listeners map[*func()]struct{}
 }
 
 // New does no I/O. config points at the workspace of the slice. dryRun may be nil.
@@ -77,7 +80,7 @@ func New(config *rest.Config, sliceName, agent string, dryRun *apiserver.DryRun)
 	p := &Provider{
 		agent: agent, sliceName: sliceName, config: config, client: client, dryRun: dryRun,
 		changed: apiserver.NewSignal(), answered: make(chan struct{}), writing: semaphore.NewWeighted(1),
-		err: errors.New("kcp has not answered yet"), listeners: map[*func()]struct{}{},
+		err: errors.New("kcp has not answered yet"),
 	}
 	p.home, err = p.server(config.Host, apiserver.Settings{})
 	p.Pulse = &apiserver.Pulse{Server: p.home, Resource: endpointSlices, Name: sliceName}
@@ -214,7 +217,7 @@ func (p *Provider) announce(ctx context.Context, err error) {
 	p.mu.Lock()
 	before := p.err
 	p.err = err
-	listeners := slices.Collect(maps.Keys(p.listeners))
+
 	p.mu.Unlock()
 
 	switch log := logr.FromContextOrDiscard(ctx); {
@@ -223,9 +226,7 @@ func (p *Provider) announce(ctx context.Context, err error) {
 	case err != nil && !failure.Same(err, before) && !errors.Is(err, failure.ErrFilling):
 		log.Info("Waiting for kcp", "cause", err.Error())
 	}
-	for _, listener := range listeners {
-		(*listener)()
-	}
+	p.Notify()
 }
 
 // Ready says why kcp is not usable now. It does not block.
@@ -246,7 +247,7 @@ func (p *Provider) awaitExport(ctx context.Context) (*export, error) {
 }
 
 // Endpoints implements [tenancy.Tenancy] with those that the slice last listed.
-func (p *Provider) Endpoints() (all []tenancy.Endpoint) {
+func (p *Provider) Endpoints(string) (all []tenancy.Endpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, url := range slices.Sorted(maps.Keys(p.endpoints)) {
@@ -255,16 +256,7 @@ func (p *Provider) Endpoints() (all []tenancy.Endpoint) {
 	return all
 }
 
-// Subscribe implements [tenancy.Tenancy]. Listeners are called from one goroutine.
-func (p *Provider) Subscribe(listener func()) (cancel func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.listeners[&listener] = struct{}{}
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.listeners, &listener)
-	}
-}
+// Unseen implements [tenancy.Tenancy]. No workspace has an endpoint of its own.
+func (*Provider) Unseen(string) sets.Set[string] { return nil }
 
 var endpointSettings = apiserver.Settings{Tenants: Workspaces{}, Index: record.Terms}

@@ -54,16 +54,6 @@ func Schema(from *plan.Publication, agent string) *apisv1alpha1.APIResourceSchem
 	return result
 }
 
-// AsServed returns a publication's CRD without what an APIResourceSchema cannot say.
-func AsServed(from *plan.Publication) *object.CRD {
-	crd := from.CRD.DeepCopy()
-	crd.Spec.Conversion, crd.Spec.PreserveUnknownFields = nil, false
-	for i := range crd.Spec.Versions {
-		crd.Spec.Versions[i].SelectableFields = nil
-	}
-	return crd
-}
-
 // crdOf is the reverse of [Schema].
 func crdOf(stored *object.Object) (*object.CRD, error) {
 	var from apisv1alpha1.APIResourceSchema

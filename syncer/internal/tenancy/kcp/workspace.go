@@ -102,7 +102,7 @@ func (w workspace) Granted(resource schema.GroupResource) error {
 // Tenants lists the workspaces that any endpoint shows.
 func (p *Provider) Tenants(ctx context.Context) (sets.Set[string], error) {
 	tenants := sets.New[string]()
-	for _, e := range p.Endpoints() {
+	for _, e := range p.Endpoints("") {
 		query := apiserver.Query{Resource: bindings.GroupVersionResource, MetadataOnly: true}
 		found, _, err := e.Server().List(ctx, query, "")
 		if err != nil && !apierrors.IsNotFound(err) {

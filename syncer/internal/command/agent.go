@@ -1,0 +1,174 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
+)
+
+// agent is the connection to both sides, under the flags that the agent itself has.
+type agent struct {
+	installation
+	kcpKubeconfig, slice string
+	servesClusters       bool
+	// tenant is the only one to act on, if it is set.
+	tenant string
+
+	// kcp is nil unless workspaces are acted on. clusters is by tenant.
+	kcp      *kcp.Provider
+	clusters map[string]plainCluster
+}
+
+// A plainCluster is a registration, and a way to its server.
+type plainCluster struct {
+	*cluster.Registration
+	// server connects when it is first called.
+	server func() (*apiserver.Server, error)
+}
+
+// syncs reports whether the agent would sync a definition with the cluster, if it could reach that.
+func (c plainCluster) syncs(def *definition) bool {
+	if c.Registration == nil || c.Leaving() {
+		return false
+	}
+	selector, err := c.Selector()
+	return err != nil || selector.Matches(labels.Set(def.Labels))
+}
+
+func (a *agent) register(command *cobra.Command) {
+	a.installation.register(command)
+	flags := command.Flags()
+	flags.StringVar(&a.kcpKubeconfig, "kcp-kubeconfig", "", "the agent's kubeconfig for kcp, if it has one")
+	flags.StringVar(&a.slice, "apiexportendpointslice-ref", "", "the agent's APIExportEndpointSlice, if it has one")
+}
+
+func (a *agent) registerTenants(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&a.servesClusters, "tenant-clusters", false, "cover plain clusters, as the agent does")
+	flags.StringVar(&a.tenant, "tenant", "", "only this TenantCluster, or the workspace with this logical cluster")
+}
+
+func (a *agent) connect(ctx context.Context) error {
+	withKCP := a.kcpKubeconfig != "" || a.slice != ""
+	if withKCP && (a.kcpKubeconfig == "" || a.slice == "") || !withKCP && !a.servesClusters && a.tenant == "" {
+		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref, or --tenant-clusters, " +
+			"as they are set for the agent")
+	}
+	if withKCP {
+		a.name = AgentName(a.name, a.slice)
+	}
+	if a.servesClusters || object.IsCluster(a.tenant) || !withKCP {
+		a.servesClusters = true
+		if err := cmp.Or(a.identify(ctx), a.findClusters(ctx)); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case a.tenant == "":
+	case a.clusters[object.ClusterPrefix+a.tenant].Registration != nil, !withKCP && !object.IsCluster(a.tenant):
+		a.tenant = object.ClusterPrefix + a.tenant
+	}
+	if !withKCP || object.IsCluster(a.tenant) {
+		return nil
+	}
+	return a.connectKCP(ctx)
+}
+
+func (a *agent) connectKCP(ctx context.Context) error {
+	config, err := apiserver.FollowKubeconfig(a.kcpKubeconfig)
+	if err == nil {
+		config.QPS = -1
+		a.kcp, err = kcp.New(config, a.slice, a.name, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("--kcp-kubeconfig: %w", err)
+	}
+	go func() { _ = a.kcp.Start(ctx) }() // It cannot fail, and ends with the command.
+	served, err := a.kcp.Served(ctx, schema.GroupResource{})
+	return cmp.Or(err, served.Outage, a.service.connect())
+}
+
+// findClusters reads the registrations afresh.
+func (a *agent) findClusters(ctx context.Context) error {
+	if !a.servesClusters {
+		return nil
+	}
+	all, err := a.registrations(ctx)
+	a.clusters = map[string]plainCluster{}
+	for tenant, r := range all {
+		a.clusters[tenant] = plainCluster{r, sync.OnceValues(func() (*apiserver.Server, error) { return r.Connect(ctx, a.Server) })}
+	}
+	return err
+}
+
+// covers reports whether the command acts on a tenant. One with no name can only be a workspace.
+func (a *agent) covers(tenant string) bool {
+	if a.tenant != "" {
+		return tenant == a.tenant
+	}
+	return object.IsCluster(tenant) && a.servesClusters || !object.IsCluster(tenant) && a.kcp != nil
+}
+
+func (a *agent) shards() (servers []*apiserver.Server) {
+	if a.kcp != nil {
+		for _, endpoint := range a.kcp.Endpoints("") {
+			servers = append(servers, endpoint.Server())
+		}
+	}
+	return servers
+}
+
+// clusterPatience bounds what a command asks of one cluster at a time, so that a slow one holds up no other for long.
+const clusterPatience = time.Minute
+
+// eachCluster visits the covered clusters that are wanted, several at once. It returns the failures by tenant.
+func (a *agent) eachCluster(
+	ctx context.Context, wanted func(plainCluster) bool,
+	visit func(ctx context.Context, c plainCluster, server *apiserver.Server) (keep func(), _ error),
+) map[string]error {
+	var (
+		mu    sync.Mutex // guards failed, and whatever keep writes
+		group errgroup.Group
+	)
+	failed := map[string]error{}
+	group.SetLimit(16)
+	for tenant, c := range a.clusters {
+		if !a.covers(tenant) || !wanted(c) {
+			continue
+		}
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, clusterPatience)
+			defer cancel()
+			var keep func()
+			server, err := c.server()
+			if err == nil {
+				keep, err = visit(ctx, c, server)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				failed[tenant] = errors.New(tenant + ": " + printable(failure.Shorten(err.Error(), failure.MessageLimit)))
+			} else {
+				keep()
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return failed
+}

@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+const (
+	// lastArrival is how long after a cluster has been given up a creation may still land.
+	lastArrival = 10 * time.Second
+	// A tenant's copies can stay for months, so one is looked at often, and all of them seldom.
+	glanceInterval, recountInterval = 2 * time.Second, time.Minute
+)
+
+// Remains follows what a cluster that is leaving still has in the service cluster. Its zero value knows nothing.
+type Remains struct {
+	since, glanced, counted time.Time
+	count                   int
+	example                 *object.Object
+	resource                schema.GroupVersionResource
+	err                     error
+}
+
+// Check fails while anything may remain in some resources, which are named as plural.group.
+func (r *Remains) Check(ctx context.Context, service *apiserver.Server, of *Registration, resources []string) error {
+	now := time.Now()
+	r.since = cmp.Or(r.since, now)
+	if len(resources) == 0 {
+		return nil
+	}
+	if now.Sub(r.glanced) >= glanceInterval {
+		r.glanced = now
+		if r.count == 0 || now.Sub(r.counted) > recountInterval || r.exampleGone(ctx, service) {
+			r.counted, r.err = now, r.recount(ctx, service, of, resources)
+		}
+	}
+
+	switch {
+	case r.err != nil:
+		return fmt.Errorf("the name stays reserved, since it is unknown whether copies remain: %w", r.err)
+	case r.count > 0:
+		return fmt.Errorf("sync has stopped, and the name stays reserved while copies remain (%d), such as %s %s; "+
+			"see: syncvisor orphans --namespace %s --tenant %s",
+			r.count, r.resource.GroupResource(), r.example.Key, of.Namespace, of.Name)
+	case r.counted.Sub(r.since) < lastArrival:
+		return errors.New("sync has stopped, and the name stays reserved in case a copy is still on its way")
+	}
+	return nil
+}
+
+func (r *Remains) exampleGone(ctx context.Context, service *apiserver.Server) bool {
+	_, err := service.GetMetadata(ctx, r.resource, r.example.Key)
+	return apierrors.IsNotFound(err)
+}
+
+// recount asks the server, since the definitions of some copies may have gone.
+func (r *Remains) recount(ctx context.Context, service *apiserver.Server, of *Registration, resources []string) error {
+	keeper := record.NewKeeper(of.Namespace, "", record.RegistryID(of.Namespace), schema.GroupResource{})
+	r.count = 0
+	for _, name := range resources {
+		resource, found, err := service.ListAnyVersion(ctx, schema.ParseGroupResource(name))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		for _, candidate := range found {
+			if !keeper.CopiesFor(candidate, of.Tenant()) {
+				continue
+			}
+			if r.count++; r.count == 1 {
+				r.example, r.resource = candidate, resource
+			}
+		}
+	}
+	return nil
+}
