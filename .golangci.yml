@@ -42,7 +42,7 @@ linters:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/tenancy/, desc: use the interface in tenancy}
         pure:
           files:
-            - "**/internal/{object,failure,record,expr,plan,conditions}/*.go"
+            - "**/internal/{object,failure,record,expr,plan,admission,conditions}/*.go"
             - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
           deny:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/apiserver, desc: decisions make no requests}

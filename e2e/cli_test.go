@@ -24,7 +24,11 @@ var (
 func (s *shop) try(stdin string, arguments ...string) (output string, code int) {
 	s.t.Helper()
 	arguments = append(arguments, "--kubeconfig", kubeconfig(s.t, s.Service.Config), "--context", "default", "-n", s.Name, "-l", "world="+s.Name)
-	if arguments[0] != "status" {
+	switch {
+	case arguments[0] == "status":
+	case s.Provider == nil:
+		arguments = append(arguments, "--tenant-clusters")
+	default:
 		arguments = append(arguments, "--kcp-kubeconfig", kubeconfig(s.t, s.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName, "--agent-name", s.Name)
 	}
 	return syncvisor(s.t, stdin, arguments...)

@@ -62,6 +62,14 @@ func newShop(t *testing.T, setup setup) *shop {
 
 func openShop(t *testing.T, w *testbed.World, setup setup) *shop {
 	t.Helper()
+	s := stock(t, w, setup)
+	s.tenant = w.NewTenant()
+	return s
+}
+
+// stock returns a shop that has no tenant yet.
+func stock(t *testing.T, w *testbed.World, setup setup) *shop {
+	t.Helper()
 	s := &shop{World: w, t: t}
 	setup.kind.Name = "Widget"
 	s.crd = w.Install(setup.kind)
@@ -71,7 +79,6 @@ func openShop(t *testing.T, w *testbed.World, setup setup) *shop {
 	s.definition = w.Define("Widget", setup.spec...)
 	s.agent = w.Agent(setup.flags...)
 	s.definition.AwaitReady()
-	s.tenant = w.NewTenant()
 	return s
 }
 

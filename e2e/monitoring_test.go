@@ -21,7 +21,9 @@ var (
 )
 
 func TestDashboardAndAlertsQueryRealMetrics(t *testing.T) {
-	s := newShop(t, setup{flags: elected, spec: []string{sized}})
+	w := newWorld(t)
+	w.ServeClusters()
+	s := openShop(t, w, setup{flags: elected, spec: []string{sized}})
 	s.order("good", "{size: 1}")
 	s.Order(s.tenant, "Widget", "bad", "spec: {}")
 	s.definition.Await("status.[objects.synced,objects.failing,bindings.total]", "[1,1,1]")

@@ -41,6 +41,7 @@ func main() {
 			{"definitions", b.definitions},
 			{"objects", b.manyObjects},
 			{"workspaces", b.manyWorkspaces},
+			{"clusters", b.manyClusters},
 		} {
 			if pattern.MatchString(part.name) {
 				part.run()

@@ -57,6 +57,7 @@ func (d *demo) publish() {
 	service.InstallCRD(testbed.ReadFile(d.t, "examples/database/crd.yaml"))
 	d.world.Grant("db.example.com", "databases")
 	d.world.GrantRules(`[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}, {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}]`)
+	d.world.ServeClusters()
 	testbed.RunDatabaseOperator(d.t, service)
 	d.agent = d.world.Launch(testbed.AgentSetup{Direct: true}, "--published-resource-selector=")
 	d.agent.AwaitReady()
@@ -71,9 +72,17 @@ func (d *demo) publish() {
 }
 
 func (d *demo) order() {
-	step("Two tenants bind the export. Each orders a database named \"orders\".")
-	for range 2 {
-		c := &customer{Tenant: d.world.NewTenant()}
+	step("One tenant is a plain cluster, and the other a kcp workspace.")
+	cluster := d.world.Join(d.world.Bed.Cluster(0), "--namespaces=default", "--published-resource-selector=")
+	cluster.Name = "plain-cluster"
+	show("plain-cluster has applied the output of syncvisor join, and its TenantCluster is Ready.")
+	workspace := d.world.NewTenant()
+	workspace.Name = "workspace"
+	show("workspace has bound the export.")
+
+	step("Each orders a database named \"orders\".")
+	for _, tenant := range []*testbed.Tenant{cluster.Tenant, workspace} {
+		c := &customer{Tenant: tenant}
 		c.database = c.Create("%s", testbed.ReadFile(d.t, "examples/database/order.yaml"))
 		c.copy = d.world.CopyOf(c.Tenant, c.database)
 		d.customers = append(d.customers, c)
@@ -153,7 +162,7 @@ func (d *demo) stay() {
 		path := testbed.WriteKubeconfig(d.t, filepath.Join(d.world.Bed.Dir, name+".kubeconfig"), client.Config)
 		fmt.Printf("  kubectl --kubeconfig %s %s\n", path, command)
 	}
-	hint("service", d.world.Service, "get publishedresources,databases -A")
+	hint("service", d.world.Service, "get publishedresources,tenantclusters,databases -A")
 	hint("provider", d.world.Client, "get apiexports,apiresourceschemas")
 	for _, c := range d.customers {
 		hint(c.Name, c.Client, "get databases,secrets")

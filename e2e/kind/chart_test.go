@@ -48,8 +48,10 @@ func renderAs(t *testing.T, values string, arguments ...string) (map[string]gjso
 func TestChartRefusesWrongValues(t *testing.T) {
 	for values, want := range map[string]string{
 		`kcpKubeconfig: ""`: "kcpKubeconfig",
-		`replica: 3`:        "replica",
-		`image: {tags: x}`:  "tags",
+		`{kcpKubeconfig: "", apiExportEndpointSliceName: ""}`:      "Set tenantClusters to true",
+		`{tenantClusters: true, disabledControllers: [apiexport]}`: "takes only sync",
+		`replica: 3`:       "replica",
+		`image: {tags: x}`: "tags",
 		`rbac: {published: [{group: g, kind: Thing}]}`: "resource",
 		`enableLeaderElection: false`:                  "enableLeaderElection must be true",
 	} {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -30,7 +31,9 @@ type installation struct {
 
 func TestInstallation(t *testing.T) {
 	i := newCluster(t)
-	i.followTheGuide()
+	i.addKCP()
+	i.follow("docs/install.md", "1. Build the image")
+	i.followTheGuide("docs/kcp.md")
 	testbed.RunDatabaseOperator(t, i.service)
 	for _, step := range []struct {
 		name string
@@ -47,6 +50,27 @@ func TestInstallation(t *testing.T) {
 		t.Log(step.name)
 		step.run()
 	}
+}
+
+func TestInstallationWithoutKCP(t *testing.T) {
+	i, second := newCluster(t), newCluster(t)
+	i.tenant = &testbed.Tenant{Client: second.service, Cluster: "cluster-acme"}
+	i.environment = append(i.environment, "TENANT_KUBECONFIG="+second.sh("echo $KUBECONFIG"),
+		"TENANT_SERVER=https://"+second.service.Object("discovery.k8s.io/v1", "EndpointSlice", "default", "kubernetes").Get("endpoints.0.addresses.0")+":6443")
+	i.followTheGuide("docs/install.md")
+	testbed.RunDatabaseOperator(t, i.service)
+	copied := i.awaitServed("orders")
+	i.replace()
+	i.service.Object("syncagent.kcp.io/v1alpha1", "TenantCluster", "syncvisor", "acme").Await("status.objects.synced", "1")
+	i.expect("kubectl -n syncvisor get tenantclusters --no-headers | awk '{print $1, $2, $3, $4, $5, $6}'", "acme True Ready 1 1 0")
+
+	i.underLoad(func() {
+		i.sh("helm upgrade syncvisor charts/syncvisor --namespace syncvisor --reuse-values --set 'extraFlags={--workers=4}' --wait")
+	})
+	i.source("orders").Delete()
+	i.source("orders").AwaitGone()
+	copied.AwaitText("metadata.annotations", "retained-at")
+	i.uninstall()
 }
 
 func (i *installation) try(ctx context.Context, script string) (string, error) {
@@ -66,10 +90,11 @@ func (i *installation) sh(script string) string {
 	return output
 }
 
+var clusters atomic.Int32
+
 func newCluster(t *testing.T) *installation {
-	dir := t.TempDir()
-	kubeconfig := filepath.Join(dir, "service")
-	i := &installation{t: t, environment: []string{"KUBECONFIG=" + kubeconfig, fmt.Sprint("KIND_CLUSTER_NAME=syncvisor-", os.Getpid())}}
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	i := &installation{t: t, environment: []string{"KUBECONFIG=" + kubeconfig, fmt.Sprint("KIND_CLUSTER_NAME=syncvisor-", os.Getpid(), "-", clusters.Add(1))}}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(i.try(context.Background(), `mkdir -p artifacts; kubectl get publishedresources,pods,events -A -o yaml >artifacts/objects.yaml || true; kind export logs artifacts/kind`))
@@ -83,7 +108,12 @@ func newCluster(t *testing.T) *installation {
 	i.service = testbed.NewClient(t, config)
 	i.definition = i.service.Object("syncagent.kcp.io/v1alpha1", "PublishedResource", "", "databases")
 	i.databases = i.service.Object("db.example.com/v1", "Database", "", "")
+	return i
+}
 
+// addKCP starts a kcp with a provider's workspace and a tenant's.
+func (i *installation) addKCP() {
+	t, dir := i.t, i.t.TempDir()
 	// Pods reach the host at the gateway of kind's network.
 	gateway := cmp.Or(os.Getenv("KIND_GATEWAY"), i.sh(`docker inspect --format '{{.NetworkSettings.Networks.kind.Gateway}}' "$KIND_CLUSTER_NAME-control-plane"`))
 	kcp := testbed.StartKCP(t, gateway)
@@ -101,11 +131,10 @@ func newCluster(t *testing.T) *installation {
 		"PROVIDER_KUBECONFIG="+testbed.WriteKubeconfig(t, filepath.Join(dir, "provider"), provider.Config),
 		"AGENT_KUBECONFIG="+testbed.WriteKubeconfig(t, filepath.Join(dir, "agent"), &agent),
 		"TENANT_KUBECONFIG="+testbed.WriteKubeconfig(t, filepath.Join(dir, "tenant"), i.tenant.Config))
-	return i
 }
 
-func (i *installation) followTheGuide() {
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testbed.ReadFile(i.t, "docs/install.md"), -1) {
+func (i *installation) followTheGuide(page string) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testbed.ReadFile(i.t, page), -1) {
 		i.t.Log(block[1], i.sh(block[1]))
 	}
 	i.service.Object("apps/v1", "Deployment", "syncvisor", "syncvisor").Await("status.readyReplicas", "2")

@@ -78,14 +78,15 @@ func (i *installation) expect(script, want string) {
 
 func TestUpgradeFromTheLastRelease(t *testing.T) {
 	i := newCluster(t)
+	i.addKCP()
 	i.loadImages()
-	i.follow("docs/install.md", "2. Prepare kcp")
+	i.follow("docs/kcp.md", "1. Prepare kcp")
 	i.sh(`kubectl create namespace syncvisor
 		kubectl --namespace syncvisor create secret generic kcp-kubeconfig --from-file=kubeconfig="$AGENT_KUBECONFIG"
 		helm install shop "$OLD/charts/syncvisor" --namespace syncvisor --values "$OLD/examples/database/values.yaml" --wait
 		kubectl apply -f "$OLD/examples/database/crd.yaml" -f "$OLD/examples/database/publishedresource.yaml"`)
 	i.definition.AwaitReady()
-	i.follow("docs/install.md", "5. Order as a tenant")
+	i.follow("docs/kcp.md", "4. Order as a tenant")
 	testbed.RunDatabaseOperator(t, i.service)
 	i.awaitServed("orders")
 
@@ -98,13 +99,14 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 
 func TestMigrationFromAPISyncagent(t *testing.T) {
 	i := newCluster(t)
+	i.addKCP()
 	i.loadImages()
 	values := filepath.Join(t.TempDir(), "values.yaml")
 	testbed.Must(t, os.WriteFile(values, []byte(`{apiExportEndpointSliceName: services, kcpKubeconfig: kcp-kubeconfig, annotations: {}, enabled: true,
 		global: {imagePullSecrets: [pull]}, crds: {enabled: false}, image: {repository: syncvisor, tag: 0.1.0}}`), 0o600))
 	i.environment = append(i.environment, "RELEASE=shop", "NAMESPACE=agents", "AGENT=shop", "SLICE=services", "DEPLOYMENT=shop-api-syncagent",
 		"IMAGE_REPOSITORY=syncvisor", "IMAGE_TAG="+i.sh("sed -n 's/^appVersion: //p' charts/syncvisor/Chart.yaml"), "VALUES="+values)
-	i.follow("docs/install.md", "2. Prepare kcp")
+	i.follow("docs/kcp.md", "1. Prepare kcp")
 
 	// The last release plays api-syncagent. Its chart owns the CRD, and does not protect it.
 	i.sh(`cp -r e2e/kind/testdata/api-syncagent "$OLD/stand-in"; cp "$OLD"/apis/crds/*.yaml "$OLD/stand-in/templates"
@@ -117,7 +119,7 @@ func TestMigrationFromAPISyncagent(t *testing.T) {
 		helm install shop "$OLD/stand-in" --namespace agents --values "$VALUES" --wait
 		kubectl apply -f "$OLD/examples/database/publishedresource.yaml"`)
 	i.definition.AwaitReady()
-	i.follow("docs/install.md", "5. Order as a tenant")
+	i.follow("docs/kcp.md", "4. Order as a tenant")
 	testbed.RunDatabaseOperator(t, i.service)
 	copied := i.awaitServed("orders")
 

@@ -55,16 +55,19 @@ var faults = []fault{
 	{"drop the replies to writes", 7, func(s *soak) {
 		s.spoil("WRITE", func(_ http.ResponseWriter, r *http.Request, forward http.Handler) { testbed.LoseReply(r, forward) })
 	}},
-	{"restart kube-apiserver", 1, func(s *soak) {
-		s.Bed.Service.Kill()
-		s.Bed.Service.Start()
-		s.Bed.Service.AwaitReady()
-	}},
+	{"restart kube-apiserver", 1, func(s *soak) { restart(s.Bed.Service) }},
+	{"restart the tenant's cluster", 1, func(s *soak) { restart(s.clusterServer) }},
 	{"restart kcp", 1, func(s *soak) {
 		s.Bed.KCP.Kill()
 		s.Bed.KCP.Start()
 		s.Bed.KCP.AwaitReady()
 	}},
+}
+
+func restart(server *testbed.Service) {
+	server.Kill()
+	server.Start()
+	server.AwaitReady()
 }
 
 // drawFaults starts with one of each, so that a short run covers them all.
@@ -110,7 +113,9 @@ func (s *soak) leader() (leader *testbed.Agent) {
 // disturb applies a fault to some of the proxies for a while.
 func (s *soak) disturb(apply func(*testbed.Proxy)) {
 	leader := s.leader()
-	proxies := pick(s.random, [][]*testbed.Proxy{{leader.KCP}, {leader.Service}, {leader.KCP, leader.Service}})
+	proxies := pick(s.random, [][]*testbed.Proxy{
+		{leader.KCP, s.cluster.Proxy}, {leader.Service}, {leader.KCP, s.cluster.Proxy, leader.Service},
+	})
 	for _, proxy := range proxies {
 		apply(proxy)
 	}

@@ -28,10 +28,13 @@ const checkEvery = 12
 type soak struct {
 	*testbed.World
 
-	random      *rand.Rand
-	agents      []*testbed.Agent
-	tenants     []*testbed.Tenant
-	definitions map[string]testbed.Object
+	random  *rand.Rand
+	agents  []*testbed.Agent
+	tenants []*testbed.Tenant
+	// cluster is the last of the tenants, and clusterServer its API server.
+	cluster       *testbed.TenantCluster
+	clusterServer *testbed.Service
+	definitions   map[string]testbed.Object
 	// rules holds the value that each kind's definition puts into spec.rule.
 	rules  map[string]string
 	serial atomic.Int64
@@ -46,17 +49,21 @@ func newSoak(t *testing.T) *soak {
 		definitions: map[string]testbed.Object{}, rules: map[string]string{},
 	}
 	s.Grant("", "secrets")
+	s.ServeClusters()
 	s.agents = []*testbed.Agent{s.Launch(testbed.AgentSetup{}, agentFlags...), s.Launch(testbed.AgentSetup{}, agentFlags...)}
 	for _, kind := range kinds {
 		s.Install(testbed.Kind{Name: kind})
 		s.definitions[kind] = s.Define(kind, rules(0), related)
 	}
 	s.leader()
-	s.tenants = make([]*testbed.Tenant, 3)
+	s.tenants = make([]*testbed.Tenant, 2)
 	testbed.InParallel(t, len(s.tenants), len(s.tenants), func(i int) error {
 		s.tenants[i] = s.NewTenant()
 		return nil
 	})
+	s.clusterServer = s.Bed.Cluster(0)
+	s.cluster = s.Join(s.clusterServer, "--namespaces", "default")
+	s.tenants = append(s.tenants, s.cluster.Tenant)
 	return s
 }
 

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -44,22 +45,27 @@ func (w *World) Agent(flags ...string) *Agent {
 func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 	w.T.Helper()
 	a := &Agent{health: "127.0.0.1:" + freePort(), metrics: "127.0.0.1:" + freePort()}
-	dir, kcp, service := TempDir(w.T), setup.KCP, w.Account
-	if kcp == nil {
-		kcp = w.AgentConfig()
+	dir := TempDir(w.T)
+	connect := func(side string, config *rest.Config) (proxy *Proxy, kubeconfig string) {
+		if !setup.Direct {
+			proxy = NewProxy(w.T, config)
+			config = proxy.Config
+		}
+		return proxy, WriteKubeconfig(w.T, filepath.Join(dir, side), config)
 	}
-	if !setup.Direct {
-		a.KCP, a.Service = NewProxy(w.T, kcp), NewProxy(w.T, service)
-		kcp, service = a.KCP.Config, a.Service.Config
+	a.Service, a.ServiceKubeconfig = connect("service", w.Account)
+	if w.Provider != nil {
+		a.KCP, a.KCPKubeconfig = connect("kcp", cmp.Or(setup.KCP, w.AgentConfig()))
+		flags = append([]string{"--kcp-kubeconfig", a.KCPKubeconfig, "--apiexportendpointslice-ref", ExportName}, flags...)
 	}
-	a.KCPKubeconfig = WriteKubeconfig(w.T, filepath.Join(dir, "kcp"), kcp)
-	a.ServiceKubeconfig = WriteKubeconfig(w.T, filepath.Join(dir, "service"), service)
+	if w.servesClusters {
+		flags = append([]string{"--tenant-clusters"}, flags...)
+	}
 	if setup.Before != nil {
 		setup.Before(a)
 	}
 	a.Process = startProcess(w.T, filepath.Join(dir, "log"), nil, w.Bed.Binary, append([]string{
-		"--kcp-kubeconfig", a.KCPKubeconfig, "--kubeconfig", a.ServiceKubeconfig,
-		"--apiexportendpointslice-ref", ExportName, "--namespace", w.Name, "--agent-name", w.Name,
+		"--kubeconfig", a.ServiceKubeconfig, "--namespace", w.Name, "--agent-name", w.Name,
 		"--published-resource-selector", "world=" + w.Name, "--health-address", a.health, "--metrics-address", a.metrics,
 	}, flags...)...)
 	w.T.Cleanup(func() {

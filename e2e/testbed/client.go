@@ -105,6 +105,17 @@ func (c *Client) createOnceServed(object *unstructured.Unstructured) (created Ob
 	return created
 }
 
+// Apply is a server-side apply of the objects in some YAML. It returns the last.
+func (c *Client) Apply(text string) (last Object) {
+	c.t.Helper()
+	for _, object := range Documents(c.t, text) {
+		last = c.Object(object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName())
+		_, err := last.resource().Apply(c.t.Context(), last.Name, object, metav1.ApplyOptions{FieldManager: "kubectl", Force: true})
+		Must(c.t, err)
+	}
+	return last
+}
+
 func expand(format string, arguments []any) string {
 	if len(arguments) == 0 {
 		return format

@@ -3,11 +3,17 @@ package testbed
 import (
 	"bytes"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // Delay adds latency to both directions of every request.
@@ -40,6 +46,19 @@ func (p *Proxy) Refuse(code int, verb string, texts ...string) {
 			forward.ServeHTTP(w, r)
 		}
 	})
+	p.CutWatches()
+}
+
+// Divert sends every request to another server, under a config's token, and cuts the open watches.
+func (p *Proxy) Divert(config *rest.Config) {
+	p.t.Helper()
+	transport, err := rest.TransportFor(config)
+	Must(p.t, err)
+	other := &httputil.ReverseProxy{Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(&url.URL{Scheme: "https", Host: strings.TrimPrefix(config.Host, "https://")})
+		r.Out.Header.Del("Authorization")
+	}}
+	p.Intercept(func(_ Request, w http.ResponseWriter, r *http.Request, _ http.Handler) { other.ServeHTTP(w, r) })
 	p.CutWatches()
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -42,12 +43,16 @@ type Bed struct {
 	Service *Service
 	Binary  string
 	Dir     string
+
+	t        T
+	mu       sync.Mutex
+	clusters map[int]*Service
 }
 
 // Start builds the agent with the given flags of go build, and starts the servers.
 func Start(t T, buildFlags ...string) *Bed {
 	t.Helper()
-	bed := &Bed{Dir: TempDir(t)}
+	bed := &Bed{Dir: TempDir(t), t: t, clusters: map[int]*Service{}}
 	bed.Binary = filepath.Join(bed.Dir, "syncvisor")
 	build := exec.CommandContext(t.Context(), "go", append(append([]string{"build", "-o", bed.Binary}, buildFlags...), "./cmd/syncvisor")...)
 	build.Dir = Path()
@@ -132,8 +137,28 @@ func (k *KCP) Workspace(t T, path string) *Client {
 	return NewClient(t, config)
 }
 
-// StartService starts a service cluster, and installs the PublishedResource CRD.
+// StartService starts a service cluster, and installs the agent's CRDs.
 func StartService(t T) *Service {
+	t.Helper()
+	service := StartCluster(t)
+	for _, plural := range []string{"publishedresources", "tenantclusters"} {
+		NewClient(t, service.Admin).InstallCRD(ReadFile(t, "apis/crds/syncagent.kcp.io_"+plural+".yaml"))
+	}
+	return service
+}
+
+// Cluster returns one of the plain clusters that worlds share. Each is started when it is first asked for.
+func (b *Bed) Cluster(number int) *Service {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.clusters[number] == nil {
+		b.clusters[number] = StartCluster(b.t)
+	}
+	return b.clusters[number]
+}
+
+// StartCluster starts a cluster that has nothing installed.
+func StartCluster(t T) *Service {
 	t.Helper()
 	dir, assets := TempDir(t), cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path("bin"))
 	etcdURL, port, token := "http://127.0.0.1:"+freePort(), freePort(), rand.Text()
@@ -152,7 +177,7 @@ func StartService(t T) *Service {
 		"--authorization-mode", "RBAC", "--token-auth-file", writeFile(t, dir, "tokens.csv", token+",admin,admin,system:masters\n"),
 		"--service-account-issuer", "https://syncvisor.test", "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile)
 	service.AwaitReady()
-	NewClient(t, service.Admin).InstallCRD(ReadFile(t, "apis/crds/syncagent.kcp.io_publishedresources.yaml"))
+	NewClient(t, service.Admin).Object("v1", "Namespace", "", "kube-system").Await("status.phase", "Active")
 	return service
 }
 

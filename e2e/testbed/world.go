@@ -60,12 +60,14 @@ func (p *Provider) AgentConfig() *rest.Config {
 	return config
 }
 
-// Tenant is a workspace that has bound the export.
+// Tenant is a workspace that has bound the export, or the part that a [TenantCluster] has in common with one.
 type Tenant struct {
 	*Client
 
 	Name, Cluster      string
 	Workspace, Binding Object
+	// Home is the namespace for orders. Empty means default.
+	Home string
 }
 
 // NewTenant binds the export as in examples/kcp, but without the claims on some resources.
@@ -113,6 +115,7 @@ func (t *Tenant) Withhold(resources ...string) {
 // World is one provider's share of a [Bed]: a workspace, and in the service
 // cluster an API group, a namespace and an account for its agents.
 type World struct {
+	// Provider is nil in a world without kcp.
 	*Provider
 
 	T       T
@@ -122,13 +125,22 @@ type World struct {
 	Service *Client
 	// Account is the agents' credentials for the service cluster.
 	Account *rest.Config
+
+	servesClusters bool
 }
 
 // NewWorld sets up a provider whose agents have only the rights that every agent needs.
 func (b *Bed) NewWorld(t T) *World {
 	t.Helper()
+	w := b.newWorld(t)
+	w.Provider = b.KCP.NewProvider(t, w.Name)
+	return w
+}
+
+func (b *Bed) newWorld(t T) *World {
+	t.Helper()
 	name := uniqueName("world-")
-	w := &World{Provider: b.KCP.NewProvider(t, name), T: t, Bed: b, Name: name, Group: name + ".example.com", Service: NewClient(t, b.Service.Admin)}
+	w := &World{T: t, Bed: b, Name: name, Group: name + ".example.com", Service: NewClient(t, b.Service.Admin)}
 	w.Service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name)
 	w.Service.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: syncvisor, namespace: %s}}", name)
 	w.GrantRules(`[
@@ -220,10 +232,10 @@ func (w *World) DefineAs(name string, fields ...string) Object {
 		w.Name, name, strings.Join(fields, ", "))
 }
 
-// Order creates an object of the world's group in a tenant's default namespace. more holds further top-level fields.
+// Order creates an object of the world's group in a tenant's home. more holds further top-level fields.
 func (w *World) Order(tenant *Tenant, kind, name string, more ...string) Object {
 	w.T.Helper()
-	return tenant.Create("{apiVersion: %s/v1, kind: %s, metadata: {name: %s, namespace: default}, %s}", w.Group, kind, name, strings.Join(more, ", "))
+	return tenant.Create("{apiVersion: %s/v1, kind: %s, metadata: {name: %s, namespace: %s}, %s}", w.Group, kind, name, cmp.Or(tenant.Home, "default"), strings.Join(more, ", "))
 }
 
 // Copies returns a handle on all of a kind's objects in the service cluster.

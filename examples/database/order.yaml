@@ -1,4 +1,4 @@
-# A tenant applies this in their workspace.
+# A tenant applies this in their cluster or workspace.
 apiVersion: db.example.com/v1
 kind: Database
 metadata:

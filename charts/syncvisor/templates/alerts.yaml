@@ -64,6 +64,11 @@ spec:
           for: 1h
           labels: {severity: info}
           annotations: {summary: 'Tenants have not accepted a claim that {{ $definition }} needs. See status.bindings.'}
+        - alert: SyncvisorTenantClusterNotReady
+          expr: 'max by (namespace, service) (syncvisor_tenant_clusters{ {{- $ours -}}, state="unready"}) > 0'
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: A plain cluster is not served in full. See its TenantCluster.}
         - alert: SyncvisorOrphans
           expr: '{{ $each }} (syncvisor_objects{ {{- $ours -}}, state="orphaned"}) > 0'
           for: 1h

@@ -171,3 +171,17 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: ns, service: r-syncvisor, definition: db, severity: info}
             exp_annotations: {summary: db has copies whose source is gone.}
+
+  - interval: 1m
+    input_series:
+      - series: 'syncvisor_tenant_clusters{namespace="ns", service="r-syncvisor", pod="a", state="unready"}'
+        values: 0+0x10 1+0x30
+      - series: 'syncvisor_tenant_clusters{namespace="ns", service="r-syncvisor", pod="a", state="leaving"}'
+        values: 1+0x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SyncvisorTenantClusterNotReady}
+      - eval_time: 30m
+        alertname: SyncvisorTenantClusterNotReady
+        exp_alerts:
+          - exp_labels: {namespace: ns, service: r-syncvisor, severity: warning}
+            exp_annotations: {summary: A plain cluster is not served in full. See its TenantCluster.}

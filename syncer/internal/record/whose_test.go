@@ -200,3 +200,19 @@ func TestCopyUnderAnotherAgentsName(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyOfAPlainClusterDependsOnNoKCP(t *testing.T) {
+	renamed := record.NewKeeper("system", "renamed", "another export", widgets)
+	for name, test := range map[string]struct {
+		writer, reader record.Keeper
+		want           bool
+	}{
+		"a cluster's, under a new name and kcp":   {keeper.In("cluster-acme"), renamed, true},
+		"a workspace's, under a new name and kcp": {keeper.In("workspace"), renamed, false},
+		"a cluster's, in another namespace":       {keeper.In("cluster-acme"), stranger, false},
+	} {
+		if got := test.reader.Whose(copyBy(test.writer, "c")).Standing == record.Recorded; got != test.want {
+			t.Errorf("%s: recorded is %t", name, got)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+const (
+	manyClusters, clusterDefinitions = 200, 5
+	idleTime, clusterSamples         = time.Minute, 300
+)
+
+// enrol makes a workspace stand in for a plain cluster. The agent is its administrator, and so creates the CRDs.
+func enrol(w *testbed.World, number int) *testbed.Tenant {
+	name := fmt.Sprint("plain-", number)
+	client, _ := w.Bed.KCP.NewWorkspace(w.T, name)
+	client.Create("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
+	w.Service.Create("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}, stringData: {kubeconfig: %q}}",
+		name, w.Name, testbed.KubeconfigText(w.T, client.Config))
+	w.Service.Create("{apiVersion: syncagent.kcp.io/v1alpha1, kind: TenantCluster, metadata: {name: %s, namespace: %s}, spec: {kubeconfigSecretRef: {name: %[1]s}, clusterID: %[3]q}}",
+		name, w.Name, client.ID()).AwaitReady()
+	return &testbed.Tenant{Client: client, Name: name, Cluster: "cluster-" + name}
+}
+
+func (b *bench) manyClusters() {
+	w := b.Bed.NewPlainWorld(b.t)
+	for i := range clusterDefinitions {
+		kind := fmt.Sprintf("Kind%dx", i)
+		w.Install(testbed.Kind{Name: kind})
+		w.Define(kind, `naming: {name: "$remoteName"}`)
+	}
+	agent := w.Launch(testbed.AgentSetup{Direct: true})
+	defer agent.Stop()
+	plain := &bench{World: w, t: b.t, tenants: []*testbed.Tenant{enrol(w, 0)}}
+	w.CopyOf(plain.tenants[0], w.Order(plain.tenants[0], "Kind0x", name(0), "spec: {}"))
+	probe := plain.newProbe("Kind0x")
+	defer probe.stop()
+	alone, base := percentiles(clusterSamples, probe.update), b.peakMemory(agent)
+
+	testbed.InParallel(b.t, 4, manyClusters, func(i int) error {
+		enrol(w, 1+i)
+		return nil
+	})
+	time.Sleep(30 * time.Second) // The last counts are written late.
+	before, cpu := agent.Metric("rest_client_requests_total"), agent.Metric("process_cpu_seconds_total")
+	time.Sleep(idleTime)
+	report("Requests and CPU in an idle minute", true, "renewed watches only", "%.0f and %.1f s, with %d watches",
+		agent.Metric("rest_client_requests_total")-before, agent.Metric("process_cpu_seconds_total")-cpu, manyClusters*clusterDefinitions)
+	report("Update latency, p50 and p99", true, "that of one cluster", "%s; with one cluster, %s", percentiles(clusterSamples, probe.update), alone)
+	slowest := probe.slowestDuring(func() { enrol(w, 1+manyClusters) })
+	report("Slowest update while one more cluster joins", slowest < time.Second, "< 1 s", "%s", rounded(slowest))
+	each := (b.peakMemory(agent) - base) / manyClusters
+	report("Peak memory for each of 200 clusters with 5 definitions", each < 1, "< 1 MiB", "%.2f MiB", each)
+}

@@ -1,0 +1,90 @@
+package admission_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/admission"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+)
+
+func widgets() (crd *object.CRD) {
+	utilruntime.Must(yaml.Unmarshal([]byte(`spec: {group: g, scope: Cluster, names: {kind: Widget}, versions: [{
+  name: v1, served: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object,
+    x-kubernetes-validations: [{rule: "!has(self.spec.size) || self.spec.size != 7", message: not seven}],
+    properties: {status: {type: object, required: [phase], properties: {phase: {type: string}}},
+      spec: {type: object, properties: {size: {type: integer, maximum: 9}, tier: {type: string, default: basic},
+        once: {type: string, x-kubernetes-validations: [{rule: "oldSelf.hasValue()", optionalOldSelf: true}]}}}}}}}]}`), &crd))
+	return crd
+}
+
+func widget(spec string) *object.Object {
+	encoded, err := yaml.YAMLToJSON([]byte("{apiVersion: g/v1, kind: Widget, metadata: {name: w}, status: {}, spec: " + spec + "}"))
+	utilruntime.Must(err)
+	obj, err := object.Parse(string(encoded))
+	utilruntime.Must(err)
+	return obj
+}
+
+func TestCreate(t *testing.T) {
+	for _, test := range []struct{ version, spec, want string }{
+		{"v1", "{size: 1, other: 1}", "map[size:1 tier:basic] [spec.other] []"},
+		{"v1", "{size: 10}", "less than or equal to 9"},
+		{"v1", "{size: 7}", "not seven"},
+		{"v2", "{}", "not served"},
+	} {
+		content := widget(test.spec).Content()
+		dropped, faults, err := admission.Create(t.Context(), content, widgets(), test.version)
+		if got := fmt.Sprint(content["spec"], dropped, faults); err != nil || !strings.Contains(got, test.want) {
+			t.Errorf("%v: got %s, %v", test, got, err)
+		}
+	}
+}
+
+func TestStoredObjectsAreHeldToTheSchema(t *testing.T) {
+	schema, err := admission.Enforce(widgets(), "v1")
+	utilruntime.Must(err)
+	if got := schema.Conform(widget("{size: 1, hidden: x}")).Field("spec").Raw; got != `{"size":1,"tier":"basic"}` {
+		t.Errorf("it conforms as %s", got)
+	}
+	for _, test := range []struct{ spec, copied, want string }{
+		{"{size: 1, once: a}", "", "<nil>"},
+		{"{size: big}", "", "must be of type integer"},
+		{"{size: 7}", "{size: 1}", "not seven"},
+		{"{size: 7}", "{size: 7}", "<nil>"},
+		{"{size: 10, tier: gold}", "{size: 10}", "<nil>"},
+		{"{size: 11}", "{size: 10}", "less than or equal to 9"},
+	} {
+		var copied *object.Object
+		if test.copied != "" {
+			copied = widget(test.copied)
+		}
+		got := fmt.Sprint(schema.Check(t.Context(), schema.Conform(widget(test.spec)), copied))
+		if !strings.Contains(got, test.want) {
+			t.Errorf("%v: got %s", test, got)
+		}
+	}
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := schema.Check(ended, widget("{}"), nil); !errors.Is(err, failure.ErrTooSlow) {
+		t.Errorf("a check that was cut short gives %v", err)
+	}
+	if _, err := admission.Enforce(widgets(), "v2"); err == nil {
+		t.Error("a version that is not published has a schema")
+	}
+}
+
+func TestNoSchemaTakesAnything(t *testing.T) {
+	var none *admission.Schema
+	if obj := widget("{size: big}"); none.Conform(obj) != obj || none.Check(t.Context(), obj, nil) != nil {
+		t.Error("the object was changed or refused")
+	}
+}
