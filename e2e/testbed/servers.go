@@ -44,15 +44,16 @@ type Bed struct {
 	Binary  string
 	Dir     string
 
-	t        T
-	mu       sync.Mutex
-	clusters map[int]*Service
+	clusters [2]func() *Service
 }
 
 // Start builds the agent with the given flags of go build, and starts the servers.
 func Start(t T, buildFlags ...string) *Bed {
 	t.Helper()
-	bed := &Bed{Dir: TempDir(t), t: t, clusters: map[int]*Service{}}
+	bed := &Bed{Dir: TempDir(t)}
+	for i := range bed.clusters {
+		bed.clusters[i] = sync.OnceValue(func() *Service { return StartCluster(t) })
+	}
 	bed.Binary = filepath.Join(bed.Dir, "syncvisor")
 	build := exec.CommandContext(t.Context(), "go", append(append([]string{"build", "-o", bed.Binary}, buildFlags...), "./cmd/syncvisor")...)
 	build.Dir = Path()
@@ -147,15 +148,8 @@ func StartService(t T) *Service {
 	return service
 }
 
-// Cluster returns one of the plain clusters that worlds share. Each is started when it is first asked for.
-func (b *Bed) Cluster(number int) *Service {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.clusters[number] == nil {
-		b.clusters[number] = StartCluster(b.t)
-	}
-	return b.clusters[number]
-}
+// Cluster returns one of the two plain clusters that worlds share. Each is started when it is first asked for.
+func (b *Bed) Cluster(number int) *Service { return b.clusters[number]() }
 
 // StartCluster starts a cluster that has nothing installed.
 func StartCluster(t T) *Service {
