@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -51,6 +52,31 @@ func TestClusterWithoutRightsToItsCRDIsToldWhatToApply(t *testing.T) {
 	o.tenantRole("").Patch("rules: [%s]", identity)
 	o.whileDown(func() {})
 	o.barrier()
+}
+
+func TestClusterThatRevertsItsCRDCostsNoCopyAField(t *testing.T) {
+	o := newOutlet(t, setup{kind: testbed.Kind{Spec: fields("size: {type: integer}")}})
+	older := o.cluster.Invitation()
+	source, copied := o.order("db", "{size: 1}")
+	o.upgrade(addField("zone", "{type: string}"))
+	o.awaitTenantFields(`["size","zone"]`)
+	setNewField(t, source, "zone", "north")
+	copied.Await("spec.zone", "north")
+
+	o.cluster.Proxy.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if request.Is("PATCH", "customresourcedefinitions") {
+			http.Error(w, "not now", http.StatusServiceUnavailable)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	})
+	o.cluster.Apply(older)
+	o.definition.AwaitText("status.failures", "may hide some of its fields")
+	copied.Expect("[spec.zone,metadata.generation]", `["north",2]`)
+
+	o.cluster.Proxy.Intercept(nil)
+	o.cluster.Registration.Await("status.objects.[synced,failing]", "[1,0]")
+	copied.Expect("[spec.zone,metadata.generation]", `["north",2]`)
 }
 
 func TestClusterGetsItsCRDCreatedButKeepsAForeignOne(t *testing.T) {
@@ -121,8 +147,6 @@ func TestClusterCannotEditItsWayRoundTheSchema(t *testing.T) {
 	source.Patch("spec: {size: 2}")
 	copied.Await("spec", `{"size":2,"tier":"basic"}`)
 
-	// The service cluster would take these, so only the agent stands in their way.
-	o.edit("{schemaUpdates: HoldBreaking}")
 	for spec, cause := range map[string]string{"{size: 7}": "not seven", "{size: 2, replicas: 9}": "less than or equal to 3", "{size: large, replicas: 1}": "must be of type integer"} {
 		source.Patch("spec: %s", spec)
 		o.definition.AwaitText("status.failures", "breaks the published schema", cause)

@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -60,7 +62,7 @@ func TestClusterCredentialsRotate(t *testing.T) {
 	former.AwaitWatches(0)
 	o.barrier()
 
-	c.Object("v1", "ServiceAccount", "syncvisor-tenant", o.Name).Delete()
+	o.account().Delete()
 	testbed.Eventually(t, func() error { // The server remembers a token for some seconds.
 		c.Proxy.CutWatches()
 		return c.Registration.Has(testbed.Condition("Ready", "reason"), "Unauthorized")
@@ -120,4 +122,18 @@ func TestClusterKeepsItsNameForCopiesOfARetiredDefinition(t *testing.T) {
 	o.cluster.Registration.AwaitText(message("Ready"), "while copies remain (1)", copied.Name)
 	copied.Delete()
 	o.cluster.Registration.AwaitGone()
+}
+
+func TestClusterIsReleasedAsFarAsItStillGrants(t *testing.T) {
+	o := newOutlet(t, setup{grants: secrets, spec: []string{tenantSecret}})
+	c := o.cluster
+	newSecret(c.Client, c.Home, "key", "x")
+	source, _ := o.order("db", "{secret: key}")
+	awaitPassword(o.Service.Secret(c.Cluster, "key"), "x")
+	c.Registration.Delete()
+	c.Proxy.AwaitWatches(0)
+	c.Proxy.Refuse(http.StatusForbidden, "", "/secrets")
+	output, err := o.try("", "release", "--tenant", c.Name)
+	expectMatch(t, fmt.Sprint(output, err), `1 released\.`, "secrets", "exit status 1")
+	source.Expect("metadata.finalizers", "")
 }

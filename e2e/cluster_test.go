@@ -29,10 +29,16 @@ func (o *outlet) tenantCRD() testbed.Object {
 	return o.cluster.Object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", o.crd.Name)
 }
 
+// account returns the agent's ServiceAccount in the tenant's cluster.
+func (o *outlet) account() testbed.Object {
+	accounts := o.cluster.Object("v1", "ServiceAccount", "syncvisor-tenant", "")
+	return accounts.Named(accounts.Namespace, accounts.List("syncagent.kcp.io/tenant-cluster=" + o.cluster.Name)[0].Get("metadata.name").Str)
+}
+
 // tenantRole returns the agent's ClusterRole in the tenant's cluster, or with a namespace its Role there.
 func (o *outlet) tenantRole(namespace string) testbed.Object {
 	kind := map[bool]string{true: "ClusterRole", false: "Role"}[namespace == ""]
-	return o.cluster.Object("rbac.authorization.k8s.io/v1", kind, namespace, "syncvisor-tenant:"+o.Name)
+	return o.cluster.Object("rbac.authorization.k8s.io/v1", kind, namespace, "syncvisor-tenant:"+o.account().Name)
 }
 
 // enrol writes a TenantCluster by hand.

@@ -107,7 +107,8 @@ func (c *child) warmWatches(ctx context.Context) error {
 			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
 		},
-		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name, Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
+		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name,
+		Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
 		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision, Memory: a.memory, Demand: c.demand(),
 		Failures: func() []v1alpha1.ObjectFailure { return a.directory.status(c.definition.Name).Failures },
 	})

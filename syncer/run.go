@@ -40,7 +40,8 @@ func Run(ctx context.Context, options Options) (err error) {
 			return fmt.Errorf("--kcp-kubeconfig: %w", err)
 		}
 	}
-	if options.TenantClusters && (slices.Contains(options.Disabled, PartSchemas) || slices.Contains(options.Disabled, PartExport)) {
+	publishes := !slices.Contains(options.Disabled, PartSchemas) && !slices.Contains(options.Disabled, PartExport)
+	if options.TenantClusters && !publishes {
 		return errors.New("with --tenant-clusters the agent publishes, so --disabled-controllers takes only sync")
 	}
 	if options.LoadService != nil {

@@ -148,7 +148,8 @@ func (f *agentFlags) check() error {
 		{o.KCPKubeconfig == "" && (o.EndpointSlice != "" || !o.TenantClusters),
 			"set --kcp-kubeconfig to a kubeconfig for the workspace of the APIExportEndpointSlice, " +
 				"or --tenant-clusters alone to serve only plain clusters"},
-		{o.EndpointSlice == "" && o.KCPKubeconfig != "", "set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
+		{o.EndpointSlice == "" && o.KCPKubeconfig != "",
+			"set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
 		{len(validation.IsDNS1123Label(o.Namespace)) > 0, "set --namespace to the agent's namespace in the service cluster"},
 		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0,
 			"--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},

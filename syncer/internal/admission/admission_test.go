@@ -21,12 +21,14 @@ func widgets() (crd *object.CRD) {
     x-kubernetes-validations: [{rule: "!has(self.spec.size) || self.spec.size != 7", message: not seven}],
     properties: {status: {type: object, required: [phase], properties: {phase: {type: string}}},
       spec: {type: object, properties: {size: {type: integer, maximum: 9}, tier: {type: string, default: basic},
-        once: {type: string, x-kubernetes-validations: [{rule: "oldSelf.hasValue()", optionalOldSelf: true}]}}}}}}}]}`), &crd))
+        once: {type: string,
+          x-kubernetes-validations: [{rule: "oldSelf.hasValue()", optionalOldSelf: true}]}}}}}}}]}`), &crd))
 	return crd
 }
 
 func widget(spec string) *object.Object {
-	encoded, err := yaml.YAMLToJSON([]byte("{apiVersion: g/v1, kind: Widget, metadata: {name: w}, status: {}, spec: " + spec + "}"))
+	text := "{apiVersion: g/v1, kind: Widget, metadata: {name: w}, status: {}, spec: " + spec + "}"
+	encoded, err := yaml.YAMLToJSON([]byte(text))
 	utilruntime.Must(err)
 	obj, err := object.Parse(string(encoded))
 	utilruntime.Must(err)

@@ -97,7 +97,8 @@ func newFaults(faults, former field.ErrorList, obj, before *object.Object) field
 	var found field.ErrorList
 	for i, fault := range faults {
 		// Each comparison reads the objects, so very many faults are not compared.
-		if i > 10*faultsShown || !known[[2]string{fault.Field, fault.Detail}] || valueAt(obj, fault) != valueAt(before, fault) {
+		fresh := !known[[2]string{fault.Field, fault.Detail}]
+		if fresh || i > 10*faultsShown || valueAt(obj, fault) != valueAt(before, fault) {
 			found = append(found, fault)
 		}
 	}

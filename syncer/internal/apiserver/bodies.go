@@ -75,24 +75,24 @@ func (c *Cache) thin(obj *object.Object) *object.Object {
 func (s *strand) listThinly(ctx context.Context, kind string) (objects []*object.Object, version string, err error) {
 	c, held, query := s.cache, tally{}, s.query
 	query.largestPage = s.largestPage
-	var added []*object.Object
-	defer func() {
-		for _, obj := range added {
-			c.load.add(obj, -1)
-		}
-	}()
+	// What the list replaces does not count against it, or a cache that is full could never be emptied.
+	var listed load
+	replaced := c.Server.loadOf(slices.DeleteFunc(c.All(), func(obj *object.Object) bool { return !s.covers(obj.Key) })...)
+	defer func() { c.charge(load{}.minus(listed)) }()
 	version, err = c.Server.each(ctx, query, kind, func(obj *object.Object) error {
 		obj = c.afford(held, c.thin(obj))
-		switch stored := c.Get(obj.Key); {
-		case !s.covers(obj.Key):
+		if !s.covers(obj.Key) {
 			return nil
-		case stored != nil && stored.JSON == obj.JSON:
-			obj = stored
-		case !c.Server.hasRoom(obj, nil):
+		}
+		cost := c.Server.loadOf(obj)
+		if stored := c.Get(obj.Key); stored != nil && stored.JSON == obj.JSON {
+			obj, replaced = stored, replaced.minus(cost)
+		} else {
+			listed = listed.plus(cost)
+			c.charge(cost)
+		}
+		if !c.Server.withinLimits(load{}.minus(replaced)) {
 			return ErrTooMuch
-		default:
-			c.load.add(obj, 1)
-			added = append(added, obj)
 		}
 		objects = append(objects, obj)
 		return nil

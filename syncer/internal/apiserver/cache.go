@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,8 +30,8 @@ type Cache struct {
 	query Query
 	stop  context.CancelFunc
 	users int // guarded by the server's lock
-	// load also counts the objects of lists that are under way.
-	load load
+	// These also count the objects of lists that are under way, and only for a server that is not trusted.
+	heldObjects, heldBytes atomic.Int64
 
 	objects toolscache.ThreadSafeStore
 

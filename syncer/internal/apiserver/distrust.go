@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
@@ -84,30 +83,51 @@ func nextItem(stream io.ReadCloser) {
 	}
 }
 
-// A load counts objects and their text.
-type load struct{ objects, text atomic.Int64 }
+// termCost is about what the index takes for each term of an object, besides the term's text.
+const termCost = 256
 
-// add takes a sign of 1 or -1, and passes over nil.
-func (l *load) add(obj *object.Object, sign int64) {
-	if obj != nil {
-		l.objects.Add(sign)
-		l.text.Add(sign * int64(len(obj.JSON)))
+// A load counts objects and their bytes.
+type load struct{ objects, bytes int }
+
+func (l load) plus(other load) load  { return load{l.objects + other.objects, l.bytes + other.bytes} }
+func (l load) minus(other load) load { return load{l.objects - other.objects, l.bytes - other.bytes} }
+
+// loadOf passes over nil, and counts nothing for a server that is trusted.
+func (s *Server) loadOf(objects ...*object.Object) (sum load) {
+	for _, obj := range objects {
+		if obj == nil || !s.settings.Untrusted {
+			continue
+		}
+		sum = sum.plus(load{1, obj.Size()})
+		for _, term := range s.settings.Index(obj) {
+			sum.bytes += len(term) + termCost
+		}
 	}
+	return sum
 }
 
-// hasRoom reports whether an object may be stored in place of another, which may be nil. It takes the server's lock.
-func (s *Server) hasRoom(obj, former *object.Object) bool {
-	if !s.settings.Untrusted || former != nil && len(obj.JSON) <= len(former.JSON) {
+// charge changes what a cache counts as holding.
+func (c *Cache) charge(change load) {
+	c.heldObjects.Add(int64(change.objects))
+	c.heldBytes.Add(int64(change.bytes))
+}
+
+// hasRoom reports whether an object may be stored in place of its namesake. It takes the server's lock.
+func (c *Cache) hasRoom(obj *object.Object) bool {
+	growth := c.Server.loadOf(obj).minus(c.Server.loadOf(c.Get(obj.Key)))
+	return growth.objects <= 0 && growth.bytes <= 0 || c.Server.withinLimits(growth)
+}
+
+// withinLimits reports whether all the caches together would be, after a change.
+func (s *Server) withinLimits(change load) bool {
+	if !s.settings.Untrusted {
 		return true
 	}
-	var sum load
-	sum.add(obj, 1)
-	sum.add(former, -1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	sum := change
 	for _, cache := range s.caches {
-		sum.objects.Add(cache.load.objects.Load())
-		sum.text.Add(cache.load.text.Load())
+		sum = sum.plus(load{int(cache.heldObjects.Load()), int(cache.heldBytes.Load())})
 	}
-	return sum.objects.Load() <= objectLimit && sum.text.Load() <= textLimit
+	return sum.objects <= objectLimit && sum.bytes <= textLimit
 }

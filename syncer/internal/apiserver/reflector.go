@@ -227,7 +227,7 @@ func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	c := d.cache
 	obj, err := c.Server.parseItem(d.query, event.Object)
 	stores := err == nil && (event.Type == watch.Added || event.Type == watch.Modified)
-	if stores && c.Server.settings.Untrusted && !c.Server.hasRoom(c.thin(obj), c.Get(obj.Key)) {
+	if stores && c.Server.settings.Untrusted && !c.hasRoom(c.thin(obj)) {
 		err = ErrTooMuch // The list that follows makes that the cache's state.
 	}
 	return event.Type, &item{obj}, err

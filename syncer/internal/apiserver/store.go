@@ -47,14 +47,13 @@ func (c *Cache) store(obj *object.Object) {
 	former := c.Get(obj.Key)
 	c.refund(former)
 	obj = c.afford(c.held, obj)
-	c.load.add(former, -1)
-	c.load.add(obj, 1)
+	c.charge(c.Server.loadOf(obj).minus(c.Server.loadOf(former)))
 	c.objects.Update(obj.String(), obj)
 }
 
 func (c *Cache) drop(stored *object.Object) {
 	c.refund(stored)
-	c.load.add(stored, -1)
+	c.charge(load{}.minus(c.Server.loadOf(stored)))
 	c.objects.Delete(stored.String())
 }
 
@@ -101,7 +100,7 @@ func (c *Cache) remember(obj *object.Object) {
 	if c.query.MetadataOnly && !obj.Partial {
 		obj = obj.WithoutBody()
 	}
-	if !c.Server.hasRoom(obj, c.Get(obj.Key)) {
+	if !c.hasRoom(obj) {
 		return
 	}
 	c.change(func() []transition {

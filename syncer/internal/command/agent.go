@@ -76,8 +76,12 @@ func (a *agent) connect(ctx context.Context) error {
 		if err := cmp.Or(a.identify(ctx), a.findClusters(ctx)); err != nil {
 			return err
 		}
+	} else if a.tenant != "" {
+		a.servesClusters = a.isRegistered(ctx, a.tenant)
+		if err := a.findClusters(ctx); err != nil {
+			return err
+		}
 	}
-
 	switch {
 	case a.tenant == "":
 	case a.clusters[object.ClusterPrefix+a.tenant].Registration != nil, !withKCP && !object.IsCluster(a.tenant):
@@ -87,6 +91,15 @@ func (a *agent) connect(ctx context.Context) error {
 		return nil
 	}
 	return a.connectKCP(ctx)
+}
+
+// isRegistered is false also where no TenantCluster can be read, as for an agent that serves only workspaces.
+func (a *agent) isRegistered(ctx context.Context, name string) bool {
+	if a.identify(ctx) != nil {
+		return false
+	}
+	all, _ := a.registrations(ctx)
+	return all[object.ClusterPrefix+name] != nil
 }
 
 func (a *agent) connectKCP(ctx context.Context) error {
@@ -111,7 +124,8 @@ func (a *agent) findClusters(ctx context.Context) error {
 	all, err := a.registrations(ctx)
 	a.clusters = map[string]plainCluster{}
 	for tenant, r := range all {
-		a.clusters[tenant] = plainCluster{r, sync.OnceValues(func() (*apiserver.Server, error) { return r.Connect(ctx, a.Server) })}
+		connect := func() (*apiserver.Server, error) { return r.Connect(ctx, a.Server) }
+		a.clusters[tenant] = plainCluster{r, sync.OnceValues(connect)}
 	}
 	return err
 }

@@ -91,7 +91,8 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 }
 
 func (a *agent) emptyInventory(ctx context.Context, def *definition) (found inventory, err error) {
-	found.sources, found.shown, found.skipped = map[object.Key]located{}, map[string]*apiserver.Server{}, map[string]error{}
+	found.sources, found.skipped = map[object.Key]located{}, map[string]error{}
+	found.shown = map[string]*apiserver.Server{}
 	tenancyID := record.RegistryID(a.namespace)
 	if a.kcp == nil {
 		found.plan, _, err = a.offered(ctx, def)
@@ -120,7 +121,9 @@ func (a *agent) followExport(ctx context.Context, def *definition, found *invent
 // keep drops the copies of all but some tenants.
 func (i *inventory) keep(kept func(tenant string) bool) {
 	i.copies = slices.DeleteFunc(i.copies, func(c linkedCopy) bool { return !kept(c.Source.Tenant) })
-	i.related = slices.DeleteFunc(i.related, func(c relatedCopy) bool { return !kept(cmp.Or(c.Tenant, record.TenantOf(c.Object))) })
+	i.related = slices.DeleteFunc(i.related, func(c relatedCopy) bool {
+		return !kept(cmp.Or(c.Tenant, record.TenantOf(c.Object)))
+	})
 }
 
 func (i *inventory) addSources(sources []*object.Object, at *apiserver.Server) {

@@ -65,6 +65,9 @@ func (j *joining) invite(command *cobra.Command, name string) (invitation cluste
 		return invitation, err
 	}
 	invitation.Agent = j.name
+	if invitation.ServiceID, err = cluster.IDOf(ctx, j.Server); err != nil {
+		return invitation, err
+	}
 	if invitation.Registration, err = j.registration(command, name); err != nil {
 		return invitation, err
 	}
@@ -100,7 +103,8 @@ func (j *joining) invite(command *cobra.Command, name string) (invitation cluste
 }
 
 func syncsSecrets(p *plan.Plan) bool {
-	return p.Sync && slices.ContainsFunc(p.Related, func(e *plan.Entry) bool { return object.IsSecret(e.On(object.TenantSide)) })
+	isSecret := func(e *plan.Entry) bool { return object.IsSecret(e.On(object.TenantSide)) }
+	return p.Sync && slices.ContainsFunc(p.Related, isSecret)
 }
 
 // registration returns the TenantCluster as it is to be, all but its clusterID.
@@ -113,9 +117,10 @@ func (j *joining) registration(command *cobra.Command, name string) (*cluster.Re
 	r.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("TenantCluster"))
 	r.Namespace, r.Name = j.namespace, name
 	r.Spec.KubeconfigSecretRef = v1alpha1.KubeconfigReference{Name: name, Key: "kubeconfig"}
+	secret := object.Key{Namespace: j.namespace, Name: name}
 	if existing := known[r.Tenant()]; existing != nil {
 		r.Spec = existing.Spec
-	} else if _, err := j.GetMetadata(command.Context(), object.Secrets, object.Key{Namespace: j.namespace, Name: name}); err == nil {
+	} else if _, err := j.GetMetadata(command.Context(), object.Secrets, secret); err == nil {
 		return nil, fmt.Errorf("the namespace %s has a Secret %s, which registering would overwrite; choose another name",
 			j.namespace, name)
 	}

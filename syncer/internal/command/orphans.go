@@ -141,7 +141,8 @@ func (h *orphanHunt) spares(o orphan) string {
 	case o.formerExport && !h.unbound:
 		return "the APIExport has been made anew, which can hide its source; if that is really gone, add --include-unbound"
 	case o.left && h.tenant == "":
-		return "its cluster has left, and its source may still exist; to delete it all the same, name the cluster with --tenant"
+		return "its cluster has left, and its source may still exist; " +
+			"to delete it all the same, name the cluster with --tenant"
 	case o.left:
 		return ""
 	case !o.Bound && !h.unbound && object.IsCluster(o.Source):

@@ -48,7 +48,8 @@ func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, 
 	}
 
 	served := p.AsServed()
-	dropped, faults, err := admission.Create(command.Context(), document.Object, served, document.GroupVersionKind().Version)
+	version := document.GroupVersionKind().Version
+	dropped, faults, err := admission.Create(command.Context(), document.Object, served, version)
 	for _, path := range dropped {
 		command.PrintErrln(finding{document.At(path), severityWarning, path,
 			"tenants have no such field, so kubectl refuses the object, and other clients lose the field"})

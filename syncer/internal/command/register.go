@@ -26,8 +26,8 @@ import (
 const defaultTokenLife = 365 * 24 * time.Hour
 
 type registering struct {
-	kubeconfig, context, server string
-	duration                    time.Duration
+	kubeconfig, context, server, account string
+	duration                             time.Duration
 }
 
 func newRegister() *cobra.Command {
@@ -55,6 +55,7 @@ func newRegister() *cobra.Command {
 		"(default as for kubectl)")
 	flags.StringVar(&r.context, "context", "", "context to use in it")
 	flags.StringVar(&r.server, "server", "", "URL at which the agent reaches the cluster (default that of the kubeconfig)")
+	flags.StringVar(&r.account, "account", "", "the ServiceAccount to use, if several providers call the cluster NAME")
 	flags.DurationVar(&r.duration, "duration", 0, "ask for a token that expires, such as after 720h")
 	output.register(command)
 	return command
@@ -74,7 +75,7 @@ func (r *registering) run(command *cobra.Command, name string) ([]runtime.Object
 		return nil, fmt.Errorf("--tenant-kubeconfig: %w", err)
 	}
 
-	account, registration, err := findAccount(ctx, client, name)
+	account, registration, err := r.findAccount(ctx, client, name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", config.Host, err)
 	}
@@ -111,10 +112,13 @@ func (r *registering) run(command *cobra.Command, name string) ([]runtime.Object
 	}, registration}, nil
 }
 
-func findAccount(
+func (r *registering) findAccount(
 	ctx context.Context, client *corev1client.CoreV1Client, name string,
 ) (account string, registration *v1alpha1.TenantCluster, _ error) {
 	options := metav1.ListOptions{LabelSelector: cluster.AccountLabel + "=" + name}
+	if r.account != "" {
+		options.FieldSelector = "metadata.name=" + r.account
+	}
 	found, err := client.ServiceAccounts(cluster.AccountNamespace).List(ctx, options)
 	switch {
 	case err != nil:
@@ -122,7 +126,7 @@ func findAccount(
 	case len(found.Items) == 0:
 		return "", nil, fmt.Errorf("the cluster has no account for %s; apply the output of syncvisor join %[1]s to it", name)
 	case len(found.Items) > 1:
-		return "", nil, fmt.Errorf("the accounts %s and %s in the namespace %s are both for %s; delete one",
+		return "", nil, fmt.Errorf("the accounts %s and %s in the namespace %s are both for %s; choose with --account",
 			found.Items[0].Name, found.Items[1].Name, cluster.AccountNamespace, name)
 	}
 	err = json.Unmarshal([]byte(found.Items[0].Annotations[cluster.AccountAnnotation]), &registration)
@@ -141,7 +145,8 @@ func (r *registering) token(command *cobra.Command, client *corev1client.CoreV1C
 	}
 	request := &authenticationv1.TokenRequest{}
 	request.Spec.ExpirationSeconds = new(int64(cmp.Or(r.duration, defaultTokenLife).Seconds()))
-	issued, err := client.ServiceAccounts(cluster.AccountNamespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	issued, err := client.ServiceAccounts(cluster.AccountNamespace).
+		CreateToken(ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -141,29 +142,31 @@ func (r *release) jobs(ctx context.Context, name string) (jobs []job, unreached 
 	}
 
 	for _, shard := range r.shards() {
-		more, err := r.search(ctx, ctx, shard, reachable)
+		more, refused, err := r.search(ctx, ctx, shard, reachable)
 		if err != nil {
 			return nil, nil, err
 		}
-		jobs = append(jobs, more...)
+		jobs, unreached = append(jobs, more...), append(unreached, refused...)
 	}
 	served := func(c plainCluster) bool { return len(c.Status.Resources.Tenant) > 0 }
-	failed := r.eachCluster(ctx, served, func(brief context.Context, c plainCluster, at *apiserver.Server) (func(), error) {
+	visit := func(brief context.Context, c plainCluster, at *apiserver.Server) (func(), error) {
 		var resources []schema.GroupResource
 		for _, resource := range c.Status.Resources.Tenant {
 			resources = append(resources, schema.ParseGroupResource(resource))
 		}
-		more, err := r.search(brief, ctx, at, resources)
-		return func() { jobs = append(jobs, more...) }, err
-	})
+		more, refused, err := r.search(brief, ctx, at, resources)
+		return func() { jobs, unreached = append(jobs, more...), append(unreached, refused...) }, err
+	}
+	failed := r.eachCluster(ctx, served, visit)
 	slices.SortFunc(jobs, func(a, b job) int { return strings.Compare(a.name, b.name) })
-	return jobs, slices.Collect(maps.Values(failed)), nil
+	return jobs, slices.AppendSeq(unreached, maps.Values(failed)), nil
 }
 
 // search finds the holds on the retired resources' own objects, and on the originals that they used.
+// A resource that is no longer granted keeps no other from being searched.
 func (r *release) search(
 	listing, writing context.Context, server *apiserver.Server, resources []schema.GroupResource,
-) (jobs []job, _ error) {
+) (jobs []job, refused []error, _ error) {
 	for _, resource := range resources {
 		if resource.Resource == "events" {
 			continue
@@ -179,8 +182,12 @@ func (r *release) search(
 			return holds.Change(obj)
 		}
 		served, found, err := server.ListAnyVersion(listing, resource)
-		if err != nil && !apierrors.IsNotFound(err) { // An endpoint need not serve what none of its tenants has.
-			return nil, err
+		switch {
+		case apierrors.IsForbidden(err):
+			cause := printable(failure.Shorten(err.Error(), failure.MessageLimit))
+			refused = append(refused, fmt.Errorf("%s: %s", server.URL, cause))
+		case err != nil && !apierrors.IsNotFound(err): // An endpoint need not serve what none of its tenants has.
+			return nil, nil, err
 		}
 		for _, obj := range found {
 			if r.covers(obj.Tenant) && !change(obj).Empty() && slices.Contains(obj.Finalizers(), record.Finalizer) {
@@ -189,5 +196,5 @@ func (r *release) search(
 			}
 		}
 	}
-	return jobs, nil
+	return jobs, refused, nil
 }

@@ -141,7 +141,8 @@ func (o overview) text(w io.Writer) {
 		row(w, "TENANT CLUSTER", "READY", "SYNCED", "FAILING", "ORPHANS", "REASON", "CAUSE")
 	}
 	for _, c := range o.TenantClusters {
-		ready := cmp.Or(meta.FindStatusCondition(c.Conditions, v1alpha1.ConditionReady), &metav1.Condition{Status: "-", Reason: "-"})
+		ready := cmp.Or(meta.FindStatusCondition(c.Conditions, v1alpha1.ConditionReady),
+			&metav1.Condition{Status: "-", Reason: "-"})
 		counts, cause := cmp.Or(c.Objects, &v1alpha1.ObjectCounts{}), "-"
 		if ready.Status == metav1.ConditionFalse {
 			cause = ready.Message

@@ -61,7 +61,8 @@ func DeriveCluster(before v1alpha1.TenantClusterStatus, c Cluster) v1alpha1.Tena
 
 	conditions := []metav1.Condition{c.connected(), c.published(), c.syncing()}
 	ready := holds(v1alpha1.ConditionReady, v1alpha1.ReasonReady, "The cluster is served.")
-	if i := slices.IndexFunc(conditions, func(c metav1.Condition) bool { return c.Status != metav1.ConditionTrue }); i >= 0 {
+	untrue := func(c metav1.Condition) bool { return c.Status != metav1.ConditionTrue }
+	if i := slices.IndexFunc(conditions, untrue); i >= 0 {
 		ready = fails(v1alpha1.ConditionReady, conditions[i].Reason, conditions[i].Message)
 	}
 	for _, condition := range append(conditions, ready) {

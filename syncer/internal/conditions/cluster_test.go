@@ -30,10 +30,14 @@ func TestDeriveCluster(t *testing.T) {
 		"Connected Published Syncing Ready 2":       func(*cluster, *share) {},
 		"Starting Starting Starting Starting 9":     func(c *cluster, _ *share) { c.Connected = false },
 		"Connected Published NoDefinitions Ready 0": func(c *cluster, _ *share) { c.Shares = nil },
-		"Connected Starting Starting Starting 9":    func(_ *cluster, s *share) { s.Usable, s.Sync = false, conditions.Sync{} },
-		"Connected Published Syncing Ready 0":       func(_ *cluster, s *share) { s.Syncs, s.Sync = false, conditions.Sync{} },
-		"Connected Outdated Syncing Outdated 2":     func(_ *cluster, s *share) { s.PublishErr = because("Outdated") },
-		"Connected Published Limit Limit 2":         func(_ *cluster, s *share) { s.Sync.Err = because("Limit") },
+		"Connected Starting Starting Starting 9": func(_ *cluster, s *share) {
+			s.Usable, s.Sync = false, conditions.Sync{}
+		},
+		"Connected Published Syncing Ready 0": func(_ *cluster, s *share) {
+			s.Syncs, s.Sync = false, conditions.Sync{}
+		},
+		"Connected Outdated Syncing Outdated 2": func(_ *cluster, s *share) { s.PublishErr = because("Outdated") },
+		"Connected Published Limit Limit 2":     func(_ *cluster, s *share) { s.Sync.Err = because("Limit") },
 		"Dead Dead Dead Dead 0": func(c *cluster, s *share) {
 			c.Connected, c.ConnectErr, s.Sync = false, because("Dead"), conditions.Sync{}
 		},
@@ -71,7 +75,9 @@ func TestClusterRemembersEveryResourceAndSaysSoAtOnce(t *testing.T) {
 
 func TestDefinitionTakesInAClustersObjectsAndNotItsOutage(t *testing.T) {
 	old := time.Unix(1, 0)
-	sum := conditions.Sync{Counts: v1alpha1.ObjectCounts{Failing: 1}, Pending: conditions.Pile{Count: 1, Since: time.Now()}}
+	sum := conditions.Sync{
+		Counts: v1alpha1.ObjectCounts{Failing: 1}, Pending: conditions.Pile{Count: 1, Since: time.Now()},
+	}
 	sum.Absorb(conditions.Sync{
 		Err: because("Dead"), Starting: true, Warnings: []string{"w"},
 		Counts: v1alpha1.ObjectCounts{Failing: 2}, Pending: conditions.Pile{Count: 2, Since: old},

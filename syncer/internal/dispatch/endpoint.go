@@ -24,6 +24,10 @@ import (
 // soleDrain is all that a drain waits for a server that a tenant runs, since every other tenant waits with it.
 const soleDrain = time.Second
 
+// soleBacklog bounds the tasks of such a server, which can make objects come and go faster than passes end.
+// It is more than twice the objects that it may have at once.
+const soleBacklog = 120_000
+
 // An endpoint is one child's watches on one server with tenants. An idle one costs nothing else.
 type endpoint struct {
 	dispatcher  *Dispatcher
@@ -47,6 +51,9 @@ type endpoint struct {
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
 	e := &endpoint{dispatcher: d, recheck: apiserver.NewSignal(), share: share{lanes: map[string]*lane{}}}
 	e.site.Endpoint, e.withdrawals.delays = listed, map[task]decide.Delay{}
+	if e.realm() != "" {
+		e.share.limit = soleBacklog
+	}
 	e.site.Notices = notice.NewBoard(listed.Server(), func(tenant string) {
 		d.queue.wake(task{at: e, key: object.Key{Tenant: tenant}, job: noticeJob})
 	})
@@ -138,6 +145,9 @@ func (e *endpoint) begin(ctx context.Context) bool {
 }
 
 func (e *endpoint) checkAll() {
+	if e.dispatcher.queue.full(&e.share) {
+		return
+	}
 	e.dispatcher.queue.tidy(&e.share)
 	e.dispatcher.setTenants(e, e.site.Sources.All)
 	for _, source := range e.site.Sources.All() {
@@ -156,6 +166,8 @@ func (e *endpoint) checkAll() {
 func (e *endpoint) sourceChanged(before, after *object.Object) {
 	d := e.dispatcher
 	switch {
+	case d.queue.full(&e.share) && !e.site.Ledger.Knows(cmp.Or(after, before).Key):
+		return
 	case before == nil:
 		d.sourceArrived(e, after.Tenant)
 		e.site.Ledger.Expect(after.Key, decide.Unfinished{Since: after.CreatedAt()})
@@ -175,7 +187,7 @@ func (e *endpoint) originalChanged(resource schema.GroupVersionResource, origina
 	d := e.dispatcher
 	for _, entry := range d.config.Plan.Related {
 		if entry.Origin == object.TenantSide && entry.Original == resource {
-			if original.Terminating() && d.syncer.Related.Holds(resource, original) {
+			if original.Terminating() && d.syncer.Related.Holds(resource, original) && !d.queue.full(&e.share) {
 				d.queue.wake(task{e, original.Key, finalizeJob, &entry.Original})
 			}
 			return

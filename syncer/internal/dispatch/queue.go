@@ -95,6 +95,7 @@ func (q *queue) add(t task, as class, woken time.Time) {
 	if e == nil {
 		e = &entry{backoff: retryBackoff}
 		q.entries[t] = e
+		t.at.share.tasks++
 	}
 	e.woken = cmp.Or(e.woken, woken)
 	if !e.due.IsZero() && (e.class == as || as == routine) {
@@ -108,6 +109,17 @@ func (q *queue) add(t task, as class, woken time.Time) {
 		q.push(t, e)
 		q.startWorkers()
 	}
+}
+
+// full reports whether an endpoint has so many tasks that it is to add none. It checks every object once half are done.
+func (q *queue) full(s *share) bool {
+	if s.limit == 0 {
+		return false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s.overflowed = s.overflowed || s.tasks >= s.limit
+	return s.overflowed
 }
 
 func (q *queue) push(t task, e *entry) {
@@ -214,6 +226,10 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	switch {
 	case s.closed, e.due.IsZero() && delay == 0:
 		delete(q.entries, t)
+		if s.tasks--; s.overflowed && s.tasks <= s.limit/2 {
+			s.overflowed = false
+			t.at.recheck.Raise()
+		}
 	case !e.due.IsZero():
 		q.push(t, e)
 	default:

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
@@ -170,6 +171,22 @@ func TestClosingDropsTheBacklogAndAwaitsWhatIsInFlight(t *testing.T) {
 		b.expect(t, "")
 		if !closed.Load() || len(b.entries) > 0 {
 			t.Errorf("closed is %t, with %d tasks left", closed.Load(), len(b.entries))
+		}
+	})
+}
+
+func TestEndpointThatHasOverflowedChecksEverythingOnceItHasRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, e := newBench(1), idleEndpoint()
+		e.share.limit, e.recheck = 4, apiserver.NewSignal()
+		each(b.wake, e, "a1 a2 a3 a4")
+		b.open(&e.share)
+		for left := 4; left > 0; left-- {
+			synctest.Wait()
+			if full, asked := b.full(&e.share), len(e.recheck) > 0; full != (left > 2) || asked == full {
+				t.Errorf("with %d tasks, full is %t, and a check is asked for: %t", left, full, asked)
+			}
+			b.outcome <- decide.Outcome{}
 		}
 	})
 }

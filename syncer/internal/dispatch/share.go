@@ -25,6 +25,9 @@ const longestDebt = 5 * time.Second
 // Rules, retries and requests that hang are thus all paid for by the tenant that causes them.
 type share struct {
 	open, closed bool
+	// tasks counts its entries. Past a limit that is not zero it takes no new objects, and has then overflowed.
+	tasks, limit int
+	overflowed   bool
 	// busy counts the tasks in flight, and stalled those that hang.
 	busy, stalled int
 	inFlight      sync.WaitGroup

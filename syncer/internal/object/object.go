@@ -177,6 +177,9 @@ func (o *Object) OwnsData(key string) bool {
 	return gjson.Get(o.ownedData, gjson.Escape("f:"+key)).Exists()
 }
 
+// Size returns the bytes of text that the object keeps.
+func (o *Object) Size() int { return len(o.JSON) + len(o.ownedData) }
+
 // Content returns a fresh decoding of the object.
 func (o *Object) Content() map[string]any { return mustDecode(o.JSON) }
 

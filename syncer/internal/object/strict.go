@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -28,6 +29,9 @@ func CheckStrict(text []byte) error {
 	}
 	if max(len(metadata.Name), len(metadata.Namespace), len(metadata.UID), len(metadata.ResourceVersion)) > longestName {
 		return errors.New("its name, namespace, UID or version is too long")
+	}
+	if validation.ValidateAnnotationsSize(metadata.Annotations) != nil {
+		return errors.New("its annotations are too long")
 	}
 	if at := metadata.DeletionTimestamp; at != nil && (at.Year() < 1970 || at.Year() > 9000) {
 		return errors.New("its time of deletion is absurd")

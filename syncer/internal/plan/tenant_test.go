@@ -11,7 +11,7 @@ func TestBothSpellingsOfTheTenantsSideLeaveTheSameTraces(t *testing.T) {
 		"tenant":  "{[widgets.example.com secrets] [widgets.example.com secrets]}",
 		"service": "{[widgets.example.com] [widgets.example.com]}",
 	} {
-		p := mustCompile(t, "related: [{identifier: e, kind: Secret, object: {reference: {path: spec.a}}, origin: "+origin+"}]")
+		p := mustCompile(t, "related: [{identifier: e, kind: Secret, object: {reference: {path: a}}, origin: "+origin+"}]")
 		if got := fmt.Sprint(p.Synced()); got != want {
 			t.Errorf("origin %s: got %s, want %s", origin, got, want)
 		}

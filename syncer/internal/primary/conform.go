@@ -3,6 +3,7 @@ package primary
 import (
 	"context"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -20,9 +21,17 @@ func (p *pass) conformed() *object.Object {
 	return p.conformedTo
 }
 
+// mayFollowTheCRD reports whether a write could be due to nothing but the tenant's CRD. When that goes back to an
+// older revision, as GitOps makes it do, fields vanish from objects that nobody has edited.
+func (p *pass) mayFollowTheCRD(write merge.Write) bool {
+	unedited := p.facts.Record.Edition == record.EditionOf(p.facts.Source)
+	return p.schema != nil && unedited && write.Alters() && !write.Repair
+}
+
 // checkSchema refuses a source that its server would have refused, had it had the published schema.
-func (p *pass) checkSchema(ctx context.Context) error {
-	err := p.schema.Check(ctx, p.conformed(), p.current)
+// The copy may be nil.
+func (p *pass) checkSchema(ctx context.Context, copied *object.Object) error {
+	err := p.schema.Check(ctx, p.conformed(), copied)
 	if p.syncer.Plan.Rules.Mode == record.Follow {
 		err = failure.Redact(err)
 	}

@@ -126,6 +126,14 @@ func (l *Ledger) CompleteFor(tenant string) bool {
 	return l.unvisited != nil && l.unvisited[tenant] == nil
 }
 
+// Knows reports whether the ledger has anything on a source, which only another pass would clear.
+func (l *Ledger) Knows(key object.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, unfinished := l.unfinished[key]
+	return unfinished || l.states[key] != ""
+}
+
 // Synced reports whether the last pass over a source has done all that the agent can.
 func (l *Ledger) Synced(source object.Key) bool { return l.state(source) == decide.Synced }
 

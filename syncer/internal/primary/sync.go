@@ -51,18 +51,7 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		Goal: f.Goal(step.Action, p.names.ClusterPath),
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
 		Payload: func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current) },
-		Confirm: func(write merge.Write) error {
-			if err := p.checkSchema(ctx); err != nil {
-				return err
-			}
-			if err := p.admit(ctx, write); err != nil {
-				return err
-			}
-			if step.Confirm || write.Removes() && !f.Fresh() { // No removal rests on a cache alone.
-				return p.confirm(ctx)
-			}
-			return nil
-		},
+		Confirm: func(write merge.Write) error { return p.clear(ctx, step, write) },
 	}
 	order.Mode, order.Version, order.Shape = s.Plan.Rules.Mode, s.Plan.Rules.Version(f.Source), s.Plan.Shape
 	relinks := f.Record.Source != nil && f.Record.Owner.UID != order.Record.Owner.UID
@@ -104,6 +93,26 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	f.Record, _ = record.Read(copied)
 	s.lost.Forget(f.Source.Key)
 	return err
+}
+
+// clear is the last check before a write to the copy.
+func (p *pass) clear(ctx context.Context, step decide.Step, write merge.Write) error {
+	if err := p.checkSchema(ctx, p.current); err != nil {
+		return err
+	}
+	if err := p.admit(ctx, write); err != nil {
+		return err
+	}
+	doubtful := p.mayFollowTheCRD(write)
+	if doubtful {
+		if err := p.site.Endpoint.CheckRevision(ctx, p.syncer.Plan.Tenant.GroupResource()); err != nil {
+			return err
+		}
+	}
+	if doubtful || step.Confirm || write.Removes() && !p.facts.Fresh() { // No removal rests on a cache alone.
+		return p.confirm(ctx)
+	}
+	return nil
 }
 
 // admit asks the related entries whether the copy may become what a write makes of it.
@@ -157,6 +166,9 @@ func (p *pass) labelNamespace(ctx context.Context, name string) error {
 	}
 	missing, err := p.syncer.Plan.NamespaceLabels(ctx, p.conformed(), p.names, present)
 	if err != nil || len(missing) == 0 {
+		return err
+	}
+	if err := p.checkSchema(ctx, p.facts.Copy); err != nil {
 		return err
 	}
 

@@ -107,6 +107,8 @@ type Endpoint interface {
 	MayOmitFields(resource schema.GroupResource) bool
 	// Enforced returns the published schema of a resource, unless it has none or the server can be trusted with it.
 	Enforced(resource schema.GroupVersionResource) (*admission.Schema, error)
+	// CheckRevision asks the server whether it has the published revision of a resource. Another may hide fields.
+	CheckRevision(ctx context.Context, resource schema.GroupResource) error
 	// KindDeleted asks the server whether a deleted object has gone only because its whole kind has.
 	KindDeleted(ctx context.Context, resource schema.GroupVersionResource, deleted *object.Object) (bool, error)
 }

@@ -45,6 +45,9 @@ func (w Write) Removes() bool {
 	})
 }
 
+// Alters reports whether the write changes more of the copy than its metadata.
+func (w Write) Alters() bool { return slices.ContainsFunc(w.Change.Operations, isContent) }
+
 func isContent(operation object.Operation) bool {
 	return !strings.HasPrefix(operation.Path, "/metadata/")
 }

@@ -7,6 +7,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -66,7 +67,7 @@ func isOutdated(live *object.Object, wanted *object.CRD) bool {
 	return live.Annotation(revisionAnnotation) != wanted.Annotations[revisionAnnotation]
 }
 
-// publish brings the cluster's CRD in line with an offer, as far as the agent may. An error means that nothing is known.
+// publish brings the cluster's CRD in line with an offer, as far as the agent may. After an error, nothing is known.
 func (e *endpoint) publish(ctx context.Context, o *offer) (verdict, error) {
 	live, err := e.server.Get(ctx, apiserver.CRDs, object.Key{Name: o.crd.Name})
 	switch {
@@ -93,6 +94,23 @@ func (e *endpoint) publish(ctx context.Context, o *offer) (verdict, error) {
 		return v, nil // It may only be an older server, which stores less. The agent holds objects to the schema anyway.
 	}
 	return e.afterWrite(v, err, v1alpha1.ReasonCRDOutdated, "has an outdated CRD "+o.crd.Name)
+}
+
+const errOtherRevision = failure.Public("the cluster's CRD is not the published one, and may hide some of its " +
+	"fields; the copy stays as it is until that is mended, or the object is edited")
+
+func (e *endpoint) CheckRevision(ctx context.Context, resource schema.GroupResource) error {
+	live, err := e.server.GetMetadata(ctx, apiserver.CRDs, object.Key{Name: resource.String()})
+	switch o := e.member.registry.offerOf(resource); {
+	case apierrors.IsForbidden(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("read the CRD %s: %w", resource, err)
+	case o != nil && isOutdated(live, o.crd):
+		e.member.doubt(resource)
+		return errOtherRevision
+	}
+	return nil
 }
 
 // afterWrite takes the verdict from before a write, and what is wrong if the agent has no right to it.

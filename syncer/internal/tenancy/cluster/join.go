@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +18,7 @@ import (
 )
 
 const (
-	// AccountNamespace holds the agent's ServiceAccount in a tenant's cluster. The account has the agent's name.
+	// AccountNamespace holds the agent's ServiceAccount in a tenant's cluster.
 	AccountNamespace = "syncvisor-tenant"
 	// AccountLabel holds the name of the TenantCluster that an account is for, and AccountAnnotation the rest of it.
 	AccountLabel, AccountAnnotation = record.Prefix + "tenant-cluster", record.Prefix + "registration"
@@ -32,7 +34,8 @@ var (
 type Invitation struct {
 	// Registration is the one that is to come of it.
 	Registration *Registration
-	Agent        string
+	// Agent is the agent's name, and ServiceID the ID of its cluster.
+	Agent, ServiceID string
 	// Plans are those of the selected definitions, and CRDs what they publish.
 	Plans []*plan.Plan
 	CRDs  []*object.CRD
@@ -102,6 +105,12 @@ func (i Invitation) rules() (wide, local plan.Grants) {
 	return wide, local
 }
 
+// account tells providers apart, since a cluster may have several whose agents have the default name.
+func (i Invitation) account() string {
+	sum := sha256.Sum256([]byte(i.ServiceID + "/" + i.Registration.Namespace))
+	return fmt.Sprintf("%s-%x", i.Agent, sum[:3])
+}
+
 // Manifests returns the objects, in the order in which they can be applied.
 func (i Invitation) Manifests() (all []runtime.Object) {
 	add := func(version schema.GroupVersion, kind string, obj runtime.Object) {
@@ -112,24 +121,26 @@ func (i Invitation) Manifests() (all []runtime.Object) {
 		add(apiserver.CRDs.GroupVersion(), "CustomResourceDefinition", crd)
 	}
 
-	core, rbac := corev1.SchemeGroupVersion, rbacv1.SchemeGroupVersion
+	core, rbac, name := corev1.SchemeGroupVersion, rbacv1.SchemeGroupVersion, i.account()
 	add(core, "Namespace", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: AccountNamespace}})
-	add(core, "ServiceAccount", &corev1.ServiceAccount{AutomountServiceAccountToken: new(false), ObjectMeta: metav1.ObjectMeta{
-		Namespace: AccountNamespace, Name: i.Agent, Labels: map[string]string{AccountLabel: i.Registration.Name},
+	metadata := metav1.ObjectMeta{
+		Namespace: AccountNamespace, Name: name, Labels: map[string]string{AccountLabel: i.Registration.Name},
 		Annotations: map[string]string{AccountAnnotation: string(object.Encode(i.Registration))},
-	}})
+	}
+	add(core, "ServiceAccount", &corev1.ServiceAccount{ObjectMeta: metadata, AutomountServiceAccountToken: new(false)})
 	add(core, "Secret", &corev1.Secret{Type: corev1.SecretTypeServiceAccountToken, ObjectMeta: metav1.ObjectMeta{
-		Namespace: AccountNamespace, Name: i.Agent, Annotations: map[string]string{corev1.ServiceAccountNameKey: i.Agent},
+		Namespace: AccountNamespace, Name: name, Annotations: map[string]string{corev1.ServiceAccountNameKey: name},
 	}})
 
 	wide, local := i.rules()
-	role := metav1.ObjectMeta{Name: AccountNamespace + ":" + i.Agent}
-	account := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: AccountNamespace, Name: i.Agent}}
+	role := metav1.ObjectMeta{Name: AccountNamespace + ":" + name}
+	account := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: AccountNamespace, Name: name}}
 	to := func(kind string) rbacv1.RoleRef {
 		return rbacv1.RoleRef{APIGroup: rbac.Group, Kind: kind, Name: role.Name}
 	}
 	add(rbac, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: role, Rules: wide})
-	add(rbac, "ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: role, RoleRef: to("ClusterRole"), Subjects: account})
+	add(rbac, "ClusterRoleBinding",
+		&rbacv1.ClusterRoleBinding{ObjectMeta: role, RoleRef: to("ClusterRole"), Subjects: account})
 	for _, role.Namespace = range i.Registration.Spec.Namespaces {
 		add(rbac, "Role", &rbacv1.Role{ObjectMeta: role, Rules: local})
 		add(rbac, "RoleBinding", &rbacv1.RoleBinding{ObjectMeta: role, RoleRef: to("Role"), Subjects: account})

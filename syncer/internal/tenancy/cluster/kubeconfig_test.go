@@ -20,7 +20,9 @@ func TestParseKubeconfig(t *testing.T) {
 		file(server, "client-key-data: eA=="): "both or neither",
 		strings.Replace(file(server, token), "users: [", "users: [{name: idle, user: {exec: {}}}, ", 1): "exec",
 	}
-	for _, field := range []string{"certificate-authority: /ca", "proxy-url: 'https://p'", "insecure-skip-tls-verify: true"} {
+	for _, field := range []string{
+		"certificate-authority: /ca", "proxy-url: 'https://p'", "insecure-skip-tls-verify: true",
+	} {
 		refusals[file(server+", "+field, token)] = strings.Split(field, ":")[0] + ";"
 	}
 	for _, field := range []string{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,19 +56,30 @@ type kind struct {
 
 func (m *member) run() {
 	defer m.swap(nil, nil)
-	for backoff := retryBackoff; ; {
+	for backoff, afterLoss, lastLoss := retryBackoff, retryBackoff, (time.Time{}); ; {
 		var retry <-chan time.Time
-		if !m.connect(m.life) || !m.publish(m.life) {
+		connected := m.connect(m.life)
+		if connected && m.publish(m.life) {
+			backoff = retryBackoff
+			if m.hasUnwatched() {
+				retry = time.After(unwatchedRecheck)
+			}
+		} else {
 			retry = time.After(backoff.Step())
-		} else if backoff = retryBackoff; m.doubtUnwatched(false) {
-			retry = time.After(unwatchedRecheck)
 		}
 		select {
 		case <-m.life.Done():
 			return
 		case <-m.changed:
 		case <-retry:
-			m.doubtUnwatched(true)
+			m.doubtUnwatched()
+		}
+		if connected && m.current() == nil { // A server that answers every other time must not keep us spinning.
+			if time.Since(lastLoss) > time.Minute {
+				afterLoss = retryBackoff
+			}
+			lastLoss = time.Now()
+			apiserver.Sleep(m.life, afterLoss.Step())
 		}
 	}
 }
@@ -130,7 +142,8 @@ func (m *member) replace(wanted func() bool, next *endpoint, err error) {
 	if applies {
 		m.endpoint, m.err = next, err
 		for _, k := range m.kinds {
-			if k.checked = false; next == nil {
+			k.checked = false
+			if next == nil {
 				k.verdict = verdict{}
 			}
 		}
@@ -178,14 +191,19 @@ func (m *member) doubt(resource schema.GroupResource) {
 	}
 }
 
-// doubtUnwatched reports whether there are kinds that are not synced, and with now has their CRDs looked at.
-func (m *member) doubtUnwatched(now bool) (found bool) {
+// hasUnwatched reports whether there are kinds that are not synced, so that no watch reports an edit of their CRD.
+func (m *member) hasUnwatched() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.kinds)), func(k *kind) bool { return !k.syncs })
+}
+
+func (m *member) doubtUnwatched() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, k := range m.kinds {
-		found, k.checked = found || !k.syncs, k.checked && (k.syncs || !now)
+		k.checked = k.checked && k.syncs
 	}
-	return found
 }
 
 // publish looks at the CRDs that need it, and reports whether all are in order.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -86,17 +87,21 @@ func (r *Registry) Served(ctx context.Context, resource schema.GroupResource) (t
 	return served, nil
 }
 
-// enforced refuses a kind whose definition has not offered it, since its schema is unknown.
-func (r *Registry) enforced(resource schema.GroupVersionResource) (*admission.Schema, error) {
-	var schemas map[string]func() (*admission.Schema, error)
+// offerOf returns nil for a resource that no definition has offered.
+func (r *Registry) offerOf(resource schema.GroupResource) *offer {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, o := range r.offers {
-		if o.resource.GroupResource() == resource.GroupResource() {
-			schemas = o.schemas
+		if o.resource.GroupResource() == resource {
+			return o
 		}
 	}
-	r.mu.Unlock()
+	return nil
+}
 
+// enforced refuses a kind whose definition has not offered it, since its schema is unknown.
+func (r *Registry) enforced(resource schema.GroupVersionResource) (*admission.Schema, error) {
+	schemas := cmp.Or(r.offerOf(resource.GroupResource()), &offer{}).schemas
 	switch compiled := schemas[resource.Version]; {
 	case compiled != nil:
 		return compiled()

@@ -188,9 +188,10 @@ func (r *Registry) follow(ctx context.Context) (err error) {
 	defer r.mu.Unlock()
 	for name, s := range seats {
 		former := cmp.Or(r.seats[name], &seat{})
-		// Without the finalizer, a deletion would free the name of a tenant that has copies.
-		switch s.refusal = s.Registration.refusal(all, r.serviceID); {
-		case s.refusal != nil || !s.Reserved() && r.DryRun == nil:
+		s.refusal = s.Registration.refusal(all, r.serviceID)
+		switch {
+		case s.refusal != nil:
+		case !s.Reserved() && r.DryRun == nil: // A deletion would free the name of a tenant that has copies.
 		case former.member != nil && former.member.connectsAs(s.Registration):
 			s.member, former.member = former.member, nil
 		default:
@@ -276,7 +277,8 @@ func (r *Registry) Unseen(definition string) sets.Set[string] {
 	labelled, _ := r.Definitions.Labels(definition)
 	for _, s := range r.seats {
 		_, invalid := s.Selector()
-		if e, v := s.standing(definition); e == nil && !v.absent && !s.Leaving() && (invalid != nil || s.selector.Matches(labelled)) {
+		wanted := !s.Leaving() && (invalid != nil || s.selector.Matches(labelled))
+		if e, v := s.standing(definition); wanted && e == nil && !v.absent {
 			unseen.Insert(s.Tenant())
 		}
 	}

@@ -20,6 +20,7 @@ const (
 	lastArrival = 10 * time.Second
 	// A tenant's copies can stay for months, so one is looked at often, and all of them seldom.
 	glanceInterval, recountInterval = 2 * time.Second, time.Minute
+	retryInterval                   = 15 * time.Second
 )
 
 // Remains follows what a cluster that is leaving still has in the service cluster. Its zero value knows nothing.
@@ -38,14 +39,19 @@ func (r *Remains) Check(ctx context.Context, service *apiserver.Server, of *Regi
 	if len(resources) == 0 {
 		return nil
 	}
-	if now.Sub(r.glanced) >= glanceInterval {
+	if now.Sub(r.glanced) >= glanceInterval && (r.err == nil || now.Sub(r.counted) > retryInterval) {
+		ctx, cancel := context.WithTimeout(ctx, recountInterval) // Other clusters' status waits for this.
+		defer cancel()
 		r.glanced = now
-		if r.count == 0 || now.Sub(r.counted) > recountInterval || r.exampleGone(ctx, service) {
+		if r.count == 0 || r.err != nil || now.Sub(r.counted) > recountInterval || r.exampleGone(ctx, service) {
 			r.counted, r.err = now, r.recount(ctx, service, of, resources)
 		}
 	}
 
 	switch {
+	case apierrors.IsForbidden(r.err):
+		return fmt.Errorf("the name stays reserved until the agent may list what it once copied; grant that, or see "+
+			"for yourself that no copy remains and remove the finalizer %s: %w", Finalizer, r.err)
 	case r.err != nil:
 		return fmt.Errorf("the name stays reserved, since it is unknown whether copies remain: %w", r.err)
 	case r.count > 0:

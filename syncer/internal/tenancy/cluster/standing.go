@@ -38,7 +38,8 @@ func (r *Registration) Reserved() bool { return slices.Contains(r.Finalizers, Fi
 func (r *Registration) Selector() (labels.Selector, error) {
 	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(r.Spec.DefinitionSelector, &metav1.LabelSelector{}))
 	if err != nil {
-		return labels.Nothing(), conditions.Because(v1alpha1.ReasonInvalidSpec, fmt.Errorf("spec.definitionSelector: %w", err))
+		err = fmt.Errorf("spec.definitionSelector: %w", err)
+		return labels.Nothing(), conditions.Because(v1alpha1.ReasonInvalidSpec, err)
 	}
 	return selector, nil
 }

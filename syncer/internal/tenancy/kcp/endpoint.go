@@ -119,3 +119,6 @@ func (e *endpoint) MayOmitFields(resource schema.GroupResource) bool {
 	defer e.mu.Unlock()
 	return e.err != nil || len(e.bound[resource]) > 1 || time.Since(e.changed[resource]) < suspectPeriod
 }
+
+// CheckRevision passes, since no workspace can choose its own.
+func (*endpoint) CheckRevision(context.Context, schema.GroupResource) error { return nil }
