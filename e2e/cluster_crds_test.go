@@ -39,7 +39,7 @@ func TestClusterCRDFollowsTheOperatorUnlessItIsHeld(t *testing.T) {
 func TestClusterWithoutRightsToItsCRDIsToldWhatToApply(t *testing.T) {
 	o := newOutlet(t, setup{kind: testbed.Kind{Spec: fields("size: {type: integer}")}})
 	const identity = `{apiGroups: [""], resources: [namespaces], verbs: [get]}`
-	o.tenantRole("").Patch("rules: [%s, {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}]", identity)
+	o.tenantRole().Patch("rules: [%s, {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}]", identity)
 	o.barrier()
 	o.upgrade(addField("zone", "{type: string}"))
 	o.cluster.Registration.AwaitCondition("Published", "CRDOutdated")
@@ -49,7 +49,7 @@ func TestClusterWithoutRightsToItsCRDIsToldWhatToApply(t *testing.T) {
 	o.cluster.Apply(o.cluster.Invitation())
 	o.cluster.Registration.AwaitReady()
 
-	o.tenantRole("").Patch("rules: [%s]", identity)
+	o.tenantRole().Patch("rules: [%s]", identity)
 	o.whileDown(func() {})
 	o.barrier()
 }
@@ -81,7 +81,7 @@ func TestClusterThatRevertsItsCRDCostsNoCopyAField(t *testing.T) {
 
 func TestClusterGetsItsCRDCreatedButKeepsAForeignOne(t *testing.T) {
 	o := newOutlet(t, setup{})
-	o.tenantRole("").JSONPatch(`[{op: add, path: /rules/-, value: {apiGroups: [apiextensions.k8s.io, %s], resources: ["*"], verbs: ["*"]}}]`, o.Group)
+	o.tenantRole().JSONPatch(`[{op: add, path: /rules/-, value: {apiGroups: [apiextensions.k8s.io, %s], resources: ["*"], verbs: ["*"]}}]`, o.Group)
 	foreign := o.cluster.InstallCRD(o.CRD(testbed.Kind{Name: "Gadget", Spec: fields("own: {type: string}")}))
 	gadget, before := o.Order(o.tenant, "Gadget", "own"), foreign.Get("metadata.resourceVersion")
 	for _, kind := range []string{"Gadget", "Gizmo"} {
@@ -104,7 +104,7 @@ func TestClusterThatPrunesItsCRDLosesNoCopy(t *testing.T) {
 		"while the agent runs":    func(o *outlet) { o.tenantCRD().Delete() },
 		"while the agent is down": func(o *outlet) { o.whileDown(o.tenantCRD().Delete) },
 		"unseen by the agent": func(o *outlet) {
-			o.tenantRole("").Patch(`rules: [{apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}]`)
+			o.tenantRole().Patch(`rules: [{apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}]`)
 			o.barrier()
 			o.tenantCRD().Delete()
 		},
@@ -138,7 +138,7 @@ func TestClusterCannotEditItsWayRoundTheSchema(t *testing.T) {
 			properties: {size: {type: integer}, hidden: {type: string}, tier: {type: string, default: basic}, replicas: {type: integer, maximum: 3}}}`},
 		spec: []string{"projection: {fields: {exclude: [spec.hidden]}}", `mutation: {spec: [{cel: {path: spec.tier, expression: "has(self.spec.hidden) ? 'leaked' : value"}}]}`},
 	})
-	o.tenantRole("").Patch(`rules: [{apiGroups: [""], resources: [namespaces], verbs: [get]}]`)
+	o.tenantRole().Patch(`rules: [{apiGroups: [""], resources: [namespaces], verbs: [get]}]`)
 	o.barrier()
 	o.tenantCRD().JSONPatch("[{op: replace, path: %s, value: {type: object, x-kubernetes-preserve-unknown-fields: true}}]", specSchema)
 

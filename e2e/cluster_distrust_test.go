@@ -127,7 +127,7 @@ func TestClusterThatLiesReachesOnlyItsOwnCopies(t *testing.T) {
 	forged := strings.Replace(source.Get("@ugly"), `"metadata":{`,
 		fmt.Sprintf(`"metadata":{"deletionTimestamp":"2020-01-01T00:00:00Z","annotations":{"kcp.io/cluster":%q},`, o.cluster.Cluster), 1)
 	liar.Proxy.Forget()
-	answer(liar.Proxy, "GET", "/widgets", func(w http.ResponseWriter, r *http.Request) {
+	answer(liar.Proxy, "GET", "/"+o.Group+"/v1/", func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/db") {
 			_, _ = io.WriteString(w, forged)
 		} else {

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
@@ -133,7 +132,8 @@ func TestClusterIsReleasedAsFarAsItStillGrants(t *testing.T) {
 	c.Registration.Delete()
 	c.Proxy.AwaitWatches(0)
 	c.Proxy.Refuse(http.StatusForbidden, "", "/secrets")
-	output, err := o.try("", "release", "--tenant", c.Name)
-	expectMatch(t, fmt.Sprint(output, err), `1 released\.`, "secrets", "exit status 1")
+	output, code := o.try("", "release", "--tenant", c.Name)
+	expectMatch(t, output, `1 released\.`, "list secrets")
+	expectEqual(t, "the exit code", code, 1)
 	source.Expect("metadata.finalizers", "")
 }

@@ -35,10 +35,9 @@ func (o *outlet) account() testbed.Object {
 	return accounts.Named(accounts.Namespace, accounts.List("syncagent.kcp.io/tenant-cluster=" + o.cluster.Name)[0].Get("metadata.name").Str)
 }
 
-// tenantRole returns the agent's ClusterRole in the tenant's cluster, or with a namespace its Role there.
-func (o *outlet) tenantRole(namespace string) testbed.Object {
-	kind := map[bool]string{true: "ClusterRole", false: "Role"}[namespace == ""]
-	return o.cluster.Object("rbac.authorization.k8s.io/v1", kind, namespace, "syncvisor-tenant:"+o.account().Name)
+// tenantRole returns the agent's ClusterRole in the tenant's cluster.
+func (o *outlet) tenantRole() testbed.Object {
+	return o.cluster.Object("rbac.authorization.k8s.io/v1", "ClusterRole", "", "syncvisor-tenant:"+o.account().Name)
 }
 
 // enrol writes a TenantCluster by hand.

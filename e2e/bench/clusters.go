@@ -9,7 +9,7 @@ import (
 
 const (
 	manyClusters, clusterDefinitions = 200, 5
-	idleTime, clusterSamples         = time.Minute, 300
+	idleTime                         = time.Minute
 )
 
 // enrol makes a workspace stand in for a plain cluster. The agent is its administrator, and so creates the CRDs.
@@ -37,7 +37,7 @@ func (b *bench) manyClusters() {
 	w.CopyOf(plain.tenants[0], w.Order(plain.tenants[0], "Kind0x", name(0), "spec: {}"))
 	probe := plain.newProbe("Kind0x")
 	defer probe.stop()
-	alone, base := percentiles(clusterSamples, probe.update), b.peakMemory(agent)
+	alone, base := percentiles(probe.update), b.peakMemory(agent)
 
 	testbed.InParallel(b.t, 4, manyClusters, func(i int) error {
 		enrol(w, 1+i)
@@ -46,9 +46,13 @@ func (b *bench) manyClusters() {
 	time.Sleep(30 * time.Second) // The last counts are written late.
 	before, cpu := agent.Metric("rest_client_requests_total"), agent.Metric("process_cpu_seconds_total")
 	time.Sleep(idleTime)
-	report("Requests and CPU in an idle minute", true, "renewed watches only", "%.0f and %.1f s, with %d watches",
-		agent.Metric("rest_client_requests_total")-before, agent.Metric("process_cpu_seconds_total")-cpu, manyClusters*clusterDefinitions)
-	report("Update latency, p50 and p99", true, "that of one cluster", "%s; with one cluster, %s", percentiles(clusterSamples, probe.update), alone)
+	const watches = manyClusters * clusterDefinitions
+	requests := agent.Metric("rest_client_requests_total") - before
+	// A watch is renewed after five minutes at the earliest.
+	report("Requests and CPU in an idle minute", requests <= watches/5, "renewed watches only", "%.0f and %.1f s, with %d watches",
+		requests, agent.Metric("process_cpu_seconds_total")-cpu, watches)
+	among := percentiles(probe.update)
+	report("Update latency, p50 and p99", among.p50 < alone.p50*3/2, "p50 < 1.5× that with one cluster", "%s; with one cluster, %s", among, alone)
 	slowest := probe.slowestDuring(func() { enrol(w, 1+manyClusters) })
 	report("Slowest update while one more cluster joins", slowest < time.Second, "< 1 s", "%s", rounded(slowest))
 	each := (b.peakMemory(agent) - base) / manyClusters

@@ -90,20 +90,25 @@ func (p *probe) slowestDuring(disturbance func()) (slowest time.Duration) {
 
 func rounded(duration time.Duration) time.Duration { return duration.Round(time.Millisecond) }
 
-func percentiles(samples int, measure func() time.Duration) string {
+const samples = 300
+
+type latency struct{ p50, p99 time.Duration }
+
+func (l latency) String() string { return fmt.Sprintf("%s and %s", rounded(l.p50), rounded(l.p99)) }
+
+func percentiles(measure func() time.Duration) latency {
 	all := make([]time.Duration, samples)
 	for i := range all {
 		all[i] = measure()
 	}
 	slices.Sort(all)
-	return fmt.Sprintf("%s and %s", rounded(all[samples/2]), rounded(all[samples*99/100]))
+	return latency{all[samples/2], all[samples*99/100]}
 }
 
 func (b *bench) updates() {
-	const samples = 300
 	probe := b.newProbe("Widget")
 	defer probe.stop()
-	byHand := percentiles(samples, probe.direct)
+	byHand := percentiles(probe.direct)
 
 	agent := b.launch("Widget")
 	agent.AwaitReady()
@@ -111,7 +116,7 @@ func (b *bench) updates() {
 	b.definition("Widget").AwaitReady()
 	probe.update()
 	before := agent.Metric("rest_client_requests_total")
-	byAgent := percentiles(samples, probe.update)
+	byAgent := percentiles(probe.update)
 	requests := (agent.Metric("rest_client_requests_total") - before) / samples
 	report("Requests per spec update", requests < 1.05, "1", "%.2f", requests)
 	report("Update latency, p50 and p99", true, "", "%s; with a direct write, %s", byAgent, byHand)

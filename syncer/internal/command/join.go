@@ -155,7 +155,8 @@ func (j *joining) scopes(ctx context.Context, plans []*plan.Plan) sets.Set[schem
 		}
 	}
 	for _, p := range plans {
-		if clusterScoped.Delete(p.Tenant.GroupResource()); !p.Tenant.Namespaced {
+		clusterScoped.Delete(p.Tenant.GroupResource())
+		if !p.Tenant.Namespaced {
 			clusterScoped.Insert(p.Tenant.GroupResource())
 		}
 	}

@@ -51,7 +51,8 @@ func TestDeriveCluster(t *testing.T) {
 		for _, condition := range after.Conditions {
 			got.WriteString(condition.Reason + " ")
 		}
-		if fmt.Fprint(&got, after.Objects.Synced); got.String() != want {
+		fmt.Fprint(&got, after.Objects.Synced)
+		if got.String() != want {
 			t.Errorf("got %s, want %s", &got, want)
 		}
 	}

@@ -226,7 +226,8 @@ func (q *queue) finish(t task, outcome decide.Outcome) (next task, turn primary.
 	switch {
 	case s.closed, e.due.IsZero() && delay == 0:
 		delete(q.entries, t)
-		if s.tasks--; s.overflowed && s.tasks <= s.limit/2 {
+		s.tasks--
+		if s.overflowed && s.tasks <= s.limit/2 {
 			s.overflowed = false
 			t.at.recheck.Raise()
 		}

@@ -213,7 +213,7 @@ func TestPassThatFindsTheNameTaken(t *testing.T) {
 			settled(fresh, adopting, occupiedBy(edited(neighbour, annotated(record.Annotation, "")))), nil,
 			taken + "is linked to another source, or was made by another agent"},
 		"another installation's": {settled(fresh, adopting, occupiedBy(copyBy(elsewhere, sourceKey, "theirs"))), nil,
-			taken + "is the copy of a namesake in another kcp"},
+			taken + "is the copy of a namesake that another installation serves"},
 	}.check(t)
 }
 

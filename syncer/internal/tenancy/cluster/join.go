@@ -20,8 +20,10 @@ import (
 const (
 	// AccountNamespace holds the agent's ServiceAccount in a tenant's cluster.
 	AccountNamespace = "syncvisor-tenant"
-	// AccountLabel holds the name of the TenantCluster that an account is for, and AccountAnnotation the rest of it.
-	AccountLabel, AccountAnnotation = record.Prefix + "tenant-cluster", record.Prefix + "registration"
+	// AccountLabel holds the name of the TenantCluster that an account is for.
+	AccountLabel = record.Prefix + "tenant-cluster"
+	// AccountAnnotation holds the rest of that TenantCluster.
+	AccountAnnotation = record.Prefix + "registration"
 )
 
 var (

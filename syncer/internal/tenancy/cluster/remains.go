@@ -82,7 +82,8 @@ func (r *Remains) recount(ctx context.Context, service *apiserver.Server, of *Re
 			if !keeper.CopiesFor(candidate, of.Tenant()) {
 				continue
 			}
-			if r.count++; r.count == 1 {
+			r.count++
+			if r.count == 1 {
 				r.example, r.resource = candidate, resource
 			}
 		}
