@@ -99,6 +99,15 @@ func TestClusterGetsItsCRDCreatedButKeepsAForeignOne(t *testing.T) {
 	o.cluster.Registration.AwaitReady()
 }
 
+func TestClusterThatTakesItsCRDBackLosesNoCopy(t *testing.T) {
+	o := newOutlet(t, setup{})
+	source, copied := o.order("db", "{}")
+	o.tenantCRD().Patch("metadata: {labels: null}")
+	source.Delete()
+	o.cluster.Registration.AwaitCondition("Ready", "CRDForeign")
+	copied.Expect("metadata.deletionTimestamp", "")
+}
+
 func TestClusterThatPrunesItsCRDLosesNoCopy(t *testing.T) {
 	for name, prune := range map[string]func(o *outlet){
 		"while the agent runs":    func(o *outlet) { o.tenantCRD().Delete() },

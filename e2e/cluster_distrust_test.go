@@ -113,6 +113,10 @@ func TestClusterThatHangsDelaysNoStartAndNoCount(t *testing.T) {
 	hanging.Registration.Expect("status.objects.orphans", "0")
 
 	hanging.Proxy.Refuse(http.StatusServiceUnavailable, "")
+	o.whileDown(func() {})
+	hanging.Registration.AwaitCondition("Ready", "Unreachable")
+	o.barrier()
+	o.agent.AwaitMetric(1, "syncvisor_objects", `"orphaned"`)
 	expectMatch(t, o.cli("", "orphans", "--delete", "--yes", "--include-unbound"), "Skipping.*"+hanging.Name, `1 deleted\.`)
 	kept.Expect("metadata.deletionTimestamp", "")
 }

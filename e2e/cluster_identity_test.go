@@ -72,6 +72,7 @@ func TestClusterCredentialsRotate(t *testing.T) {
 	c.Apply(c.Invitation())
 	c.Register()
 	copied.Await("spec.size", "2")
+	expectAbsent(t, "the output for a rotation", c.Credentials("--secret-only"), "kind: TenantCluster")
 	expectAbsent(t, "the log and the status", o.agent.Log()+c.Registration.Get("@this")+c.Registration.Events(), former.Config.BearerToken, c.Proxy.Config.BearerToken)
 }
 

@@ -106,6 +106,9 @@ func TestClusterBesideAWorkspace(t *testing.T) {
 	s.definition.Await("status.objects.synced", "2")
 	c.Registration.Await("status.objects.synced", "1")
 
+	output, _ := s.try("", "release", "--tenant", c.Name)
+	expectMatch(t, output, c.Cluster+" has not left")
+
 	s.agent.KCP.Refuse(http.StatusServiceUnavailable, "")
 	s.CopyOf(c.Tenant, s.Order(c.Tenant, "Widget", "during-an-outage-of-kcp"))
 	s.agent.KCP.Intercept(nil)
@@ -163,6 +166,13 @@ func TestClusterNamespaceWithoutItsRoleHoldsUpNoOther(t *testing.T) {
 	copied := o.CopyOf(o.tenant, waiting)
 	o.cluster.Registration.AwaitReady()
 
+	for namespaces, want := range map[string]string{
+		"": "--namespaces is empty", "a, B": `"B" is not the name`, o.cluster.Home: "leaves the agent's Role and RoleBinding in " + second,
+	} {
+		output, _ := syncvisor(t, "", "join", o.cluster.Name, "--namespaces="+namespaces,
+			"--kubeconfig", kubeconfig(t, o.Service.Config), "-n", o.Name, "-l", "world="+o.Name)
+		expectMatch(t, output, want)
+	}
 	o.cluster.Registration.Patch("spec: {namespaces: [%s]}", o.cluster.Home)
 	o.cluster.Registration.Await("status.objects.orphans", "1")
 	expectMatch(t, o.cli("", "orphans", "--delete", "--yes"), "no longer served", `0 deleted`)

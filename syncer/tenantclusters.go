@@ -128,6 +128,7 @@ func factsOf(report *cluster.Report, running map[string]runningDefinition) condi
 		if report.Selector.Matches(def.labels) {
 			facts.Shares = append(facts.Shares, share)
 		} else {
+			facts.Others++
 			facts.Left.Absorb(share.Sync)
 		}
 	}

@@ -16,7 +16,7 @@ const (
 func enrol(w *testbed.World, number int) *testbed.Tenant {
 	name := fmt.Sprint("plain-", number)
 	client, _ := w.Bed.KCP.NewWorkspace(w.T, name)
-	client.Create("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
+	client.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
 	w.Service.Create("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}, stringData: {kubeconfig: %q}}",
 		name, w.Name, testbed.KubeconfigText(w.T, client.Config))
 	w.Service.Create("{apiVersion: syncagent.kcp.io/v1alpha1, kind: TenantCluster, metadata: {name: %s, namespace: %s}, spec: {kubeconfigSecretRef: {name: %[1]s}, clusterID: %[3]q}}",

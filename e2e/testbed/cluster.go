@@ -84,10 +84,16 @@ func (c *TenantCluster) Invitation(flags ...string) string {
 	return w.run(w.Service.Config, append([]string{"join", c.Name, "-n", w.Name, "--agent-name", w.Name, "-l", "world=" + w.Name}, flags...)...)
 }
 
+// Credentials returns the output of syncvisor register.
+func (c *TenantCluster) Credentials(flags ...string) string {
+	c.t.Helper()
+	return c.world.run(c.Config, append([]string{"register", c.Name}, flags...)...)
+}
+
 // Register applies the output of syncvisor register, with a new token and a new proxy.
 func (c *TenantCluster) Register() {
 	c.t.Helper()
-	secret, registration, _ := strings.Cut(c.world.run(c.Config, "register", c.Name), "\n---\n")
+	secret, registration, _ := strings.Cut(c.Credentials(), "\n---\n")
 	var content struct{ Data map[string][]byte }
 	Must(c.t, yaml.Unmarshal([]byte(secret), &content))
 	account, err := clientcmd.RESTConfigFromKubeConfig(content.Data["kubeconfig"])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -93,6 +94,9 @@ func (s *service) definitions(ctx context.Context, selector string, name ...stri
 			all = append(all, &definition{})
 			err = cmp.Or(err, obj.Into(all[len(all)-1]))
 		}
+	}
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("%s has no PublishedResource CRD; is it the service cluster, with the chart installed?", s.URL)
 	}
 	if err == nil && len(name) > len(all) {
 		return nil, fmt.Errorf("there is no PublishedResource %s", name[0])

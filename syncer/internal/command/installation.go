@@ -47,6 +47,8 @@ func (i *installation) identify(ctx context.Context) error {
 		return fmt.Errorf("set --namespace and --agent-name to choose among the agents %s", strings.Join(only, ", "))
 	case len(only) == 1:
 		i.namespace, i.name, _ = strings.Cut(only[0], "/")
+	case i.namespace == "" && i.name != "":
+		return fmt.Errorf("no definition's status names the agent %s; check --agent-name, or set --namespace too", i.name)
 	case i.namespace == "":
 		return errors.New("set --namespace to the agent's namespace, since no definition's status names it")
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
@@ -126,7 +127,9 @@ func (j *joining) registration(command *cobra.Command, name string) (*cluster.Re
 	}
 
 	if command.Flags().Changed("namespaces") {
-		r.Spec.Namespaces = slices.Compact(slices.Sorted(slices.Values(j.namespaces)))
+		if err := j.confine(command, r); err != nil {
+			return nil, err
+		}
 	}
 	if command.Flags().Changed("definition-selector") {
 		if r.Spec.DefinitionSelector, err = metav1.ParseToLabelSelector(j.definitionSelector); err != nil {
@@ -141,6 +144,27 @@ func (j *joining) registration(command *cobra.Command, name string) (*cluster.Re
 		return nil, errors.New(strings.TrimPrefix(faults[0].Field+": "+faults[0].Detail, "<nil>: "))
 	}
 	return r, nil
+}
+
+// confine applies --namespaces. It refuses an empty list, since an unset shell variable would grant every namespace.
+func (j *joining) confine(command *cobra.Command, r *cluster.Registration) error {
+	if len(j.namespaces) == 0 {
+		return errors.New("--namespaces is empty; to serve all, leave it out, and spec.namespaces of the TenantCluster too")
+	}
+	wanted := sets.New[string]()
+	for _, name := range j.namespaces {
+		name = strings.TrimSpace(name)
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("--namespaces: %q is not the name of a namespace", name)
+		}
+		wanted.Insert(name)
+	}
+	if dropped := sets.New(r.Spec.Namespaces...).Difference(wanted); len(dropped) > 0 {
+		command.PrintErrf("Applying this leaves the agent's Role and RoleBinding in %s. Have the tenant delete them.\n",
+			strings.Join(sets.List(dropped), ", "))
+	}
+	r.Spec.Namespaces = sets.List(wanted)
+	return nil
 }
 
 // scopes returns the related resources that have no namespace. One that no definition publishes is taken to be like

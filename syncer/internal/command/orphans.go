@@ -89,6 +89,10 @@ func (h *orphanHunt) run(command *cobra.Command, names []string) error {
 	if err := h.connect(ctx); err != nil {
 		return err
 	}
+	if object.IsCluster(h.tenant) && h.clusters[h.tenant].Registration == nil {
+		command.PrintErrf("The namespace %s has no TenantCluster for %s. Looking for what it has left.\n",
+			h.namespace, h.tenant)
+	}
 	found, err := h.find(command, names)
 	if err != nil {
 		return err
@@ -260,7 +264,11 @@ func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKi
 	if left(h.tenant) { // Nothing will use its related copies again.
 		tenants.Insert(h.tenant)
 	}
-	return append(found, all.leftovers(def.Name, tenants)...), nil
+	for _, leftover := range all.leftovers(def.Name, tenants) {
+		leftover.left = left(cmp.Or(leftover.at.Tenant, record.TenantOf(leftover.at.Object)))
+		found = append(found, leftover)
+	}
+	return found, nil
 }
 
 func orphanTable(w io.Writer, found []orphan) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,7 @@ const defaultTokenLife = 365 * 24 * time.Hour
 type registering struct {
 	kubeconfig, context, server, account string
 	duration                             time.Duration
+	secretOnly                           bool
 }
 
 func newRegister() *cobra.Command {
@@ -47,6 +49,9 @@ func newRegister() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if r.secretOnly {
+				manifests = manifests[:1]
+			}
 			return output.printManifests(command, manifests)
 		},
 	}
@@ -56,6 +61,7 @@ func newRegister() *cobra.Command {
 	flags.StringVar(&r.context, "context", "", "context to use in it")
 	flags.StringVar(&r.server, "server", "", "URL at which the agent reaches the cluster (default that of the kubeconfig)")
 	flags.StringVar(&r.account, "account", "", "the ServiceAccount to use, if several providers call the cluster NAME")
+	flags.BoolVar(&r.secretOnly, "secret-only", false, "leave the TenantCluster out, to rotate the credentials")
 	flags.DurationVar(&r.duration, "duration", 0, "ask for a token that expires, such as after 720h")
 	output.register(command)
 	return command
@@ -63,6 +69,9 @@ func newRegister() *cobra.Command {
 
 func (r *registering) run(command *cobra.Command, name string) ([]runtime.Object, error) {
 	ctx := command.Context()
+	if r.server != "" && !strings.HasPrefix(r.server, "https://") {
+		return nil, errors.New("--server must be a URL that starts with https://")
+	}
 	config, err := apiserver.LoadKubeconfig(r.kubeconfig, r.context, false)
 	if err == nil {
 		err = rest.LoadTLSFiles(config)
@@ -123,6 +132,9 @@ func (r *registering) findAccount(
 	switch {
 	case err != nil:
 		return "", nil, err
+	case len(found.Items) == 0 && r.account != "":
+		return "", nil, fmt.Errorf("--account: the namespace %s has no account %s for %s",
+			cluster.AccountNamespace, r.account, name)
 	case len(found.Items) == 0:
 		return "", nil, fmt.Errorf("the cluster has no account for %s; apply the output of syncvisor join %[1]s to it", name)
 	case len(found.Items) > 1:

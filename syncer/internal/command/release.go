@@ -54,6 +54,10 @@ func newRelease() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if only := r.clusters[r.tenant]; only.Registration != nil && len(only.Spec.Namespaces) > 0 {
+				command.PrintErrf("Only %s will be searched. To release objects in a namespace that was served earlier, "+
+					"put it back in spec.namespaces.\n", strings.Join(only.Spec.Namespaces, ", "))
+			}
 			return errors.Join(append(unreached, w.perform(command, &output, "released", jobs))...)
 		},
 	}

@@ -20,8 +20,9 @@ type Cluster struct {
 	ConnectErr error
 	// Shares has an entry for each running definition that the cluster selects, ordered by name.
 	Shares []Share
-	// Left counts the copies of the other definitions.
-	Left Sync
+	// Others counts the other definitions, and Left their copies.
+	Others int
+	Left   Sync
 }
 
 // A Share is one cluster's part in one definition.
@@ -120,6 +121,8 @@ func (c Cluster) syncing() metav1.Condition {
 		return failsWith(kind, err, v1alpha1.ReasonWatchFailed)
 	case slices.ContainsFunc(c.Shares, func(s Share) bool { return s.Syncs && !s.Sync.Serving }):
 		return fails(kind, v1alpha1.ReasonStarting, "The cluster's objects are being listed.")
+	case len(c.Shares) == 0 && c.Others > 0:
+		return fails(kind, v1alpha1.ReasonNoDefinitions, "spec.definitionSelector matches none of the definitions.")
 	case len(c.Shares) == 0:
 		return holds(kind, v1alpha1.ReasonNoDefinitions, "The cluster selects no definition that runs.")
 	default:

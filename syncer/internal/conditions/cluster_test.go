@@ -30,6 +30,9 @@ func TestDeriveCluster(t *testing.T) {
 		"Connected Published Syncing Ready 2":       func(*cluster, *share) {},
 		"Starting Starting Starting Starting 9":     func(c *cluster, _ *share) { c.Connected = false },
 		"Connected Published NoDefinitions Ready 0": func(c *cluster, _ *share) { c.Shares = nil },
+		"Connected Published NoDefinitions NoDefinitions 0": func(c *cluster, _ *share) {
+			c.Shares, c.Others = nil, 1
+		},
 		"Connected Starting Starting Starting 9": func(_ *cluster, s *share) {
 			s.Usable, s.Sync = false, conditions.Sync{}
 		},

@@ -14,6 +14,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -79,6 +80,9 @@ func (e *endpoint) KindDeleted(
 	name := resource.GroupResource().String()
 	crd, err := e.server.GetMetadata(ctx, apiserver.CRDs, object.Key{Name: name})
 	switch {
+	case err == nil && e.hasDisowned(resource.GroupResource(), crd):
+		e.member.doubt(resource.GroupResource()) // An edit of a CRD's labels breaks no watch.
+		return false, failure.Public("the CRD " + name + " is no longer this agent's")
 	case err == nil:
 		// A CRD that was forced away leaves its objects in etcd, and the next one shows them again.
 		return crd.Terminating() || deleted.Terminating() && crd.CreatedAt().After(deleted.DeletedAt()), nil
@@ -90,4 +94,9 @@ func (e *endpoint) KindDeleted(
 	// The kind may be a built-in one, or the agent may have no right to its CRD.
 	open, err := e.server.TakesNew(ctx, resource)
 	return !open, failure.Wrap(err, "find out whether the CRD %s is being deleted", name)
+}
+
+func (e *endpoint) hasDisowned(resource schema.GroupResource, crd *object.Object) bool {
+	registry := e.member.registry
+	return registry.offerOf(resource) != nil && crd.Label(record.AgentKey) != registry.Agent
 }
