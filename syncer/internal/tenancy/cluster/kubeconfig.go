@@ -21,7 +21,7 @@ func ParseKubeconfig(text []byte) (*rest.Config, error) {
 		return nil, errors.New("it is not a kubeconfig; the parser's words are withheld, as they could quote a credential")
 	}
 	if refused := refusedFields(file); len(refused) > 0 {
-		return nil, fmt.Errorf("it may not have %s, even in an entry that is not in use; give only an https server, "+
+		return nil, fmt.Errorf("it may not have %s; in every entry, used or not, give only an https server, "+
 			"with an inline CA and an inline token or client certificate", strings.Join(refused, ", "))
 	}
 
