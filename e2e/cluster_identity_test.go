@@ -138,3 +138,21 @@ func TestClusterIsReleasedAsFarAsItStillGrants(t *testing.T) {
 	expectEqual(t, "the exit code", code, 1)
 	source.Expect("metadata.finalizers", "")
 }
+
+func TestClusterHasAnAccountForEachProviderThatGivesItTheSameName(t *testing.T) {
+	o := newOutlet(t, setup{})
+	c, first := o.cluster, o.account().Name
+	other := stock(t, bed.NewPlainWorld(t), setup{})
+	invitation, _ := syncvisor(t, "", "join", c.Name, "--kubeconfig", kubeconfig(t, o.Service.Config), "-n", other.Name, "-l", "world="+other.Name)
+	c.Apply(invitation)
+
+	register := func(flags ...string) string {
+		output, _ := syncvisor(t, "", append([]string{"register", c.Name, "--tenant-kubeconfig", kubeconfig(t, c.Config)}, flags...)...)
+		return output
+	}
+	expectMatch(t, register(), first, "choose with --account")
+	expectMatch(t, register("--account", "nobody"), "has no account nobody")
+	chosen := register("--account", first)
+	expectMatch(t, chosen, "kind: TenantCluster", "namespace: "+o.Name+`\n`)
+	expectAbsent(t, "the first provider's registration", chosen, "namespace: "+other.Name+"\n")
+}

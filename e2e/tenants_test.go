@@ -107,7 +107,7 @@ func TestTwoKCPsShareAServiceCluster(t *testing.T) {
 
 	w.Agent()
 	_, namesake := order(w.Provider, "first")
-	definition.AwaitText("status.failures", "another kcp")
+	definition.AwaitText("status.failures", "a namesake that another installation serves")
 	namesake.Delete()
 	namesake.AwaitGone()
 	definition.Await("status.objects", `{"failing":0,"orphans":0,"synced":0}`)
