@@ -84,9 +84,10 @@ verify: bin/controller-gen ## Check that generated files are current; rewrites n
 	go mod tidy -diff
 
 # $(call tool,MODULE,PACKAGE,MINUTES[,VERSION]) builds a program from its pinned module in e2e/tools.
+# It uses the flags of BUILD, so that kube-apiserver and the agent compile what they share once.
 define tool
 @echo 'Building $@. This happens once, and takes about $(3) min on two cores.'
-@CGO_ENABLED=0 go -C e2e/tools/$(1) build -o $(BIN)/$(@F) \
+@CGO_ENABLED=0 go -C e2e/tools/$(1) build -trimpath -o $(BIN)/$(@F) \
 	-ldflags '-s -w $(if $(4),-X k8s.io/component-base/version.gitVersion=$(4))' $(2)
 @touch $@
 endef
