@@ -33,56 +33,58 @@ func mutate(step v1alpha1.MutationStep, document string) (string, error) {
 }
 
 func TestMutations(t *testing.T) {
-	for _, test := range []struct{ step, before, after, fails string }{
-		{`delete: {path: a.0}`, `{"a":[1,2]}`, `{"a":[2]}`, ""},
-		{`delete: {path: x.y}`, `{"a":1}`, `{"a":1}`, ""},
-		{`{delete: {path: a}, regex: {path: b, replacement: x}}`, `{"a":1}`, `{}`, ""},
-		{`regex: {path: a, pattern: '(\d)', replacement: '$1$1'}`, `{"a":12}`, `{"a":"1122"}`, ""},
-		{`regex: {path: a.-1, replacement: $1}`, `{"a":[1]}`, `{"a":[1,"$1"]}`, ""},
-		{`regex: {path: 'x.y\.z', pattern: ^$, replacement: new}`, `{}`, `{"x":{"y.z":"new"}}`, ""},
-		{`template: {path: a, template: ' {{ .Value.Int | add1 }} {{ .RemoteObject.side }}{{ .LocalObject.none }} '}`,
-			`{"a":1}`, `{"a":"2 other"}`, ""},
-		{`template: {path: a, template: '{{ .Value.String }}'}`, `{"a":"<no value>+"}`, `{"a":"\u003cno value\u003e+"}`, ""},
-		{`cel: {path: a, expression: value * 2.0}`, `{"a":21}`, `{"a":42}`, ""},
-		{`cel: {path: a, expression: value + 1}`, `{"a":41}`, `{"a":42}`, ""},
-		{`cel: {path: a, expression: value}`, `{"a":[9223372036854775807,0.5]}`, `{"a":[9223372036854775807,0.5]}`, ""},
-		{`cel: {path: a, expression: 'value == null ? {"k": [other.side, true]} : {}'}`,
-			`{}`, `{"a":{"k":["other",true]}}`, ""},
-		{`regex: {path: x.y, pattern: ^(.+)$, replacement: pg-$1}`, `{}`, `{}`, ""},
-		{`template: {path: x.y, template: '{{ .Value.String }}'}`, `{}`, `{}`, ""},
-		{`cel: {path: x.y, expression: value}`, `{}`, `{}`, ""},
-		{`cel: {path: a, expression: 'null'}`, `{}`, `{"a":null}`, ""},
-		{`regex: {path: a}`, `{}`, `{"a":""}`, ""},
-		{`template: {path: a, template: ''}`, `{}`, `{"a":""}`, ""},
-		{`regex: {path: a, pattern: x}`, `{"a":"x"}`, `{"a":""}`, ""},
-		{`{when: value > 1, delete: {path: a}}`, `{"a":2}`, `{}`, ""},
-		{`{when: has(self.b), cel: {path: a, expression: self.b}}`, `{"a":1}`, `{"a":1}`, ""},
-		{`{when: value, delete: {path: a}}`, `{"a":1}`, "", "steps[0].when: it must yield true or false"},
-		{`{when: '1', delete: {path: a}}`, `{}`, "", "steps[0].when"},
-		{`cel: {path: a, expression: 'value.map(k, k) + self.a.filter(k, k > "c")'}`,
-			`{"a":{"e":0,"b":0,"d":0,"a":0,"c":0}}`, `{"a":["a","b","c","d","e","d","e"]}`, ""},
-		{`cel: {path: a, expression: '{"k": 0, 10: 0, 9: 0, true: 0}.map(k, k != "", k)'}`,
-			`{}`, `{"a":[true,9,10,"k"]}`, ""},
-		{`cel: {path: a, expression: '{1: 2}'}`, `{}`, "", "keys must be strings"},
-		{`cel: {path: a, expression: self.missing}`, `{}`, "", "steps[0].cel: no such key"},
-		{`cel: {path: a, expression: 'value.map(x, value.map(y, value.map(z, x)))'}`,
-			`{"a":[` + strings.Repeat("0,", 200) + `0]}`, "", "cost limit"},
-		{`cel: {path: a, expression: 'value.map(x, self.s + self.s).size()'}`,
-			`{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("0,", 5000) + `0]}`, "", "cost limit"},
-		{`regex: {path: a, pattern: ., replacement: ` + strings.Repeat("x", 1000) + `}`,
-			`{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
-		{`cel: {path: a, expression: unknown}`, `{}`, "", "steps[0].cel.expression"},
-		{`delete: {path: "a.#(b==1).c"}`, `{}`, "", "steps[0].delete.path"},
-	} {
-		var step v1alpha1.MutationStep
-		if err := yaml.UnmarshalStrict([]byte(test.step), &step); err != nil {
-			t.Fatal(err)
+	withoutClock(t, func(t *testing.T) {
+		for _, test := range []struct{ step, before, after, fails string }{
+			{`delete: {path: a.0}`, `{"a":[1,2]}`, `{"a":[2]}`, ""},
+			{`delete: {path: x.y}`, `{"a":1}`, `{"a":1}`, ""},
+			{`{delete: {path: a}, regex: {path: b, replacement: x}}`, `{"a":1}`, `{}`, ""},
+			{`regex: {path: a, pattern: '(\d)', replacement: '$1$1'}`, `{"a":12}`, `{"a":"1122"}`, ""},
+			{`regex: {path: a.-1, replacement: $1}`, `{"a":[1]}`, `{"a":[1,"$1"]}`, ""},
+			{`regex: {path: 'x.y\.z', pattern: ^$, replacement: new}`, `{}`, `{"x":{"y.z":"new"}}`, ""},
+			{`template: {path: a, template: ' {{ .Value.Int | add1 }} {{ .RemoteObject.side }}{{ .LocalObject.none }} '}`,
+				`{"a":1}`, `{"a":"2 other"}`, ""},
+			{`template: {path: a, template: '{{ .Value.String }}'}`, `{"a":"<no value>+"}`, `{"a":"\u003cno value\u003e+"}`, ""},
+			{`cel: {path: a, expression: value * 2.0}`, `{"a":21}`, `{"a":42}`, ""},
+			{`cel: {path: a, expression: value + 1}`, `{"a":41}`, `{"a":42}`, ""},
+			{`cel: {path: a, expression: value}`, `{"a":[9223372036854775807,0.5]}`, `{"a":[9223372036854775807,0.5]}`, ""},
+			{`cel: {path: a, expression: 'value == null ? {"k": [other.side, true]} : {}'}`,
+				`{}`, `{"a":{"k":["other",true]}}`, ""},
+			{`regex: {path: x.y, pattern: ^(.+)$, replacement: pg-$1}`, `{}`, `{}`, ""},
+			{`template: {path: x.y, template: '{{ .Value.String }}'}`, `{}`, `{}`, ""},
+			{`cel: {path: x.y, expression: value}`, `{}`, `{}`, ""},
+			{`cel: {path: a, expression: 'null'}`, `{}`, `{"a":null}`, ""},
+			{`regex: {path: a}`, `{}`, `{"a":""}`, ""},
+			{`template: {path: a, template: ''}`, `{}`, `{"a":""}`, ""},
+			{`regex: {path: a, pattern: x}`, `{"a":"x"}`, `{"a":""}`, ""},
+			{`{when: value > 1, delete: {path: a}}`, `{"a":2}`, `{}`, ""},
+			{`{when: has(self.b), cel: {path: a, expression: self.b}}`, `{"a":1}`, `{"a":1}`, ""},
+			{`{when: value, delete: {path: a}}`, `{"a":1}`, "", "steps[0].when: it must yield true or false"},
+			{`{when: '1', delete: {path: a}}`, `{}`, "", "steps[0].when"},
+			{`cel: {path: a, expression: 'value.map(k, k) + self.a.filter(k, k > "c")'}`,
+				`{"a":{"e":0,"b":0,"d":0,"a":0,"c":0}}`, `{"a":["a","b","c","d","e","d","e"]}`, ""},
+			{`cel: {path: a, expression: '{"k": 0, 10: 0, 9: 0, true: 0}.map(k, k != "", k)'}`,
+				`{}`, `{"a":[true,9,10,"k"]}`, ""},
+			{`cel: {path: a, expression: '{1: 2}'}`, `{}`, "", "keys must be strings"},
+			{`cel: {path: a, expression: self.missing}`, `{}`, "", "steps[0].cel: no such key"},
+			{`cel: {path: a, expression: 'value.map(x, value.map(y, value.map(z, x)))'}`,
+				`{"a":[` + strings.Repeat("0,", 200) + `0]}`, "", "cost limit"},
+			{`cel: {path: a, expression: 'value.map(x, self.s + self.s).size()'}`,
+				`{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("0,", 5000) + `0]}`, "", "cost limit"},
+			{`regex: {path: a, pattern: ., replacement: ` + strings.Repeat("x", 1000) + `}`,
+				`{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
+			{`cel: {path: a, expression: unknown}`, `{}`, "", "steps[0].cel.expression"},
+			{`delete: {path: "a.#(b==1).c"}`, `{}`, "", "steps[0].delete.path"},
+		} {
+			var step v1alpha1.MutationStep
+			if err := yaml.UnmarshalStrict([]byte(test.step), &step); err != nil {
+				t.Fatal(err)
+			}
+			after, err := mutate(step, test.before)
+			if after != test.after || (err != nil) != (test.fails != "") || !strings.Contains(fmt.Sprint(err), test.fails) {
+				t.Errorf("%.80s: got %.80s, %v; want %s, %q", test.step, after, err, test.after, test.fails)
+			}
 		}
-		after, err := mutate(step, test.before)
-		if after != test.after || (err != nil) != (test.fails != "") || !strings.Contains(fmt.Sprint(err), test.fails) {
-			t.Errorf("%.80s: got %.80s, %v; want %s, %q", test.step, after, err, test.after, test.fails)
-		}
-	}
+	})
 }
 
 func TestMutationChangesNothingOutsideItsPath(t *testing.T) {
@@ -175,28 +177,30 @@ func TestTemplatesThatAreRefused(t *testing.T) {
 }
 
 func TestTenantsValueCannotExhaustATemplate(t *testing.T) {
-	const huge = 1 << 40
-	long := strings.Repeat("a\n", 200_000)
-	for text, value := range map[string]any{
-		`{{ repeat .V "x" }}`:                 huge,
-		`{{ until .V }}`:                      huge,
-		`{{ untilStep 0 .V 1 }}`:              huge,
-		`{{ seq .V }}`:                        huge,
-		`{{ indent .V "x" }}`:                 huge,
-		`{{ range .V }}{{ end }}`:             huge,
-		`{{ printf .V 1 }}`:                   strings.Repeat("%999999[1]d", 10_000),
-		`{{ replace "a" .V .V }}`:             long,
-		`{{ regexReplaceAll "a" .V .V }}`:     long,
-		`{{ splitList "\n" .V | join .V }}`:   long,
-		`{{ splitList "\n" .V | uniq }}`:      long,
-		`{{ .V }}{{ .V }}{{ .V }}`:            long,
-		`{{ $d := dict }}{{ set $d "a" $d }}`: nil,
-		`{{ $s := "x" }}{{ range .V }}{{ $s = print $s $s }}{{ end }}`:  64,
-		`{{ $l := list }}{{ range .V }}{{ $l = list $l $l }}{{ end }}`:  64,
-		`{{ define "r" }}{{ template "r" }}{{ end }}{{ template "r" }}`: nil,
-	} {
-		if _, err := render(text, value); err == nil || !strings.Contains(err.Error(), "more than") {
-			t.Errorf("%s: got %.200v", text, err)
+	withoutClock(t, func(t *testing.T) {
+		const huge = 1 << 40
+		long := strings.Repeat("a\n", 200_000)
+		for text, value := range map[string]any{
+			`{{ repeat .V "x" }}`:                 huge,
+			`{{ until .V }}`:                      huge,
+			`{{ untilStep 0 .V 1 }}`:              huge,
+			`{{ seq .V }}`:                        huge,
+			`{{ indent .V "x" }}`:                 huge,
+			`{{ range .V }}{{ end }}`:             huge,
+			`{{ printf .V 1 }}`:                   strings.Repeat("%999999[1]d", 10_000),
+			`{{ replace "a" .V .V }}`:             long,
+			`{{ regexReplaceAll "a" .V .V }}`:     long,
+			`{{ splitList "\n" .V | join .V }}`:   long,
+			`{{ splitList "\n" .V | uniq }}`:      long,
+			`{{ .V }}{{ .V }}{{ .V }}`:            long,
+			`{{ $d := dict }}{{ set $d "a" $d }}`: nil,
+			`{{ $s := "x" }}{{ range .V }}{{ $s = print $s $s }}{{ end }}`:  64,
+			`{{ $l := list }}{{ range .V }}{{ $l = list $l $l }}{{ end }}`:  64,
+			`{{ define "r" }}{{ template "r" }}{{ end }}{{ template "r" }}`: nil,
+		} {
+			if _, err := render(text, value); err == nil || !strings.Contains(err.Error(), "more than") {
+				t.Errorf("%s: got %.200v", text, err)
+			}
 		}
-	}
+	})
 }
