@@ -92,7 +92,7 @@ func TestOnlyReviewsPassOnAStandby(t *testing.T) {
 	for path, want := range map[string]error{
 		"/apis/authentication.k8s.io/v1/tokenreviews":                          errSent,
 		"/apis/authorization.k8s.io/v1/subjectaccessreviews":                   errSent,
-		"/clusters/root/apis/authorization.k8s.io/v1/selfsubjectaccessreviews": errSent,
+		"/clusters/shop/apis/authorization.k8s.io/v1/selfsubjectaccessreviews": errSent,
 		"/apis/authorization.k8s.io/v1/namespaces/a/localsubjectaccessreviews": errSent,
 		"/apis/example.com/v1/tokenreviews":                                    lease.ErrNotLeading,
 	} {
