@@ -42,7 +42,7 @@ linters:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/tenancy/, desc: use the interface in tenancy}
         pure:
           files:
-            - "**/internal/{object,failure,record,expr,plan,admission,conditions}/*.go"
+            - "**/internal/{object,failure,record,expr,plan,admission,conditions,feedback,reference,quota}/*.go"
             - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
           deny:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/apiserver, desc: decisions make no requests}
@@ -50,7 +50,7 @@ linters:
         # Rules can run for long, so expr, plan and their failures know of cancellation.
         prompt:
           files:
-            - "**/internal/{object,record,conditions}/*.go"
+            - "**/internal/{object,record,conditions,feedback,reference,quota}/*.go"
             - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
           deny:
             - {pkg: context, desc: decisions do not block}

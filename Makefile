@@ -4,7 +4,8 @@ CRDS := apis/crds
 MIRROR := examples/mirror
 RIGHTS := syncer/internal/plan/rights.yaml
 # The packages that only decide. Their unit tests must cover 90% of each.
-PURE := $(addprefix ./syncer/internal/,object failure record expr plan admission copier/merge primary/decide related/fate conditions)
+PURE := $(addprefix ./syncer/internal/,object failure record expr plan admission copier/merge primary/decide related/fate conditions \
+	feedback reference quota)
 VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 IMAGE ?= syncvisor:$(VERSION)
 ARCH ?= $(shell go env GOARCH)

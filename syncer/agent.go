@@ -12,6 +12,7 @@ import (
 	"github.com/syncvisor/syncvisor/supervisor/lease"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
+	"github.com/syncvisor/syncvisor/syncer/internal/namespaces"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
@@ -42,6 +43,7 @@ type agent struct {
 	statuses    *statusWriter
 	metrics     *metrics
 	memory      *memory.Budget
+	namespaces  namespaces.Gate
 	connections map[object.Side]connection
 	dryRun      *apiserver.DryRun
 }
@@ -57,7 +59,6 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 		return err
 	}
 	a.connections = map[object.Side]connection{
-
 		object.ServiceSide: {a.directory.ready, &apiserver.Pulse{Server: a.service, Resource: apiserver.CRDs, Name: ownCRD}},
 	}
 	a.supervisor, err = supervisor.New(supervisor.Options[*definition, *child]{

@@ -38,6 +38,7 @@ type child struct {
 	syncs       bool
 	// doubtfulRights warns of rights that may be missing in some namespaces.
 	doubtfulRights []string
+	seeds          []schema.GroupVersionResource
 
 	// Warm may change plan, and sets or changes the fields below.
 
@@ -105,10 +106,10 @@ func (c *child) warmWatches(ctx context.Context) error {
 			},
 			Plan: c.plan, Keeper: record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()),
 			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
-			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary,
+			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary, Seeds: c.seeds,
 		},
 		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name,
-		Workers: a.Workers, ResyncPeriod: a.ResyncPeriod,
+		Workers: a.Workers, ResyncPeriod: a.ResyncPeriod, Gate: &a.namespaces,
 		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision, Memory: a.memory, Demand: c.demand(),
 		Failures: func() []v1alpha1.ObjectFailure { return a.directory.status(c.definition.Name).Failures },
 	})

@@ -86,6 +86,18 @@ func (d *directory) status(name string) definitionStatus {
 	return def.Status
 }
 
+// inForce returns the spec by which a definition makes its copies, or nil if there is no such definition.
+func (d *directory) inForce(name string) *v1alpha1.PublishedResourceSpec {
+	var def definition
+	if d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	if def.Status.LastValid != nil {
+		return &def.Status.LastValid.Spec
+	}
+	return &def.Spec
+}
+
 // Labels implements [cluster.Definitions].
 func (d *directory) Labels(name string) (_ labels.Set, exists bool) {
 	var def definition
@@ -118,20 +130,23 @@ func (d *directory) hasOwnStatus() bool {
 
 // notify calls recheck for each definition whose verdict a change elsewhere can alter.
 func (d *directory) notify(recheck func(name string)) error {
-	recheckRivals := func(changed *definition) {
+	recheckOthers := func(changed *definition) {
 		contender := d.contender(changed)
 		for _, other := range d.contenders() {
-			if other.Name != changed.Name && contender.Clashes(other) {
+			refers := plan.Refers(&other.Spec, changed.Name) ||
+				other.Status.LastValid != nil && plan.Refers(&other.Status.LastValid.Spec, changed.Name)
+			if other.Name != changed.Name && (refers || contender.Clashes(other)) {
 				recheck(other.Name)
 			}
 		}
 	}
-	_, definitionErr := d.definitionEvents.AddEventHandler(onChange(recheckRivals, func(before, after *definition) bool {
+	_, definitionErr := d.definitionEvents.AddEventHandler(onChange(recheckOthers, func(before, after *definition) bool {
 		if before.Status.ResourceSchemaName != after.Status.ResourceSchemaName {
 			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
 			return true
 		}
-		return !equality.Semantic.DeepEqual(before.Spec, after.Spec) || plan.Verdict(before) != plan.Verdict(after)
+		return !equality.Semantic.DeepEqual(before.Spec, after.Spec) || plan.Verdict(before) != plan.Verdict(after) ||
+			!equality.Semantic.DeepEqual(before.Status.LastValid, after.Status.LastValid)
 	}))
 
 	recheckUsers := func(changed *object.CRD) {
@@ -140,7 +155,7 @@ func (d *directory) notify(recheck func(name string)) error {
 			previous, _ := lastValid(&user)
 			if changed.Name == ownCRD || publishes(&user) || publishes(previous) {
 				recheck(user.Name)
-				recheckRivals(&user)
+				recheckOthers(&user)
 			}
 		}
 	}

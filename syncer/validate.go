@@ -52,9 +52,15 @@ func (a *agent) validate(ctx context.Context, def *definition) (*child, error) {
 			"spec.projection: the older PublishedResource %s publishes %s; choose another group, or another kind and plural",
 			rival, resource)))
 	}
+	compiled, err := a.link(ctx, def, compiled)
+	if err != nil {
+		return nil, err
+	}
 	c := newChild(a, def, compiled, source.UID)
 	if c.syncs {
-		var err error
+		if c.seeds, err = a.seedResources(ctx, compiled.Namespaces.Seeds); err != nil {
+			return nil, err
+		}
 		if c.doubtfulRights, err = a.checkRights(ctx, compiled); err != nil {
 			return nil, err
 		}

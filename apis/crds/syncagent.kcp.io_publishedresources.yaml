@@ -83,6 +83,32 @@ spec:
                 description: EnableWorkspacePaths gives templates .ClusterPath and
                   notes the path on each copy.
                 type: boolean
+              feedback:
+                description: Feedback tells tenants more of what becomes of their
+                  objects.
+                properties:
+                  admissionMessages:
+                    description: AdmissionMessages passes on the words with which
+                      the service cluster refuses a copy.
+                    type: boolean
+                  condition:
+                    description: Condition is the type of a condition that is true
+                      while an object's latest generation is on its copy.
+                    type: string
+                  events:
+                    description: Events relays the events of each copy to its source.
+                    properties:
+                      types:
+                        description: Types are the types to relay. The default is
+                          Warning.
+                        items:
+                          enum:
+                          - Normal
+                          - Warning
+                          type: string
+                        type: array
+                    type: object
+                type: object
               filter:
                 description: Filter limits which of the tenants' objects are copied.
                 properties:
@@ -194,8 +220,9 @@ spec:
                             CEL expression.
                           properties:
                             expression:
-                              description: Expression sees value, self (the object
-                                being mutated) and other (its counterpart).
+                              description: |-
+                                Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                In a status step it also sees related.
                               type: string
                             path:
                               description: Path is dotted, as in spec.items.0.name.
@@ -238,16 +265,17 @@ spec:
                               description: Path is dotted, as in spec.items.0.name.
                               type: string
                             template:
-                              description: Template sees .Value, .LocalObject (the
-                                object being mutated) and .RemoteObject (its counterpart).
+                              description: |-
+                                Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                .ClusterName and .ClusterPath. In a status step it also sees .Related.
                               type: string
                           required:
                           - path
                           - template
                           type: object
                         when:
-                          description: When is a CEL condition on value, self and
-                            other. The step is skipped unless it is true.
+                          description: When is a CEL condition on what an expression
+                            sees. The step is skipped unless it is true.
                           type: string
                       type: object
                     type: array
@@ -263,8 +291,9 @@ spec:
                             CEL expression.
                           properties:
                             expression:
-                              description: Expression sees value, self (the object
-                                being mutated) and other (its counterpart).
+                              description: |-
+                                Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                In a status step it also sees related.
                               type: string
                             path:
                               description: Path is dotted, as in spec.items.0.name.
@@ -307,18 +336,34 @@ spec:
                               description: Path is dotted, as in spec.items.0.name.
                               type: string
                             template:
-                              description: Template sees .Value, .LocalObject (the
-                                object being mutated) and .RemoteObject (its counterpart).
+                              description: |-
+                                Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                .ClusterName and .ClusterPath. In a status step it also sees .Related.
                               type: string
                           required:
                           - path
                           - template
                           type: object
                         when:
-                          description: When is a CEL condition on value, self and
-                            other. The step is skipped unless it is true.
+                          description: When is a CEL condition on what an expression
+                            sees. The step is skipped unless it is true.
                           type: string
                       type: object
+                    type: array
+                type: object
+              namespaces:
+                description: Namespaces seeds and removes the namespaces that the
+                  agent makes for copies.
+                properties:
+                  removeEmpty:
+                    description: RemoveEmpty deletes each once it holds no copy, volume
+                      claim, pod or custom resource.
+                    type: boolean
+                  seed:
+                    description: Seed lists objects that are created in each before
+                      its first copy. Their strings are templates.
+                    items:
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                 type: object
               naming:
@@ -373,6 +418,55 @@ spec:
                   plural:
                     description: Plural replaces the resource name.
                     type: string
+                  printerColumns:
+                    description: PrinterColumns replaces the columns that kubectl
+                      get shows. An empty list clears them.
+                    items:
+                      description: CustomResourceColumnDefinition specifies a column
+                        for server side printing.
+                      properties:
+                        description:
+                          description: description is a human readable description
+                            of this column.
+                          type: string
+                        format:
+                          description: |-
+                            format is an optional OpenAPI type definition for this column. The 'name' format is applied
+                            to the primary identifier column to assist in clients identifying column is the resource name.
+                            See https://github.com/OAI/OpenAPI-Specification/blob/master/versions/2.0.md#data-types for details.
+                          type: string
+                        jsonPath:
+                          description: |-
+                            jsonPath is a simple JSON path (i.e. with array notation) which is evaluated against
+                            each custom resource to produce the value for this column.
+                          type: string
+                        name:
+                          description: name is a human readable name for the column.
+                          type: string
+                        priority:
+                          description: |-
+                            priority is an integer defining the relative importance of this column compared to others. Lower
+                            numbers are considered higher priority. Columns that may be omitted in limited space scenarios
+                            should be given a priority greater than 0.
+                          format: int32
+                          type: integer
+                        type:
+                          description: |-
+                            type is an OpenAPI type definition for this column.
+                            See https://github.com/OAI/OpenAPI-Specification/blob/master/versions/2.0.md#data-types for details.
+                          type: string
+                      required:
+                      - jsonPath
+                      - name
+                      - type
+                      type: object
+                    type: array
+                  schema:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Schema maps a dotted path, or "." for the whole object,
+                      to an OpenAPI fragment that adds or tightens a field.
+                    type: object
                   scope:
                     description: Scope replaces the scope.
                     enum:
@@ -429,7 +523,58 @@ spec:
                           type: string
                         type: array
                     type: object
+                  requests:
+                    description: Requests are the keys of annotations that the operator
+                      consumes. Each is moved from a source to its copy.
+                    items:
+                      type: string
+                    type: array
                 type: object
+              quotas:
+                description: Quotas limit how much each tenant can order.
+                items:
+                  description: Quota limits what each tenant has of the definition's
+                    kind, across their namespaces.
+                  properties:
+                    amount:
+                      description: Amount is a CEL expression on self and tenant that
+                        yields what one object takes. The default is 1.
+                      type: string
+                    max:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: Max is a number, a quantity, or a CEL expression
+                        on tenant that yields one.
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: Name is what tenants are told.
+                      type: string
+                  required:
+                  - max
+                  - name
+                  type: object
+                type: array
+              references:
+                description: References turn the names of a tenant's other objects
+                  into the names of their copies.
+                items:
+                  description: ObjectReference is a field in which a tenant names
+                    another of their objects.
+                  properties:
+                    definition:
+                      description: Definition is the PublishedResource that offers
+                        the kind which is named.
+                      type: string
+                    path:
+                      description: Path is dotted, and passes through lists without
+                        an index. Under status, names are turned back.
+                      type: string
+                  required:
+                  - definition
+                  - path
+                  type: object
+                type: array
               related:
                 description: Related lists further objects, such as credentials, that
                   travel with each source.
@@ -485,8 +630,9 @@ spec:
                                   of a CEL expression.
                                 properties:
                                   expression:
-                                    description: Expression sees value, self (the
-                                      object being mutated) and other (its counterpart).
+                                    description: |-
+                                      Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                      In a status step it also sees related.
                                     type: string
                                   path:
                                     description: Path is dotted, as in spec.items.0.name.
@@ -530,17 +676,17 @@ spec:
                                     description: Path is dotted, as in spec.items.0.name.
                                     type: string
                                   template:
-                                    description: Template sees .Value, .LocalObject
-                                      (the object being mutated) and .RemoteObject
-                                      (its counterpart).
+                                    description: |-
+                                      Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                      .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                     type: string
                                 required:
                                 - path
                                 - template
                                 type: object
                               when:
-                                description: When is a CEL condition on value, self
-                                  and other. The step is skipped unless it is true.
+                                description: When is a CEL condition on what an expression
+                                  sees. The step is skipped unless it is true.
                                 type: string
                             type: object
                           type: array
@@ -556,8 +702,9 @@ spec:
                                   of a CEL expression.
                                 properties:
                                   expression:
-                                    description: Expression sees value, self (the
-                                      object being mutated) and other (its counterpart).
+                                    description: |-
+                                      Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                      In a status step it also sees related.
                                     type: string
                                   path:
                                     description: Path is dotted, as in spec.items.0.name.
@@ -601,17 +748,17 @@ spec:
                                     description: Path is dotted, as in spec.items.0.name.
                                     type: string
                                   template:
-                                    description: Template sees .Value, .LocalObject
-                                      (the object being mutated) and .RemoteObject
-                                      (its counterpart).
+                                    description: |-
+                                      Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                      .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                     type: string
                                 required:
                                 - path
                                 - template
                                 type: object
                               when:
-                                description: When is a CEL condition on value, self
-                                  and other. The step is skipped unless it is true.
+                                description: When is a CEL condition on what an expression
+                                  sees. The step is skipped unless it is true.
                                 type: string
                             type: object
                           type: array
@@ -858,6 +1005,10 @@ spec:
                     resource:
                       description: Resource is the original's plural name.
                       type: string
+                    statusOnly:
+                      description: StatusOnly makes no copy of an object of service
+                        origin. It is only there for status mutations to read.
+                      type: boolean
                     syncStatus:
                       description: SyncStatus writes the original's status to the
                         copy.
@@ -1181,6 +1332,34 @@ spec:
                         description: EnableWorkspacePaths gives templates .ClusterPath
                           and notes the path on each copy.
                         type: boolean
+                      feedback:
+                        description: Feedback tells tenants more of what becomes of
+                          their objects.
+                        properties:
+                          admissionMessages:
+                            description: AdmissionMessages passes on the words with
+                              which the service cluster refuses a copy.
+                            type: boolean
+                          condition:
+                            description: Condition is the type of a condition that
+                              is true while an object's latest generation is on its
+                              copy.
+                            type: string
+                          events:
+                            description: Events relays the events of each copy to
+                              its source.
+                            properties:
+                              types:
+                                description: Types are the types to relay. The default
+                                  is Warning.
+                                items:
+                                  enum:
+                                  - Normal
+                                  - Warning
+                                  type: string
+                                type: array
+                            type: object
+                        type: object
                       filter:
                         description: Filter limits which of the tenants' objects are
                           copied.
@@ -1295,8 +1474,9 @@ spec:
                                     of a CEL expression.
                                   properties:
                                     expression:
-                                      description: Expression sees value, self (the
-                                        object being mutated) and other (its counterpart).
+                                      description: |-
+                                        Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                        In a status step it also sees related.
                                       type: string
                                     path:
                                       description: Path is dotted, as in spec.items.0.name.
@@ -1340,17 +1520,18 @@ spec:
                                       description: Path is dotted, as in spec.items.0.name.
                                       type: string
                                     template:
-                                      description: Template sees .Value, .LocalObject
-                                        (the object being mutated) and .RemoteObject
-                                        (its counterpart).
+                                      description: |-
+                                        Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                        .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                       type: string
                                   required:
                                   - path
                                   - template
                                   type: object
                                 when:
-                                  description: When is a CEL condition on value, self
-                                    and other. The step is skipped unless it is true.
+                                  description: When is a CEL condition on what an
+                                    expression sees. The step is skipped unless it
+                                    is true.
                                   type: string
                               type: object
                             type: array
@@ -1366,8 +1547,9 @@ spec:
                                     of a CEL expression.
                                   properties:
                                     expression:
-                                      description: Expression sees value, self (the
-                                        object being mutated) and other (its counterpart).
+                                      description: |-
+                                        Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                        In a status step it also sees related.
                                       type: string
                                     path:
                                       description: Path is dotted, as in spec.items.0.name.
@@ -1411,19 +1593,35 @@ spec:
                                       description: Path is dotted, as in spec.items.0.name.
                                       type: string
                                     template:
-                                      description: Template sees .Value, .LocalObject
-                                        (the object being mutated) and .RemoteObject
-                                        (its counterpart).
+                                      description: |-
+                                        Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                        .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                       type: string
                                   required:
                                   - path
                                   - template
                                   type: object
                                 when:
-                                  description: When is a CEL condition on value, self
-                                    and other. The step is skipped unless it is true.
+                                  description: When is a CEL condition on what an
+                                    expression sees. The step is skipped unless it
+                                    is true.
                                   type: string
                               type: object
+                            type: array
+                        type: object
+                      namespaces:
+                        description: Namespaces seeds and removes the namespaces that
+                          the agent makes for copies.
+                        properties:
+                          removeEmpty:
+                            description: RemoveEmpty deletes each once it holds no
+                              copy, volume claim, pod or custom resource.
+                            type: boolean
+                          seed:
+                            description: Seed lists objects that are created in each
+                              before its first copy. Their strings are templates.
+                            items:
+                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                         type: object
                       naming:
@@ -1481,6 +1679,57 @@ spec:
                           plural:
                             description: Plural replaces the resource name.
                             type: string
+                          printerColumns:
+                            description: PrinterColumns replaces the columns that
+                              kubectl get shows. An empty list clears them.
+                            items:
+                              description: CustomResourceColumnDefinition specifies
+                                a column for server side printing.
+                              properties:
+                                description:
+                                  description: description is a human readable description
+                                    of this column.
+                                  type: string
+                                format:
+                                  description: |-
+                                    format is an optional OpenAPI type definition for this column. The 'name' format is applied
+                                    to the primary identifier column to assist in clients identifying column is the resource name.
+                                    See https://github.com/OAI/OpenAPI-Specification/blob/master/versions/2.0.md#data-types for details.
+                                  type: string
+                                jsonPath:
+                                  description: |-
+                                    jsonPath is a simple JSON path (i.e. with array notation) which is evaluated against
+                                    each custom resource to produce the value for this column.
+                                  type: string
+                                name:
+                                  description: name is a human readable name for the
+                                    column.
+                                  type: string
+                                priority:
+                                  description: |-
+                                    priority is an integer defining the relative importance of this column compared to others. Lower
+                                    numbers are considered higher priority. Columns that may be omitted in limited space scenarios
+                                    should be given a priority greater than 0.
+                                  format: int32
+                                  type: integer
+                                type:
+                                  description: |-
+                                    type is an OpenAPI type definition for this column.
+                                    See https://github.com/OAI/OpenAPI-Specification/blob/master/versions/2.0.md#data-types for details.
+                                  type: string
+                              required:
+                              - jsonPath
+                              - name
+                              - type
+                              type: object
+                            type: array
+                          schema:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Schema maps a dotted path, or "." for the
+                              whole object, to an OpenAPI fragment that adds or tightens
+                              a field.
+                            type: object
                           scope:
                             description: Scope replaces the scope.
                             enum:
@@ -1538,7 +1787,60 @@ spec:
                                   type: string
                                 type: array
                             type: object
+                          requests:
+                            description: Requests are the keys of annotations that
+                              the operator consumes. Each is moved from a source to
+                              its copy.
+                            items:
+                              type: string
+                            type: array
                         type: object
+                      quotas:
+                        description: Quotas limit how much each tenant can order.
+                        items:
+                          description: Quota limits what each tenant has of the definition's
+                            kind, across their namespaces.
+                          properties:
+                            amount:
+                              description: Amount is a CEL expression on self and
+                                tenant that yields what one object takes. The default
+                                is 1.
+                              type: string
+                            max:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: Max is a number, a quantity, or a CEL expression
+                                on tenant that yields one.
+                              x-kubernetes-int-or-string: true
+                            name:
+                              description: Name is what tenants are told.
+                              type: string
+                          required:
+                          - max
+                          - name
+                          type: object
+                        type: array
+                      references:
+                        description: References turn the names of a tenant's other
+                          objects into the names of their copies.
+                        items:
+                          description: ObjectReference is a field in which a tenant
+                            names another of their objects.
+                          properties:
+                            definition:
+                              description: Definition is the PublishedResource that
+                                offers the kind which is named.
+                              type: string
+                            path:
+                              description: Path is dotted, and passes through lists
+                                without an index. Under status, names are turned back.
+                              type: string
+                          required:
+                          - definition
+                          - path
+                          type: object
+                        type: array
                       related:
                         description: Related lists further objects, such as credentials,
                           that travel with each source.
@@ -1598,9 +1900,9 @@ spec:
                                           value of a CEL expression.
                                         properties:
                                           expression:
-                                            description: Expression sees value, self
-                                              (the object being mutated) and other
-                                              (its counterpart).
+                                            description: |-
+                                              Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                              In a status step it also sees related.
                                             type: string
                                           path:
                                             description: Path is dotted, as in spec.items.0.name.
@@ -1645,18 +1947,18 @@ spec:
                                             description: Path is dotted, as in spec.items.0.name.
                                             type: string
                                           template:
-                                            description: Template sees .Value, .LocalObject
-                                              (the object being mutated) and .RemoteObject
-                                              (its counterpart).
+                                            description: |-
+                                              Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                              .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                             type: string
                                         required:
                                         - path
                                         - template
                                         type: object
                                       when:
-                                        description: When is a CEL condition on value,
-                                          self and other. The step is skipped unless
-                                          it is true.
+                                        description: When is a CEL condition on what
+                                          an expression sees. The step is skipped
+                                          unless it is true.
                                         type: string
                                     type: object
                                   type: array
@@ -1673,9 +1975,9 @@ spec:
                                           value of a CEL expression.
                                         properties:
                                           expression:
-                                            description: Expression sees value, self
-                                              (the object being mutated) and other
-                                              (its counterpart).
+                                            description: |-
+                                              Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+                                              In a status step it also sees related.
                                             type: string
                                           path:
                                             description: Path is dotted, as in spec.items.0.name.
@@ -1720,18 +2022,18 @@ spec:
                                             description: Path is dotted, as in spec.items.0.name.
                                             type: string
                                           template:
-                                            description: Template sees .Value, .LocalObject
-                                              (the object being mutated) and .RemoteObject
-                                              (its counterpart).
+                                            description: |-
+                                              Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+                                              .ClusterName and .ClusterPath. In a status step it also sees .Related.
                                             type: string
                                         required:
                                         - path
                                         - template
                                         type: object
                                       when:
-                                        description: When is a CEL condition on value,
-                                          self and other. The step is skipped unless
-                                          it is true.
+                                        description: When is a CEL condition on what
+                                          an expression sees. The step is skipped
+                                          unless it is true.
                                         type: string
                                     type: object
                                   type: array
@@ -1987,6 +2289,11 @@ spec:
                             resource:
                               description: Resource is the original's plural name.
                               type: string
+                            statusOnly:
+                              description: StatusOnly makes no copy of an object of
+                                service origin. It is only there for status mutations
+                                to read.
+                              type: boolean
                             syncStatus:
                               description: SyncStatus writes the original's status
                                 to the copy.
@@ -2259,8 +2566,9 @@ spec:
                     format: int32
                     type: integer
                   waiting:
-                    description: Waiting sources and related originals are held up
-                      by a deletion. They are not synced.
+                    description: |-
+                      Waiting sources and related originals are held up by a deletion, a reference, a quota or a filter.
+                      They are not synced.
                     format: int32
                     type: integer
                 required:

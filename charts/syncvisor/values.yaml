@@ -29,6 +29,13 @@ rbac:
   related: []
   # Needed by definitions with naming.namespaceLabels.
   labelNamespaces: false
+  # The kinds in namespaces.seed.
+  # - {group: "", resource: resourcequotas}
+  seeds: []
+  # Needed by namespaces.removeEmpty. It lets the agent delete namespaces, and list every kind, Secrets too.
+  removeNamespaces: false
+  # Needed by feedback.events.
+  relayEvents: false
 
 crds:
   enabled: true

@@ -10,7 +10,7 @@ type Mutation struct {
 
 // MutationStep is one change. Of delete, regex, template and cel, the first that is set applies.
 type MutationStep struct {
-	// When is a CEL condition on value, self and other. The step is skipped unless it is true.
+	// When is a CEL condition on what an expression sees. The step is skipped unless it is true.
 	When string `json:"when,omitempty"`
 
 	Delete   *DeleteMutation   `json:"delete,omitempty"`
@@ -39,7 +39,8 @@ type RegexMutation struct {
 type TemplateMutation struct {
 	// Path is dotted, as in spec.items.0.name.
 	Path string `json:"path"`
-	// Template sees .Value, .LocalObject (the object being mutated) and .RemoteObject (its counterpart).
+	// Template sees .Value, .LocalObject (the object being mutated), .RemoteObject (its counterpart),
+	// .ClusterName and .ClusterPath. In a status step it also sees .Related.
 	Template string `json:"template"`
 }
 
@@ -47,6 +48,7 @@ type TemplateMutation struct {
 type CELMutation struct {
 	// Path is dotted, as in spec.items.0.name.
 	Path string `json:"path"`
-	// Expression sees value, self (the object being mutated) and other (its counterpart).
+	// Expression sees value, self (the object being mutated), other (its counterpart) and tenant.
+	// In a status step it also sees related.
 	Expression string `json:"expression"`
 }

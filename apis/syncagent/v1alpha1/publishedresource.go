@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // PublishedResource offers one kind of the service cluster to the tenants of a kcp.
 //
@@ -58,6 +61,14 @@ type PublishedResourceSpec struct {
 	Mutation *Mutation `json:"mutation,omitempty"`
 	// Related lists further objects, such as credentials, that travel with each source.
 	Related []RelatedResource `json:"related,omitempty"`
+	// References turn the names of a tenant's other objects into the names of their copies.
+	References []ObjectReference `json:"references,omitempty"`
+	// Quotas limit how much each tenant can order.
+	Quotas []Quota `json:"quotas,omitempty"`
+	// Feedback tells tenants more of what becomes of their objects.
+	Feedback *Feedback `json:"feedback,omitempty"`
+	// Namespaces seeds and removes the namespaces that the agent makes for copies.
+	Namespaces *Namespaces `json:"namespaces,omitempty"`
 	// Propagation limits the labels and annotations that are copied, in either direction.
 	Propagation *Propagation `json:"propagation,omitempty"`
 	// SchemaUpdates decides when a changed schema reaches tenants. The default is Always.
@@ -84,6 +95,8 @@ const (
 type Propagation struct {
 	Labels      *KeyFilter `json:"labels,omitempty"`
 	Annotations *KeyFilter `json:"annotations,omitempty"`
+	// Requests are the keys of annotations that the operator consumes. Each is moved from a source to its copy.
+	Requests []string `json:"requests,omitempty"`
 }
 
 // KeyFilter selects keys by prefix.
@@ -129,6 +142,11 @@ type Projection struct {
 	Categories []string `json:"categories,omitzero"`
 	// Fields hides parts of the kind from tenants.
 	Fields *FieldSelection `json:"fields,omitempty"`
+	// Schema maps a dotted path, or "." for the whole object, to an OpenAPI fragment that adds or tightens a field.
+	Schema map[string]apiextensionsv1.JSON `json:"schema,omitempty"`
+	// PrinterColumns replaces the columns that kubectl get shows. An empty list clears them.
+	// +optional
+	PrinterColumns []apiextensionsv1.CustomResourceColumnDefinition `json:"printerColumns,omitzero"`
 }
 
 // FieldSelection holds dotted paths, which pass through lists without an index.

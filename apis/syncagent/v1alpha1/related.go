@@ -39,6 +39,8 @@ type RelatedResource struct {
 	AllowForeign bool `json:"allowForeign,omitempty"`
 	// Required makes a primary wait until the original that it names exists in kcp and has been copied.
 	Required bool `json:"required,omitempty"`
+	// StatusOnly makes no copy of an object of service origin. It is only there for status mutations to read.
+	StatusOnly bool `json:"statusOnly,omitempty"`
 	// SyncStatus writes the original's status to the copy.
 	SyncStatus bool `json:"syncStatus,omitempty"`
 	// Projection gives the copy another resource than the original's.

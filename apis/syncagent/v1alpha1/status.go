@@ -53,7 +53,8 @@ type ObjectCounts struct {
 	Paused int32 `json:"paused,omitempty"`
 	// Missing copies have vanished, and missingCopy keeps them from being made again.
 	Missing int32 `json:"missing,omitempty"`
-	// Waiting sources and related originals are held up by a deletion. They are not synced.
+	// Waiting sources and related originals are held up by a deletion, a reference, a quota or a filter.
+	// They are not synced.
 	Waiting int32 `json:"waiting,omitempty"`
 }
 

@@ -262,8 +262,9 @@ spec:
                     format: int32
                     type: integer
                   waiting:
-                    description: Waiting sources and related originals are held up
-                      by a deletion. They are not synced.
+                    description: |-
+                      Waiting sources and related originals are held up by a deletion, a reference, a quota or a filter.
+                      They are not synced.
                     format: int32
                     type: integer
                 required:

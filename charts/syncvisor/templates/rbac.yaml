@@ -24,8 +24,19 @@ rules:
   # Its UID keeps the service cluster from becoming its own tenant.
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   {{- end }}
-  {{- if .Values.rbac.labelNamespaces }}
+  {{- if or .Values.rbac.labelNamespaces .Values.rbac.seeds .Values.rbac.removeNamespaces }}
   - {apiGroups: [""], resources: [namespaces], verbs: {{ toJson $verbs.labelledNamespaces }} }
+  {{- end }}
+  {{- range .Values.rbac.seeds }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ toJson $verbs.seeds }} }
+  {{- end }}
+  {{- if .Values.rbac.removeNamespaces }}
+  - {apiGroups: [""], resources: [namespaces], verbs: {{ toJson $verbs.removedNamespaces }} }
+  # A namespace is deleted only after a look at everything in it.
+  - {apiGroups: ["*"], resources: ["*"], verbs: {{ toJson $verbs.contentsOfNamespaces }} }
+  {{- end }}
+  {{- if .Values.rbac.relayEvents }}
+  - {apiGroups: [""], resources: [events], verbs: {{ toJson $verbs.relayedEvents }} }
   {{- end }}
   {{- range .Values.rbac.published }}
   - {apiGroups: [{{ quote .group }}], resources: [{{ quote .resource }}], verbs: {{ toJson $verbs.copies }} }

@@ -38,12 +38,18 @@ func served(crd *object.CRD, version string) *object.CRDVersion {
 	return nil
 }
 
-func compile(crd *object.CRD, schema *object.Schema) (*Schema, error) {
-	s, internal := &Schema{crd: crd}, &apiextensions.JSONSchemaProps{}
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(schema, internal, nil)
+func structure(schema *object.Schema) (shape *structural.Structural, _ *apiextensions.JSONSchemaProps, err error) {
+	internal := &apiextensions.JSONSchemaProps{}
+	err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(schema, internal, nil)
 	if err == nil {
-		s.shape, err = structural.NewStructural(internal)
+		shape, err = structural.NewStructural(internal)
 	}
+	return shape, internal, err
+}
+
+func compile(crd *object.CRD, schema *object.Schema) (*Schema, error) {
+	shape, internal, err := structure(schema)
+	s := &Schema{crd: crd, shape: shape}
 	if err == nil {
 		s.validator, _, err = validation.NewSchemaValidator(internal)
 	}

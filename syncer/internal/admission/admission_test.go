@@ -53,7 +53,7 @@ func TestCreate(t *testing.T) {
 func TestStoredObjectsAreHeldToTheSchema(t *testing.T) {
 	schema, err := admission.Enforce(widgets(), "v1")
 	utilruntime.Must(err)
-	if got := schema.Conform(widget("{size: 1, hidden: x}")).Field("spec").Raw; got != `{"size":1,"tier":"basic"}` {
+	if got := schema.Conform(widget("{size: 1, hidden: x}"), nil).Field("spec").Raw; got != `{"size":1,"tier":"basic"}` {
 		t.Errorf("it conforms as %s", got)
 	}
 	for _, test := range []struct{ spec, copied, want string }{
@@ -68,7 +68,7 @@ func TestStoredObjectsAreHeldToTheSchema(t *testing.T) {
 		if test.copied != "" {
 			copied = widget(test.copied)
 		}
-		got := fmt.Sprint(schema.Check(t.Context(), schema.Conform(widget(test.spec)), copied))
+		got := fmt.Sprint(schema.Check(t.Context(), schema.Conform(widget(test.spec), nil), copied))
 		if !strings.Contains(got, test.want) {
 			t.Errorf("%v: got %s", test, got)
 		}
@@ -86,7 +86,7 @@ func TestStoredObjectsAreHeldToTheSchema(t *testing.T) {
 
 func TestNoSchemaTakesAnything(t *testing.T) {
 	var none *admission.Schema
-	if obj := widget("{size: big}"); none.Conform(obj) != obj || none.Check(t.Context(), obj, nil) != nil {
+	if obj := widget("{size: big}"); none.Conform(obj, nil) != obj || none.Check(t.Context(), obj, nil) != nil {
 		t.Error("the object was changed or refused")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,12 +44,14 @@ func Enforce(crd *object.CRD, version string) (*Schema, error) {
 }
 
 // Conform returns a whole object as a server with the schema would show it. The nil schema changes nothing.
-func (s *Schema) Conform(obj *object.Object) *object.Object {
+// It drops the annotations that are reserved, since rules trust what only a kcp can write there.
+func (s *Schema) Conform(obj *object.Object, reserved func(key string) bool) *object.Object {
 	if s == nil {
 		return obj
 	}
 	content := obj.Content()
 	s.fit(content)
+	maps.DeleteFunc(object.Annotations.Map(content), func(key string, _ any) bool { return reserved != nil && reserved(key) })
 	conformed, err := object.Parse(string(object.Encode(content)))
 	if err != nil {
 		panic(err) // Its metadata is as it was.
@@ -69,7 +72,7 @@ func (s *Schema) Check(ctx context.Context, obj, copied *object.Object) error {
 	for _, check := range []func(context.Context, map[string]any) field.ErrorList{s.checkValues, s.checkRules} {
 		faults := check(ctx, withoutStatus(obj))
 		if len(faults) > 0 && copied != nil {
-			before := s.Conform(copied)
+			before := s.Conform(copied, nil)
 			faults = newFaults(faults, check(ctx, withoutStatus(before)), obj, before)
 		}
 		if ctx.Err() != nil {

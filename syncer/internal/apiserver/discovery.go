@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -58,6 +59,43 @@ func (s *Server) Discover(ctx context.Context, resource schema.GroupVersionResou
 		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound,
 		Message: fmt.Sprintf("%s does not serve %s", resource.GroupVersion(), resource.Resource),
 	}})
+}
+
+// DiscoverKind describes a kind in one version. It fails with [ErrNoKind] if that is not served.
+func (s *Server) DiscoverKind(ctx context.Context, kind schema.GroupVersionKind) (object.Type, error) {
+	served, err := s.types(ctx, kind.GroupVersion())
+	if i := slices.IndexFunc(served, func(t servedType) bool { return t.Kind == kind.Kind }); i >= 0 {
+		return served[i].Type, nil
+	}
+	return object.Type{}, cmp.Or(client.IgnoreNotFound(err), ErrNoKind)
+}
+
+// NamespacedResources returns each that a namespace takes along when it is deleted, in one version.
+// It fails if any group cannot be asked.
+func (s *Server) NamespacedResources(ctx context.Context) (resources []schema.GroupVersionResource, _ error) {
+	var answer metav1.APIGroupList
+	if err := s.read(ctx, s.client.Get().AbsPath("apis"), &answer); err != nil {
+		return nil, fmt.Errorf("discover the API groups: %w", err)
+	}
+	versions, seen := []schema.GroupVersion{{Version: "v1"}}, sets.New[schema.GroupResource]()
+	for _, group := range answer.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	for _, version := range versions {
+		served, err := s.types(ctx, version)
+		if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		for _, t := range served {
+			stored := slices.Contains(t.verbs, "list") && slices.Contains(t.verbs, "delete")
+			if t.Namespaced && stored && !seen.Has(t.GroupResource()) {
+				resources, seen = append(resources, t.GroupVersionResource), seen.Insert(t.GroupResource())
+			}
+		}
+	}
+	return resources, nil
 }
 
 // Versions returns the versions of an API group, the preferred one first.

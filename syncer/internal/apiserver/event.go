@@ -3,7 +3,9 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -28,16 +30,23 @@ type Event struct {
 	Component       string
 	Reason, Message string
 	Labels          map[string]string
+	// Occurred is set for an event that is relayed. With MayBeKnown, an earlier leader may have done that.
+	Occurred   time.Time
+	MayBeKnown bool
 }
 
 // Place returns where [Server.Aggregate] keeps the event.
 func (e Event) Place() object.Key {
-	name := strings.ToLower(e.Kind.Kind) + "-" + object.SHA1(string(e.UID) + e.Reason)[:16]
+	about := string(e.UID) + e.Reason
+	if !e.Occurred.IsZero() { // An operator may use one of our reasons, or one reason with both types.
+		about += fmt.Sprint("/", e.Component, e.Warning)
+	}
+	name := strings.ToLower(e.Kind.Kind) + "-" + object.SHA1(about)[:16]
 	return object.Key{Tenant: e.Key.Tenant, Namespace: cmp.Or(e.Key.Namespace, metav1.NamespaceDefault), Name: name}
 }
 
 func (e Event) content(count int32) corev1.Event {
-	now := metav1.Now()
+	now := metav1.NewTime(cmp.Or(e.Occurred, time.Now()))
 	content := corev1.Event{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
 		ObjectMeta: metav1.ObjectMeta{Name: e.Place().Name, Namespace: e.Place().Namespace, Labels: e.Labels},
@@ -78,6 +87,12 @@ func (s *Server) postApart(ctx context.Context, event Event, occurrences int32) 
 func (s *Server) Aggregate(ctx context.Context, event Event, occurrences int32) error {
 	if s.settings.DryRun != nil {
 		return nil
+	}
+	if event.MayBeKnown {
+		known, err := s.Get(ctx, Events, event.Place())
+		if err == nil && !event.Occurred.After(known.Field("lastTimestamp").Time()) || apierrors.IsForbidden(err) {
+			return nil
+		}
 	}
 	content := event.content(occurrences)
 	_, err := s.Create(ctx, Events, event.Place(), content)

@@ -32,6 +32,8 @@ type Query struct {
 	Resource schema.GroupVersionResource
 	// Tenant, Namespace, Name and Labels narrow the selection. Labels is a label selector.
 	Tenant, Namespace, Name, Labels string
+	// Fields is a field selector, which cannot go with Name.
+	Fields string
 	// MetadataOnly leaves out the objects' bodies.
 	MetadataOnly bool
 	// Sparse lets a cache drop the bodies that no handler wants, and those past a tenant's budget. See [Cache.Whole].
@@ -46,6 +48,9 @@ func (s *Server) query(query Query, partialKind string) *rest.Request {
 	request := s.collection(http.MethodGet, query.Resource, object.Key{Tenant: query.Tenant, Namespace: query.Namespace})
 	if query.Name != "" {
 		request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", query.Name).String())
+	}
+	if query.Fields != "" {
+		request.Param("fieldSelector", query.Fields)
 	}
 	if query.Labels != "" {
 		request.Param("labelSelector", query.Labels)

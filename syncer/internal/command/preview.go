@@ -15,6 +15,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/quota"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
@@ -23,13 +24,8 @@ import (
 
 // order returns the object as the agent would read it.
 func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, error) {
-	documents, err := manifest.Read(r.objectFile, command.InOrStdin())
-	if err != nil {
-		return nil, err
-	}
-	kind := p.Tenant.GroupVersionKind().GroupKind()
-	file := documents[0].File
-	documents = slices.DeleteFunc(documents, func(d manifest.Document) bool {
+	kind, file := p.Tenant.GroupVersionKind().GroupKind(), r.objects[0].File
+	documents := slices.DeleteFunc(r.objects, func(d manifest.Document) bool {
 		return d.GroupVersionKind().GroupKind() != kind
 	})
 	if len(documents) == 0 {
@@ -66,11 +62,57 @@ func (r *renderer) order(command *cobra.Command, p *plan.Plan) (*object.Object, 
 		_, _, _ = admission.Create(command.Context(), document.Object, served, p.Tenant.Version)
 	}
 
+	tenant := cmp.Or(r.tenant.ClusterName, document.GetAnnotations()[kcp.TenantAnnotation], sampleTenant)
+	annotation := tenant
+	if object.IsCluster(tenant) {
+		annotation = ""
+	}
+	record.Annotate(kcp.TenantAnnotation, annotation).Apply(document.Object)
 	source, err := object.Parse(string(object.Encode(document.Object)))
 	if err == nil {
-		source.Tenant = cmp.Or(r.tenant.ClusterName, kcp.Workspaces{}.TenantOf(source), "1a2b3c4d5e6f7g8h")
+		source.Tenant = tenant
 	}
 	return source, err
+}
+
+func (r *renderer) namesOf(p *plan.Plan, name string) plan.TenantNames {
+	tenant := plan.TenantNames{ClusterName: name}
+	if p.TenantPaths && object.IsCluster(name) {
+		tenant.ClusterPath = name
+	} else if p.TenantPaths {
+		tenant.ClusterPath = r.tenant.ClusterPath
+	}
+	return tenant
+}
+
+// tellOfQuotas takes the mutated source.
+func tellOfQuotas(command *cobra.Command, p *plan.Plan, mutated string, tenant plan.TenantNames) error {
+	for _, q := range p.Quotas {
+		amount, amountErr := q.Amount.Of(command.Context(), mutated, tenant)
+		limit, limitErr := q.Max.Of(command.Context(), "{}", tenant)
+		if err := cmp.Or(amountErr, limitErr); err != nil {
+			return err
+		}
+		command.PrintErrf("It takes %s of the %s that the quota %q allows.\n", quota.Like(amount, limit), &limit, q.Name)
+	}
+	return nil
+}
+
+func tellOfNamespace(command *cobra.Command, p *plan.Plan, source *object.Object, tenant plan.TenantNames, name string) error {
+	if name == "" {
+		return nil
+	}
+	labels, err := p.NamespaceLabels(command.Context(), source, tenant, nil)
+	if len(labels) > 0 {
+		command.PrintErrf("The namespace %s gets the labels %s.\n", name, labels)
+	}
+	for _, seed := range p.Namespaces.Seeds {
+		content, seedErr := seed.Render(command.Context(), tenant, name)
+		if err = cmp.Or(err, seedErr); seedErr == nil {
+			command.PrintErrf("The namespace %s is seeded with %s\n", name, object.Encode(content))
+		}
+	}
+	return err
 }
 
 func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]any, error) {
@@ -79,12 +121,7 @@ func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]a
 	if err != nil {
 		return nil, err
 	}
-	tenant := plan.TenantNames{ClusterName: source.Tenant}
-	if p.TenantPaths && object.IsCluster(source.Tenant) {
-		tenant.ClusterPath = source.Tenant
-	} else if p.TenantPaths {
-		tenant.ClusterPath = r.tenant.ClusterPath
-	}
+	tenant := r.namesOf(p, source.Tenant)
 	if !p.Sync {
 		return nil, errors.New("the object would get no copy, since sync is off")
 	}
@@ -92,16 +129,24 @@ func (r *renderer) copyOf(command *cobra.Command, result compiled) (map[string]a
 		return nil, errors.New("the object would get no copy, since it does not match spec.filter.resource")
 	}
 	key, placeErr := p.Place(ctx, source, tenant)
-	payload, _, payloadErr := p.Rules.Payload(ctx, source, plan.Target{Type: p.Service, Key: key})
-	labels, err := p.NamespaceLabels(ctx, source, tenant, nil)
-	if err := cmp.Or(placeErr, payloadErr, err); err != nil {
+	payload, mutated, err := p.Rules.Payload(ctx, source, plan.Target{Tenant: tenant, Type: p.Service, Key: key})
+	if err := cmp.Or(placeErr, err); err != nil {
 		return nil, err
 	}
 	if lost := p.Fit(payload, source); len(lost) > 0 {
 		command.PrintErrf("The kind has no such fields, so they are left out: %s.\n", strings.Join(lost, ", "))
 	}
-	if len(labels) > 0 && key.Namespace != "" {
-		command.PrintErrf("The namespace %s gets the labels %s.\n", key.Namespace, labels)
+	if key, err = r.guessReferences(command, p, source, payload, key); err != nil {
+		return nil, err
+	}
+	err = cmp.Or(tellOfQuotas(command, p, mutated, tenant), tellOfNamespace(command, p, source, tenant, key.Namespace))
+	if err != nil {
+		return nil, err
+	}
+	for _, request := range p.Requests {
+		if value, asked := source.Annotations()[request]; asked {
+			command.PrintErrf("The request %s=%s follows once the copy is there.\n", request, value)
+		}
 	}
 
 	goal := merge.Goal{Marks: record.MarksFor(source.Key, r.agent, tenant.ClusterPath), Mode: p.Rules.Mode, Shape: p.Shape}

@@ -27,6 +27,18 @@ import (
 type release struct {
 	agent
 	retired []schema.GroupResource
+	// regions has the share of each definition that is still there.
+	regions []record.Region
+}
+
+// isAnothers reports whether an agent in another region holds a source.
+// Once the definition is gone, only the agent's name tells.
+func (r *release) isAnothers(source *object.Object) bool {
+	region, stamped := record.RegionOf(source)
+	if len(r.regions) == 0 {
+		return stamped && region.Agent != r.name
+	}
+	return stamped && !slices.ContainsFunc(r.regions, region.Is)
 }
 
 func newRelease() *cobra.Command {
@@ -107,6 +119,10 @@ func (r *release) retire(ctx context.Context, name string) (reachable []schema.G
 	})
 
 	for _, def := range all {
+		if region := plan.RegionOf(def); def.Name == name || slices.Contains(r.retired, r.resourceOf(ctx, def)) {
+			region.Agent = r.name
+			r.regions = append(r.regions, region)
+		}
 		off := def.Spec.Synchronization != nil && !def.Spec.Synchronization.Enabled &&
 			!meta.IsStatusConditionTrue(def.Status.Conditions, v1alpha1.ConditionSyncing)
 		off = off || object.IsCluster(r.tenant) && !r.clusters[r.tenant].syncs(def)
@@ -180,7 +196,7 @@ func (r *release) search(
 			for _, holder := range r.retired {
 				holds = holds.Without(holder.String())
 			}
-			if slices.Contains(r.retired, resource) {
+			if slices.Contains(r.retired, resource) && !r.isAnothers(obj) {
 				holds = holds.Without(record.Primary)
 			}
 			return holds.Change(obj)

@@ -3,12 +3,14 @@ package command
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/command/manifest"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -21,6 +23,10 @@ type renderer struct {
 	schema, unprojected, rights bool
 	objectFile, agent           string
 	tenant                      plan.TenantNames
+
+	// all are the definitions in the files, and objects the documents in objectFile.
+	all     []compiled
+	objects []manifest.Document
 }
 
 func newRender() *cobra.Command {
@@ -29,10 +35,10 @@ func newRender() *cobra.Command {
 		output format
 	)
 	command := &cobra.Command{
-		Use:     "render FILE",
+		Use:     "render FILE...",
 		Short:   "Print what a definition publishes, makes of an object, or needs rights on",
 		Example: "  syncvisor render publishedresource.yaml --crd crd.yaml --object order.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, files []string) error {
 			rendered, err := r.render(command, files)
 			if err != nil {
@@ -57,25 +63,49 @@ func newRender() *cobra.Command {
 	return command
 }
 
+// choose compiles the definitions. It returns the one that offers the object's kind, or else the first.
+func (r *renderer) choose(command *cobra.Command, documents []manifest.Document) (_ int, err error) {
+	if r.all, err = r.compileAll(command.Context(), documents); err != nil { // Another's kind need not be at hand.
+		if r.all, err = r.compileAll(command.Context(), documents[:1]); err != nil {
+			return 0, err
+		}
+	}
+	if r.objectFile != "" {
+		if r.objects, err = manifest.Read(r.objectFile, command.InOrStdin()); err != nil {
+			return 0, err
+		}
+	}
+	for _, order := range r.objects {
+		offers := func(c compiled) bool {
+			return c.source != nil && plan.ReferentOf(&c.definition.Spec, c.source).Is(order.GroupVersionKind().GroupKind())
+		}
+		if i := slices.IndexFunc(r.all, offers); i >= 0 {
+			return i, nil
+		}
+	}
+	if len(documents) > 1 {
+		command.PrintErrf("Rendering the first of %d definitions.\n", len(documents))
+	}
+	return 0, nil
+}
+
 func (r *renderer) render(command *cobra.Command, files []string) (any, error) {
 	documents, err := r.read(command, files)
 	if err != nil {
 		return nil, err
 	}
-	if len(documents) > 1 {
-		command.PrintErrf("Rendering the first of %d definitions.\n", len(documents))
-	}
-	result, err := r.compile(command.Context(), documents[0])
+	chosen, err := r.choose(command, documents)
 	if err != nil {
 		return nil, err
 	}
-	for _, found := range findingsOf(documents[0], result) {
+	result, findings := r.all[chosen], findingsOf(documents[chosen], r.all[chosen])
+	for _, found := range findings {
 		if found.Severity != severityNote {
 			command.PrintErrln(found)
 		}
 	}
 	if result.plan == nil {
-		return nil, fmt.Errorf("faults found: %d", countErrors(findingsOf(documents[0], result)))
+		return nil, fmt.Errorf("faults found: %d", countErrors(findings))
 	}
 
 	published := result.plan.Publication

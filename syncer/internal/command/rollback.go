@@ -74,7 +74,8 @@ func (m *migration) writeState(ctx context.Context, found holdings, source locat
 // source says now. api-syncagent then applies the edits that came after the agent stopped.
 func noteSent(ctx context.Context, state takeover.State, rules plan.Rules, source, copied *object.Object) {
 	if rec, err := record.Read(copied); err == nil {
-		desired, _, _ := rules.Payload(ctx, source, plan.Target{Copy: copied}) // If the rules fail now, the copy's values do.
+		// If the rules fail now, the copy's values do.
+		desired, _, _ := rules.Payload(ctx, source, plan.Target{Copy: copied})
 		kind := schema.FromAPIVersionAndKind(source.Field("apiVersion").Str, source.Field("kind").Str)
 		state.Put(source.Key, kind, merge.Rewind(copied.Content(), desired, rec.Fields))
 	}

@@ -114,10 +114,28 @@ func (c *compiler) compile(ctx context.Context, document manifest.Document) (res
 			result.faults = append(result.faults, found)
 		}
 	}
+	if len(result.faults) == 0 && p != nil {
+		result.faults = checkSeeds(ctx, p.Namespaces.Seeds)
+	}
 	if len(result.faults) == 0 {
 		result.plan = p
 	}
 	return result, nil
+}
+
+const sampleTenant = "1a2b3c4d5e6f7g8h"
+
+func checkSeeds(ctx context.Context, seeds []plan.Seed) (faults field.ErrorList) {
+	for _, seed := range seeds {
+		content, err := seed.Render(ctx, plan.TenantNames{ClusterName: sampleTenant, ClusterPath: "root:tenant"}, "sample")
+		if err == nil { // Otherwise it may need a real tenant's name.
+			err = manifest.CheckBuiltIn(content)
+			if err != nil {
+				faults = append(faults, field.Invalid(seed.At, nil, err.Error()))
+			}
+		}
+	}
+	return faults
 }
 
 type finding struct {
@@ -213,11 +231,12 @@ func (c *compiler) validate(ctx context.Context, documents []manifest.Document) 
 	for _, document := range c.registrations {
 		findings = append(findings, checkRegistration(ctx, document)...)
 	}
-	for i, document := range documents {
-		result, err := c.compile(ctx, document)
-		if err != nil {
-			return nil, err
-		}
+	all, err := c.compileAll(ctx, documents)
+	if err != nil {
+		return nil, err
+	}
+	for i, result := range all {
+		document := documents[i]
 		findings = append(findings, findingsOf(document, result)...)
 		if result.plan == nil {
 			continue

@@ -21,6 +21,7 @@ import (
 
 // Copier is safe for concurrent use, on different copies. Losing what it remembers only costs requests.
 type Copier struct {
+	agent string
 	guard guard
 	// unfit holds why no payload can be made of a version of a Secret, so that a retry need not read it.
 	unfit Memo[object.Hash, error]
@@ -30,10 +31,10 @@ type Copier struct {
 	alteredStatus Memo[types.UID, string]
 }
 
-// New returns a copier with no memory.
-func New() *Copier {
+// New returns a copier with no memory, for the agent of a name.
+func New(agent string) *Copier {
 	return &Copier{
-		guard: guard{NewMemo[object.Hash, merge.Streak]()}, unfit: NewMemo[object.Hash, error](),
+		agent: agent, guard: guard{NewMemo[object.Hash, merge.Streak]()}, unfit: NewMemo[object.Hash, error](),
 		verified: NewMemo[types.UID, string](), alteredStatus: NewMemo[types.UID, string](),
 	}
 }
@@ -50,6 +51,8 @@ type Order struct {
 	NeedsNamespace bool
 	// Payload yields the content to send, given the copy with its body, or nil.
 	Payload func(current *object.Object) (map[string]any, error)
+	// Note, which is optional, adds to the record once Payload has been called.
+	Note func(rec *record.Record)
 	// Origin is the object that the payload is made from, as its cache has it.
 	Origin *object.Object
 	// Confirm is asked before anything is written, and can refuse on grounds that take a request.
@@ -83,7 +86,9 @@ func (o Order) slot() object.Hash {
 }
 
 // payload reads the copy's body, if there is a copy, and makes what is to be sent.
-func (c *Copier) payload(ctx context.Context, order Order) (current *object.Object, payload map[string]any, err error) {
+func (c *Copier) payload(
+	ctx context.Context, order *Order,
+) (current *object.Object, payload map[string]any, err error) {
 	inputs := order.slot() + object.HashOf([...]string{order.Version, cmp.Or(order.Copy, &object.Object{}).Version})
 	if err := c.unfit.Get(inputs); err != nil {
 		return nil, nil, err
@@ -94,6 +99,9 @@ func (c *Copier) payload(ctx context.Context, order Order) (current *object.Obje
 		}
 	}
 	payload, err = order.Payload(current)
+	if err == nil && order.Note != nil {
+		order.Note(&order.Record)
+	}
 	if unfit := failure.Lasting(err); unfit != nil && order.Origin.Partial {
 		c.unfit.Put(inputs, unfit)
 	}
@@ -105,7 +113,7 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 	if err := c.guard.refuses(order.slot(), attempt); err != nil {
 		return nil, err
 	}
-	_, payload, err := c.payload(ctx, order)
+	_, payload, err := c.payload(ctx, &order)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +124,7 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 	if err != nil {
 		return nil, err
 	}
-	created, err := post(ctx, order, write.Content)
+	created, err := c.post(ctx, order, write.Content)
 	if err != nil {
 		return nil, err
 	}
@@ -125,12 +133,15 @@ func (c *Copier) create(ctx context.Context, order Order) (*object.Object, error
 }
 
 // post creates an object, and its namespace if need be.
-func post(ctx context.Context, order Order, content map[string]any) (*object.Object, error) {
+func (c *Copier) post(ctx context.Context, order Order, content map[string]any) (*object.Object, error) {
 	into, key := order.Into, order.Key
 	created, err := into.Create(ctx, key, content)
 	if failure.IsNamespaceMissing(err) && !order.NeedsNamespace {
 		where := object.Key{Tenant: key.Tenant, Name: key.Namespace}
 		namespace := object.Named(map[string]any{}, corev1.SchemeGroupVersion.WithKind("Namespace"), where)
+		if key.Tenant == "" {
+			object.Labels.MakeMap(namespace)[record.CreatedByLabel] = c.agent
+		}
 		_, err = into.Server.Create(ctx, object.Namespaces, where, namespace)
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return nil, fmt.Errorf("create %s: create its namespace: %w", key, err)
@@ -153,7 +164,7 @@ func (c *Copier) update(ctx context.Context, order Order) (current *object.Objec
 		current, err = c.Amend(ctx, order.Into, order.Copy, order.Marks, order.Record)
 		return current, false, err
 	}
-	current, payload, err := c.payload(ctx, order)
+	current, payload, err := c.payload(ctx, &order)
 	if err != nil {
 		return nil, false, err
 	}

@@ -17,8 +17,8 @@ import (
 type StatusOrder struct {
 	Into   *apiserver.Cache
 	Object *object.Object
-	// Origin is the object that the status comes from.
-	Origin *object.Object
+	// Cause changes whenever what the status comes from does.
+	Cause string
 	// Subresource is set if status is written apart from the rest.
 	Subresource bool
 	// Status yields the status, or nil for none, for the object at a generation.
@@ -39,7 +39,7 @@ func (c *Copier) SyncStatus(ctx context.Context, order StatusOrder) (*object.Obj
 		return obj, c.guard.fight(at)
 	}
 	attempt := merge.Attempt{
-		Cause: record.Essence(obj) + object.HashOf(order.Origin.Version), Change: statusChange(order, nil),
+		Cause: record.Essence(obj) + object.HashOf(order.Cause), Change: statusChange(order, nil),
 	}
 	if err := c.guard.refuses(at, attempt); err != nil {
 		return obj, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -20,6 +21,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/namespaces"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
@@ -40,6 +42,7 @@ type Config struct {
 	// Workers is the number of objects in flight.
 	Workers      int
 	Memory       *memory.Budget
+	Gate         *namespaces.Gate
 	ResyncPeriod time.Duration
 	// ServiceEpoch and TenantEpoch change when the kind is redefined on that side, and it must be listed afresh.
 	ServiceEpoch, TenantEpoch string
@@ -58,6 +61,9 @@ type Dispatcher struct {
 	service *view.Set
 	queue   queue
 	sweeps  sweeps
+	remover *namespaces.Remover
+	// events is nil unless they are relayed.
+	events atomic.Pointer[apiserver.Cache]
 	// warmed releases the watches that Warm has opened, the one on the copies first.
 	warmed []func()
 
@@ -77,6 +83,7 @@ type Dispatcher struct {
 func New(config Config) *Dispatcher {
 	d := &Dispatcher{config: config, homes: map[string][]*endpoint{}}
 	d.sweeps.due, d.sweeps.left = sets.New[string](), map[string]leftovers{}
+	d.remover = namespaces.NewRemover(config.Gate, config.Service, config.Keeper.Resource)
 	d.queue = queue{workers: config.Workers, perform: d.perform, entries: map[task]*entry{}}
 	d.service = view.NewSet(object.ServiceSide, config.Service, d.wants, nil, func() {
 		for _, e := range d.current() {
@@ -96,16 +103,19 @@ func (d *Dispatcher) sourcesQuery() apiserver.Query {
 	return apiserver.Query{Resource: d.config.Plan.Tenant.GroupVersionResource, Epoch: d.config.TenantEpoch, Sparse: true}
 }
 
-// wants keeps only the metadata of the objects of a related kind that nothing uses.
+// wants keeps only the metadata of the objects that nothing uses, of a related kind or one that references name.
 func (d *Dispatcher) wants(resource object.Resource) func(*object.Object) bool {
-	related := slices.ContainsFunc(d.config.Plan.Related, func(entry *plan.Entry) bool {
-		return entry.On(resource.Side) == resource.GroupVersionResource
-	})
-	if !related || resource.GroupVersionResource == object.Namespaces {
+	compiled := d.config.Plan
+	isIt := func(entry *plan.Entry) bool { return entry.On(resource.Side) == resource.GroupVersionResource }
+	related := slices.ContainsFunc(compiled.Related, isIt)
+	lookedUp := resource.Side == object.ServiceSide && slices.ContainsFunc(compiled.Lookups, isIt)
+	named := resource.Side == object.ServiceSide && slices.Contains(compiled.Referents(), resource.GroupVersionResource)
+	if !related && !lookedUp && !named || resource.GroupVersionResource == object.Namespaces {
 		return nil
 	}
 	return func(obj *object.Object) bool {
-		return d.config.Keeper.InUse(resource.GroupVersionResource, obj, d.copies)
+		return related && d.config.Keeper.InUse(resource.GroupVersionResource, obj, d.copies) ||
+			lookedUp && len(d.copies.InNamespace("", obj.Namespace)) > 0
 	}
 }
 
@@ -119,6 +129,7 @@ func (d *Dispatcher) Warm(ctx context.Context, served bool) error {
 		return cache
 	}
 	d.copies = open(d.config.Service, d.copiesQuery())
+	d.config.Namespaces = d.config.Gate.Enter(d.remover.Vacated)
 	d.syncer = primary.New(d.config.Config, d.copies)
 	endpoints := d.config.Tenancy.Endpoints(d.config.Definition)
 	for _, e := range endpoints {
@@ -137,11 +148,20 @@ func (d *Dispatcher) Warm(ctx context.Context, served bool) error {
 			d.warmed = append(d.warmed, release)
 		}
 	}
+	for _, entry := range d.config.Plan.Lookups {
+		_, _ = d.service.Cache(entry.On(object.ServiceSide))
+	}
+	for _, resource := range d.config.Plan.Referents() {
+		_, _ = d.service.Cache(resource)
+	}
 	return nil
 }
 
 // Close releases every watch. Run must have returned.
 func (d *Dispatcher) Close() {
+	if d.config.Namespaces != nil {
+		d.config.Namespaces.Leave()
+	}
 	d.service.Close()
 	for _, release := range d.warmed {
 		release()
@@ -154,6 +174,7 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 	defer d.config.Tenancy.Subscribe(changed.Raise)()
 	_, release := d.config.Service.Watch(d.copiesQuery(), apiserver.Handler{Object: d.copyChanged})
 	defer release()
+	defer d.watchEvents()()
 
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -166,6 +187,10 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 		}
 	}
 	d.followEndpoints(ctx, intake, &running)
+	if d.config.Plan.Namespaces.RemoveEmpty {
+		holdsCopies := func(namespace string) bool { return len(d.copies.InNamespace("", namespace)) > 0 }
+		running.Go(func() { d.remover.Run(intake, holdsCopies) })
+	}
 	for _, release := range d.warmed[1:] { // The endpoints hold these watches now, and release them when they leave.
 		release()
 	}
@@ -258,12 +283,16 @@ func (d *Dispatcher) holding(source object.Key) []*endpoint {
 func (d *Dispatcher) copyChanged(before, after *object.Object) {
 	if after == nil { // Another source may be waiting for the name.
 		d.service.Notify(d.config.Plan.Service.GroupVersionResource, before, nil)
+		d.config.Namespaces.Vacated(before.Namespace)
 	}
 	for _, copied := range []*object.Object{before, after} {
 		if copied == nil {
 			continue
 		}
 		link := d.config.Keeper.Whose(copied)
+		if after == nil || link.Standing != record.Recorded {
+			d.reviewQuotas(link.Source.Tenant)
+		}
 		homes := d.holding(link.Source)
 		if len(homes) == 0 && link.Source.Name != "" {
 			d.recountOrphans()
@@ -281,6 +310,19 @@ func (d *Dispatcher) copyChanged(before, after *object.Object) {
 			}
 			d.queue.wake(task{at: e, key: link.Source})
 		}
+	}
+}
+
+// reviewQuotas has those of a tenant's waiting sources woken that there is now room for.
+func (d *Dispatcher) reviewQuotas(tenant string) {
+	if len(d.config.Plan.Quotas) == 0 {
+		return
+	}
+	d.mu.Lock()
+	homes := slices.Clone(d.homes[tenant])
+	d.mu.Unlock()
+	for _, e := range homes {
+		d.queue.wake(task{at: e, key: object.Key{Tenant: tenant}, job: quotaJob})
 	}
 }
 
@@ -310,6 +352,12 @@ func (d *Dispatcher) perform(t task, turn primary.Turn) (outcome decide.Outcome)
 		return decide.Outcome{Wait: d.syncer.Related.Begin(peek(), related.Primary{}).Tend(ctx, t.key.Name, inherit)}
 	case sweepJob:
 		return d.sweep(ctx, t, scope)
+	case quotaJob:
+		due, again, err := d.syncer.Due(ctx, peek())
+		for _, source := range due {
+			d.queue.wake(task{at: t.at, key: source})
+		}
+		return decide.Outcome{Wait: again, Retry: err != nil}
 	case noticeJob:
 		refusal := peek().Tenant.Granted(apiserver.Events.GroupResource())
 		return decide.Outcome{Wait: site.Notices.Flush(ctx, t.key.Tenant, refusal)}

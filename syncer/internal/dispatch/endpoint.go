@@ -40,6 +40,8 @@ type endpoint struct {
 	// recheck asks for a check of every object.
 	recheck apiserver.Signal
 	release func()
+	// relayedEarlier is only run's.
+	relayedEarlier bool
 	// work is the context of the passes. abandon cancels it when the endpoint is no longer listed.
 	work    context.Context
 	abandon context.CancelFunc
@@ -58,6 +60,7 @@ func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) 
 		d.queue.wake(task{at: e, key: object.Key{Tenant: tenant}, job: noticeJob})
 	})
 	e.site.Crowds = related.NewCrowds(func(set object.Key) { d.queue.wake(task{at: e, key: set, job: tendJob}) })
+	e.site.Review = d.reviewQuotas
 	e.work, e.abandon = context.WithCancel(work)
 	e.notReady.Store(&failure.ErrFilling)
 	e.views = view.NewSet(object.TenantSide, listed.Server(), d.wants, e.originalChanged, e.recheck.Raise)
@@ -105,6 +108,7 @@ func (e *endpoint) run(intake context.Context) {
 		default:
 		}
 		e.checkAll()
+		e.relayEarlier()
 		if !e.pause(intake, wait.Jitter(d.config.ResyncPeriod, 0.1)) {
 			return
 		}
@@ -136,7 +140,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 		e.notReady.Store(&err)
 		return false
 	}
-	site.Began = time.Now()
+	site.Began, site.Unsettled = time.Now(), d.syncer.Unsettled(site.Sources)
 	site.Ledger.Open(site.Sources.All(), d.config.Failures())
 	e.notReady.Store(nil)
 	d.recountOrphans()

@@ -28,6 +28,7 @@ const (
 	tendJob                // a set of related objects
 	sweepJob               // a tenant's related objects that nothing uses
 	noticeJob              // a tenant's events
+	quotaJob               // a tenant's sources that wait for room
 )
 
 // A task is one job at one endpoint.

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+	kubecel "k8s.io/apiserver/pkg/cel"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 )
@@ -31,7 +33,11 @@ var (
 
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	dynamic := func(name string) cel.EnvOption { return cel.Variable(name, cel.DynType) }
-	return cel.NewEnv(append(orderedLoops(), dynamic("value"), dynamic("self"), dynamic("other"))...)
+	variables := []cel.EnvOption{
+		dynamic("value"), dynamic("self"), dynamic("other"), dynamic("related"),
+		cel.Variable("tenant", cel.MapType(cel.StringType, cel.StringType)),
+	}
+	return cel.NewEnv(slices.Concat(libraries(), orderedLoops(), variables)...)
 })
 
 // jsonTypes says what the results of a type are stored as.
@@ -70,8 +76,8 @@ func compileExpression(text string) (*expression, error) {
 		return nil, errors.New(strings.Join(faults, "; "))
 	}
 	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}),
-		cel.CustomDecoratorV2(checkMatches), cel.CustomDecoratorV2(markTurns(checked.NativeRep())),
-		cel.InterruptCheckFrequency(1))
+		cel.CustomDecoratorV2(checkMatches), cel.CustomDecoratorV2(prepay(environment)),
+		cel.CustomDecoratorV2(markTurns(checked.NativeRep())), cel.InterruptCheckFrequency(1))
 	reads := sets.New[string]()
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		reads.Insert(reference.Name)
@@ -85,7 +91,7 @@ func Holds(rule string, self map[string]any) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	result, err := compiled.evaluate(context.Background(), gjson.Result{}, self, nil)
+	result, err := compiled.evaluate(context.Background(), gjson.Result{}, variables{self: self})
 	return result == true, err
 }
 
@@ -94,7 +100,7 @@ func Holds(rule string, self map[string]any) (bool, error) {
 // Expressions written for api-syncagent expect the numbers in value to be
 // doubles, so those are tried first. Integers are used where a double would
 // round them, or where the expression turns out to need them.
-func (e *expression) evaluate(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error) {
+func (e *expression) evaluate(ctx context.Context, value gjson.Result, v variables) (any, error) {
 	ctx, cancel := timed(ctx)
 	defer cancel()
 	run := func(convert func(any) any) (result ref.Val, err error) {
@@ -103,7 +109,9 @@ func (e *expression) evaluate(ctx context.Context, value gjson.Result, self, oth
 			_ = json.Unmarshal([]byte(value.Raw), &decoded) // A value that is missing stays nil.
 			return convert(decoded)
 		}
-		result, _, err = e.program.ContextEval(ctx, map[string]any{"value": decode, "self": self, "other": other})
+		result, _, err = e.program.ContextEval(ctx, map[string]any{
+			"value": decode, "self": v.self, "other": v.other, "related": v.related, "tenant": v.tenant.inCEL,
+		})
 		return result, err
 	}
 	result, err := run(withDoubles)
@@ -165,6 +173,13 @@ func native(value ref.Val, room *int) (any, error) {
 		return text(base64.StdEncoding.EncodeToString(value))
 	case types.Timestamp, types.Duration:
 		return value.ConvertToType(types.StringType).Value(), nil
+	case kubecel.Quantity:
+		return text(value.String())
+	case *types.Optional:
+		if !value.HasValue() {
+			return nil, nil
+		}
+		return native(value.GetValue(), room)
 	case traits.Mapper:
 		return nativeMap(value, room)
 	case traits.Lister:

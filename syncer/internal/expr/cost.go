@@ -30,6 +30,9 @@ const (
 type sizeCosts struct{}
 
 func (sizeCosts) CallCost(function, _ string, arguments []ref.Val, _ ref.Val) *uint64 {
+	if price, found := libraryPrices[function]; found {
+		return new(1 + price(arguments))
+	}
 	var b bulk
 	switch function {
 	case inOrder:
@@ -67,6 +70,10 @@ func (b *bulk) add(value ref.Val) {
 	switch value := value.(type) {
 	case types.String, types.Bytes:
 		b.bytes += sizeOf(value)
+	case *types.Optional:
+		if value.HasValue() {
+			b.add(value.GetValue())
+		}
 	case traits.Iterable:
 		entries, isMap := value.(traits.Mapper)
 		for items := value.Iterator(); b.cost() <= CostLimit && items.HasNext() == types.True; {

@@ -67,7 +67,7 @@ func TestRulesCanBeCancelled(t *testing.T) {
 		{Template: &v1alpha1.TemplateMutation{Path: "text", Template: "{{ range 1000 }}{{ end }}"}},
 	} {
 		mutation := expr.CompileMutation([]v1alpha1.MutationStep{step}, field.NewPath("steps"), &expr.Faults{})
-		if _, err := mutation.Apply(ctx, sized(100), "{}"); !errors.Is(err, context.Canceled) {
+		if _, err := mutation.Apply(ctx, sized(100), expr.Scope{}); !errors.Is(err, context.Canceled) {
 			t.Errorf("%+v: got %v", step, err)
 		}
 	}

@@ -2,6 +2,7 @@ package expr_test
 
 import (
 	"context"
+	stdjson "encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -29,7 +30,10 @@ func mutate(step v1alpha1.MutationStep, document string) (string, error) {
 	if err := faults.List.ToAggregate(); err != nil {
 		return "", err
 	}
-	return mutation.Apply(context.Background(), document, `{"side":"other"}`)
+	return mutation.Apply(context.Background(), document, expr.Scope{
+		Other: `{"side":"other"}`, Tenant: expr.Tenant{ClusterName: "abc"},
+		Related: map[string]stdjson.RawMessage{"lb": []byte(`{"ip":"1.2.3.4"}`)},
+	})
 }
 
 func TestMutations(t *testing.T) {

@@ -29,7 +29,10 @@ func (f *Faults) Check(path *field.Path, err error) {
 	}
 }
 
-// Add notes a fault of a field.
+// Add notes a fault of a field, unless it has been noted.
 func (f *Faults) Add(path *field.Path, format string, arguments ...any) {
-	f.List = append(f.List, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, arguments...)))
+	fault := field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(format, arguments...))
+	if !slices.ContainsFunc(f.List, func(other *field.Error) bool { return other.Error() == fault.Error() }) {
+		f.List = append(f.List, fault)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -61,18 +60,12 @@ type step struct {
 	// when is nil if the step always applies.
 	when     computation
 	whenRule string
+	// text is that of its expression or template, and reading what it and its condition take from a [Scope].
+	text    string
+	reading Reading
 }
 
 type computation func(ctx context.Context, value gjson.Result, from objects) (any, error)
-
-// objects decodes what a step reads, if it does. What a template does to them reaches no other step.
-type objects struct {
-	self, other func() (map[string]any, error)
-}
-
-func decodeLater(document string) func() (map[string]any, error) {
-	return sync.OnceValues(func() (map[string]any, error) { return object.Decode(document) })
-}
 
 // CompileMutation compiles steps, and adds their faults to those given.
 func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faults) Mutation {
@@ -106,22 +99,24 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		}
 		s.Type, s.blank, s.literal = "string", "", spec.Regex.Pattern == ""
 	case spec.Template != nil:
-		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty, "Value", "LocalObject", "RemoteObject")
+		template, err := CompileTemplate(spec.Template.Template, MissingIsEmpty,
+			"Value", "LocalObject", "RemoteObject", "Related", "ClusterName", "ClusterPath")
 		faults.Check(begin("template", spec.Template.Path).Child("template"), err)
-		render := func(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error) {
+		render := func(ctx context.Context, value gjson.Result, v variables) (any, error) {
 			return template.Render(ctx, struct {
-				Value                     gjson.Result
-				LocalObject, RemoteObject map[string]any
-			}{value, self, other})
+				Tenant
+				Value                              gjson.Result
+				LocalObject, RemoteObject, Related map[string]any
+			}{v.tenant, value, v.self, v.other, v.related})
 		}
-		s.compute = withObjects(render, true, true)
+		s.compute, s.text = withObjects(render, func(string) bool { return true }), spec.Template.Template
 		s.Type, s.blank, s.literal = "string", "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
 		faults.Check(begin("cel", spec.CEL.Path).Child("expression"), err)
 		s.compute, s.literal = evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
 		if expression != nil {
-			s.Type = jsonTypes[expression.yields.Kind()]
+			s.Type, s.text = jsonTypes[expression.yields.Kind()], spec.CEL.Expression
 		}
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
@@ -131,34 +126,8 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		faults.Check(at.Child("when"), err)
 		s.when, s.whenRule = evaluating(condition), at.Child("when").String()
 	}
+	s.reading = readingOf(at, s.text+"\n"+spec.When)
 	return s
-}
-
-// evaluating takes nil for an expression that has not compiled, and so will not run.
-func evaluating(e *expression) computation {
-	if e == nil {
-		return nil
-	}
-	return withObjects(e.evaluate, e.reads.Has("self"), e.reads.Has("other"))
-}
-
-func withObjects(
-	compute func(ctx context.Context, value gjson.Result, self, other map[string]any) (any, error),
-	readsSelf, readsOther bool,
-) computation {
-	return func(ctx context.Context, value gjson.Result, from objects) (_ any, err error) {
-		var self, other map[string]any
-		if readsSelf {
-			self, err = from.self()
-		}
-		if readsOther && err == nil {
-			other, err = from.other()
-		}
-		if err != nil {
-			return nil, err
-		}
-		return compute(ctx, value, self, other)
-	}
 }
 
 // Written returns the fields that the steps write.
@@ -185,20 +154,20 @@ func (m Mutation) Bind(listsOn func(target Target) []int) {
 	}
 }
 
-// Apply runs the steps on an object's JSON. other is the JSON of its counterpart.
-func (m Mutation) Apply(ctx context.Context, document, other string) (_ string, err error) {
+// Apply runs the steps on an object's JSON.
+func (m Mutation) Apply(ctx context.Context, document string, scope Scope) (_ string, err error) {
 	for _, s := range m {
-		if document, err = s.run(ctx, document, other); err != nil {
+		if document, err = s.run(ctx, document, scope); err != nil {
 			return "", err
 		}
 	}
 	return document, nil
 }
 
-func (s step) run(ctx context.Context, document, other string) (string, error) {
+func (s step) run(ctx context.Context, document string, scope Scope) (string, error) {
 	ctx, cancel := timed(ctx) // All items of a list share the time.
 	defer cancel()
-	from, rule, runs := objects{decodeLater(document), decodeLater(other)}, s.rule, 0
+	from, rule, runs := scope.around(document), s.rule, 0
 	edited, err := s.Query.editEach(document, s.afterLists, func(holder string, field Query) (string, error) {
 		if strings.Contains(string(s.Query), ".#.") && !field.Get(holder).Exists() { // That form never fills a field.
 			return holder, nil

@@ -42,7 +42,7 @@ func TestStepLeavesAMissingListMissing(t *testing.T) {
 		`{}`: `{}`, `{"a":[{"b":[{}]},{},7]}`: `{"a":[{"b":[{"c":"x"}]},{},7]}`,
 		`{"a":[[{"b":[{}]}]]}`: `{"a":[[{"b":[{"c":"x"}]}]]}`,
 	} {
-		if got, err := mutation.Apply(t.Context(), document, "{}"); got != want {
+		if got, err := mutation.Apply(t.Context(), document, expr.Scope{}); got != want {
 			t.Errorf("%s: got %s and %v, want %s", document, got, err, want)
 		}
 	}

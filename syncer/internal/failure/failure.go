@@ -35,6 +35,11 @@ func IsStale(err error) bool {
 	return gone || errors.Is(err, ErrStale) || apierrors.IsConflict(err)
 }
 
+// IsFleeting reports whether an error passes by itself, and is not worth a word.
+func IsFleeting(err error) bool {
+	return IsStale(err) || errors.Is(err, ErrFilling) || errors.As(err, new(Later))
+}
+
 // Wrap puts an action and its subject before an error. It passes nil through.
 func Wrap(err error, format string, arguments ...any) error {
 	if err == nil {
@@ -92,6 +97,36 @@ type OtherAgent struct {
 func (e *OtherAgent) Error() string {
 	return fmt.Sprintf("its copy %s was made under the agent name %q", e.Copy, e.Agent)
 }
+
+// Waiting holds a source back until something else changes, which wakes it. It is no fault of the agent's.
+type Waiting struct {
+	// Reason is that of the event and the condition. For names nothing of the service cluster.
+	Reason, For string
+}
+
+func (e *Waiting) Error() string   { return e.For }
+func (e *Waiting) explain() string { return e.For }
+
+// Later ends a pass quietly, and asks for another after some time.
+type Later time.Duration
+
+func (Later) Error() string { return "it is too early" }
+
+// Quoted is a server's refusal whose words the provider has chosen to pass on.
+type Quoted struct {
+	Err   error
+	Words string
+}
+
+func (e *Quoted) Error() string   { return e.Err.Error() }
+func (e *Quoted) Unwrap() error   { return e.Err }
+func (e *Quoted) explain() string { return "the provider refuses it: " + e.Words }
+
+// Providers is a failure whose fields and causes are not about the tenant's object.
+type Providers struct{ Err error }
+
+func (e *Providers) Error() string { return e.Err.Error() }
+func (*Providers) explain() string { return providersProblem }
 
 // Fight reports that we keep writing to an object with no outside edit to explain it.
 type Fight struct {
@@ -207,6 +242,8 @@ func (e *Outage) Error() string {
 	return fmt.Sprintf("cannot watch %s on the %s side: %v", e.Resource.GroupResource(), side, e.Err)
 }
 
+const providersProblem = "the provider's side has a problem, and will keep trying"
+
 // Explain words an error for a tenant. It is built from fixed phrases and field
 // paths alone, since any other part of a message may name the provider's objects.
 func Explain(err error) string {
@@ -223,7 +260,7 @@ func Explain(err error) string {
 	case apierrors.IsForbidden(err):
 		return "a policy or a missing right forbids it; the provider can see why"
 	default:
-		return "the provider's side has a problem, and will keep trying"
+		return providersProblem
 	}
 }
 

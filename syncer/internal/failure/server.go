@@ -49,6 +49,17 @@ func IsRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
+// Judgement returns the words with which a server has refused an object for its content.
+// It returns "" for any other error, and if they could quote a Secret.
+func Judgement(err error) string {
+	status, _ := answer(err)
+	denied := strings.HasPrefix(status.Message, "admission webhook ") // A webhook chooses its own code.
+	if !IsRefusal(err) && !denied || IsUnauthorized(err) || errors.As(err, new(redacted)) {
+		return ""
+	}
+	return strings.TrimSuffix(status.Message, ".")
+}
+
 // IsUnauthorized reports whether a request was refused for a missing right, and not for its content.
 func IsUnauthorized(err error) bool {
 	status, _ := answer(err)

@@ -101,6 +101,10 @@ func (c SchemaChange) Hold(spec *v1alpha1.PublishedResourceSpec) error {
 // depend on the new schema, so while that cannot be published, the last valid spec has to keep running.
 func EditsSchema(def *v1alpha1.PublishedResource) bool {
 	last := def.Status.LastValid
-	return last != nil && (!equality.Semantic.DeepEqual(last.Spec.Projection, def.Spec.Projection) ||
+	condition := func(spec *v1alpha1.PublishedResourceSpec) bool {
+		return spec.Feedback != nil && spec.Feedback.Condition != ""
+	}
+	return last != nil && (condition(&last.Spec) != condition(&def.Spec) ||
+		!equality.Semantic.DeepEqual(last.Spec.Projection, def.Spec.Projection) ||
 		!equality.Semantic.DeepEqual(last.Spec.Resource, def.Spec.Resource))
 }

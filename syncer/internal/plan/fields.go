@@ -25,7 +25,9 @@ type mask struct {
 var envelope = []string{"apiVersion", "kind", "metadata"}
 
 // compileMask checks each path against the source's schemas. The source is nil if the kind is unknown.
-func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.Path, faults checker) *mask {
+func compileMask(
+	fields *v1alpha1.FieldSelection, source *object.CRD, fragments []fragment, at *field.Path, faults checker,
+) *mask {
 	if fields == nil || len(fields.Include)+len(fields.Exclude) == 0 {
 		return nil
 	}
@@ -39,6 +41,8 @@ func compileMask(fields *v1alpha1.FieldSelection, source *object.CRD, at *field.
 			faults.Add(at, "a path has no wildcards; it passes through lists by itself, and through maps by key")
 		case slices.Contains(envelope, keys[0]):
 			faults.Add(at, "%s cannot be hidden; use spec.propagation for labels and annotations", keys[0])
+		case including && declares(fragments, keys):
+			root.add(keys, including)
 		default:
 			switch presenceIn(source, keys) {
 			case misspelt:
@@ -81,6 +85,17 @@ func (m *mask) add(keys object.Path, including bool) {
 	}
 	m.closed = m.closed || including
 	m.children[keys[0]].add(keys[1:], including)
+}
+
+// reveal lets a field through that the includes would hide.
+func (m *mask) reveal(keys object.Path) {
+	switch {
+	case m == nil || len(keys) == 0:
+	case m.hides(keys[0]):
+		m.children[keys[0]] = &mask{included: true}
+	default:
+		m.children[keys[0]].reveal(keys[1:])
+	}
 }
 
 func (m *mask) hides(key string) bool {

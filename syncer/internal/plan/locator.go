@@ -145,6 +145,29 @@ func (l *Locator) Locate(ctx context.Context, primaries Primaries, find Finder) 
 	return pairs, nil
 }
 
+// Originals returns the names on the origin's side. Unlike [Locator.Locate] it needs none for their copies.
+func (l *Locator) Originals(ctx context.Context, primaries Primaries, find Finder) (names []string, _ error) {
+	if l.selector != nil {
+		selection, err := l.Select(ctx, primaries)
+		if selection == nil {
+			return nil, err
+		}
+		found, err := find(selection.Selector)
+		for _, original := range found {
+			names = append(names, original.Name)
+		}
+		return names, err
+	}
+	if l.Refers() { // The field may be one that the source has yet to get.
+		primaries.Conformed = primaries.Copy
+	}
+	pairs, err := l.Locate(ctx, primaries, find)
+	for _, pair := range pairs {
+		names = append(names, pair.Original)
+	}
+	return names, err
+}
+
 // Named returns every name that a reference or a template gives a copy. Unlike [Locator.Locate] it
 // refuses nothing, so that one bad name cannot hide another. An original that is unknown is empty.
 func (l *Locator) Named(ctx context.Context, primaries Primaries) (pairs []Pair) {

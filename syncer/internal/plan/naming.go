@@ -22,7 +22,7 @@ import (
 )
 
 // TenantNames is what every template knows of the tenant.
-type TenantNames struct{ ClusterName, ClusterPath string }
+type TenantNames = expr.Tenant
 
 // Naming places new copies.
 type Naming struct {
@@ -102,7 +102,18 @@ func (p *Plan) Place(ctx context.Context, source *object.Object, tenant TenantNa
 	if err == nil && p.Service.Namespaced {
 		key.Namespace, err = render(p.Naming.namespace, source.Tenant)
 	}
-	return key, p.Rules.withhold(err)
+	return key, p.Rules.Withhold(err)
+}
+
+// PlaceByName is [Plan.Place] for a source of which only the key is known.
+func (p *Plan) PlaceByName(ctx context.Context, key object.Key, tenant TenantNames) (object.Key, error) {
+	source, err := object.Parse(string(object.Encode(object.Named(map[string]any{}, p.Tenant.GroupVersionKind(), key))))
+	if err != nil {
+		return object.Key{}, err
+	}
+	unmutated := *p
+	unmutated.Rules.spec, source.Tenant = nil, key.Tenant
+	return unmutated.Place(ctx, source, tenant)
 }
 
 // NamespaceLabels returns those of the labels for a source's namespace that are not present.
@@ -116,7 +127,7 @@ func (p *Plan) NamespaceLabels(
 		}
 		value, err := render(p.Naming.labels[key], "")
 		if err != nil {
-			return nil, p.Rules.withhold(err)
+			return nil, p.Rules.Withhold(err)
 		}
 		missing[key] = value
 	}
@@ -128,7 +139,7 @@ func (p *Plan) renderer(
 	ctx context.Context, source *object.Object, tenant TenantNames,
 ) func(r namingRule, fallback string) (string, error) {
 	mutate := sync.OnceValues(func() (string, error) {
-		return p.Rules.mutate(ctx, source, Target{Type: p.Service, Key: source.Key})
+		return p.Rules.mutate(ctx, source, Target{Tenant: tenant, Type: p.Service, Key: source.Key})
 	})
 	return func(r namingRule, fallback string) (name string, err error) {
 		switch {

@@ -79,13 +79,18 @@ func takes(schema *props, typ string) bool {
 }
 
 // checkPaths also tells the mutations where the lists are.
-func (p *Plan) checkPaths(faults *expr.Faults) {
+func (p *Plan) checkPaths(check checker) {
+	faults, tenant := check.Faults, schemaOf(*versionNamed(p.served.Spec.Versions, p.Tenant.Version))
 	primary := schemaOf(*versionNamed(p.offer.source.Spec.Versions, p.Service.Version))
 	if p.offer.source.Spec.PreserveUnknownFields {
 		primary = &anything
 	}
+	primary = p.Rules.withAdded(primary, tenant)
 	p.Rules.bind(primary, faults)
-	for _, entry := range p.Related {
+	for _, reference := range p.References {
+		reference.checkPaths(primary, tenant, p.written(), check)
+	}
+	for _, entry := range p.entries {
 		if isConfig(entry.Original) {
 			entry.Rules.bind(relatedSchema(entry.Copy), faults)
 		}

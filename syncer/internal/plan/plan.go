@@ -45,7 +45,18 @@ type Plan struct {
 	// ResourceFilter is always set. NamespaceFilter is nil if namespaces need not be read.
 	ResourceFilter, NamespaceFilter labels.Selector
 	Rules                           Rules
-	Related                         []*Entry
+	// Related are the entries that are copied, and Lookups those that status mutations read. entries are all.
+	Related, Lookups, entries []*Entry
+	References                []Reference
+	Quotas                    []Quota
+	Feedback                  Feedback
+	Namespaces                Namespaces
+	// Requests are the keys of the annotations that the operator consumes.
+	Requests []string
+	// Immutable are the fields of which the provider's schema says that they cannot change.
+	Immutable []Immutable
+	// Region lacks the agent's name.
+	Region record.Region
 
 	// Warnings are risks in a definition that is valid. Of them, lasting hold whichever schema tenants have.
 	Warnings, lasting []string
@@ -63,7 +74,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 		faults  = &expr.Faults{}
 		filter  = ptr.Deref(spec.Filter, v1alpha1.Filter{})
 		syncing = ptr.Deref(spec.Synchronization, v1alpha1.Synchronization{Enabled: true})
-		fields  = ptr.Deref(spec.Projection, v1alpha1.Projection{}).Fields
+		offered = ptr.Deref(spec.Projection, v1alpha1.Projection{})
 	)
 	p := &Plan{Sync: syncing.Enabled, Retain: syncing.Deletion == v1alpha1.DeletionRetain}
 	p.TenantPaths, p.HoldMissing = spec.EnableWorkspacePaths, syncing.MissingCopy == v1alpha1.MissingCopyHold
@@ -75,33 +86,54 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	p.ForbidOrphaning = shared.keys["annotations"].denies(record.PropagationAnnotation)
 	primary := shared
 	primary.into = object.ServiceSide
-	primary.fields = compileMask(fields, source, at.Child("projection", "fields"), check)
-	primary.Digest = object.Digest(fields)
+	own := &reshaper{source: source, faults: check}
+	own.fragments = compileFragments(offered.Schema, at.Child("projection", "schema"), faults)
+	own.fields = compileMask(offered.Fields, source, own.fragments, at.Child("projection", "fields"), check)
+	primary.fields, primary.Digest = own.fields, object.Digest(offered.Fields)
+	primary.keys, p.Requests = withRequests(shared.keys, spec.Propagation, at.Child("propagation", "requests"), faults)
+	p.Feedback = compileFeedback(spec.Feedback, at.Child("feedback"), faults)
 
 	checkProjection(spec, at, faults)
 	if source != nil {
-		p.project(def, source, primary.fields, at, check)
+		p.project(def, own, at, check)
 	}
+	own.apply(&primary)
+	p.Immutable = immutables(own.fragments)
+	p.References = compileReferences(spec.References, at.Child("references"), faults)
+	p.Quotas = compileQuotas(spec.Quotas, at.Child("quotas"), faults)
+	p.Namespaces = compileNamespaces(spec.Namespaces, at.Child("namespaces"), faults)
 	p.Naming = compileNaming(ptr.Deref(spec.Naming, v1alpha1.Naming{}), at.Child("naming"), faults)
 	objects := cmp.Or(filter.Resource, &metav1.LabelSelector{})
 	p.ResourceFilter = compileSelector(objects, at.Child("filter", "resource"), faults)
 	if filter.Namespace != nil {
 		p.NamespaceFilter = compileSelector(filter.Namespace, at.Child("filter", "namespace"), faults)
 	}
+	p.Region = RegionOf(def)
 	p.Rules = primary.derive(spec.Mutation, object.IsSecret(p.Service.GroupVersionResource), at.Child("mutation"), faults)
 	p.compileRelated(spec, shared, at.Child("related"), faults)
+	p.checkReadings(at.Child("related"), faults)
 	if p.Publication != nil && p.Sync {
 		p.checkShape(at, check)
-		p.checkPaths(faults)
+		p.checkPaths(check)
+		own.warnOfUnfilled(p.Rules.status)
 	}
 	if len(faults.List) > 0 || source == nil {
 		return nil, withDoubts(faults)
 	}
 
-	p.Notes, p.lasting = p.namingNotes(spec), slices.Concat(faults.Warnings, p.risks(spec))
+	p.Notes, p.lasting = append(p.namingNotes(spec), own.notes()...), slices.Concat(faults.Warnings, p.risks(spec))
 	p.Warnings = slices.Concat(p.lasting, p.Warnings)
 	p.Fingerprint = object.Digest([]any{def.UID, spec, source.UID, p.Publication.Revision, p.Service, p.Shape, p.Warnings})
 	return p, nil
+}
+
+// RegionOf returns a definition's share of its resource, without the agent's name.
+func RegionOf(def *v1alpha1.PublishedResource) record.Region {
+	region := record.Region{Definition: object.Digest(def.UID)}
+	if filter := def.Spec.Filter; filter != nil && (filter.Resource != nil || filter.Namespace != nil) {
+		region.Filter = object.Digest(filter)
+	}
+	return region
 }
 
 // Doubt is the type of an entry among faults that is none itself.

@@ -35,6 +35,7 @@ func checkProjection(spec *v1alpha1.PublishedResourceSpec, at *field.Path, fault
 			faults.Add(at, "%q: %s", name, problems[0])
 		}
 	}
+	checkColumns(projection.PrinterColumns, at.Child("printerColumns"), faults)
 	check(at.Child("group"), projection.Group, validation.IsDNS1123Subdomain)
 	check(at.Child("kind"), strings.ToLower(projection.Kind), validation.IsDNS1035Label)
 	check(at.Child("plural"), strings.ToLower(projection.Plural), validation.IsDNS1035Label)
@@ -65,10 +66,8 @@ func publishedNames(
 }
 
 // project sets the plan's publication and types.
-func (p *Plan) project(
-	def *v1alpha1.PublishedResource, source *object.CRD, fields *mask, at *field.Path, faults checker,
-) {
-	spec := &def.Spec
+func (p *Plan) project(def *v1alpha1.PublishedResource, own *reshaper, at *field.Path, faults checker) {
+	spec, source := &def.Spec, own.source
 	projection := ptr.Deref(spec.Projection, v1alpha1.Projection{})
 	crd := &object.CRD{Spec: Publishable(source)}
 	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
@@ -90,17 +89,32 @@ func (p *Plan) project(
 	if crd.Spec.Versions == nil {
 		return
 	}
-	trim := newTrimmer(spec.Mutation, at.Child("projection", "fields"), faults)
+	// The faults of the steps are reported with the rules.
+	steps := expr.CompileMutation(ptr.Deref(spec.Mutation, v1alpha1.Mutation{}).Spec, at, &expr.Faults{})
+	trim := &trimmer{filled: steps.Written(), at: at.Child("projection", "fields"), faults: faults}
 	for i, v := range crd.Spec.Versions {
 		if schemaOf(v) == nil {
 			faults.Add(at.Child("resource"), "version %s has no schema", v.Name)
 			return
 		}
-		if fields != nil {
-			trim.version(fields, &crd.Spec.Versions[i])
+		if own.fields != nil {
+			trim.version(own.fields, &crd.Spec.Versions[i])
 		}
 		trustStatus(schemaOf(v))
+		if p.Sync {
+			excuse(schemaOf(v), nil, steps.Filled())
+		}
+		own.version(schemaOf(v), at.Child("projection", "schema"))
+		if p.Feedback.Condition != "" {
+			makeRoomForCondition(&crd.Spec.Versions[i], at.Child("feedback", "condition"), faults)
+		}
+		if projection.PrinterColumns != nil {
+			crd.Spec.Versions[i].AdditionalPrinterColumns = slices.Clone(projection.PrinterColumns)
+		}
 		numberColumns(crd.Spec.Versions[i].AdditionalPrinterColumns)
+	}
+	if projection.PrinterColumns != nil {
+		warnOfEmptyColumns(syncedOf(crd), at.Child("projection", "printerColumns"), faults.Faults)
 	}
 	selected := slices.Clone(crd.Spec.Versions)
 	earlier := len(faults.List)

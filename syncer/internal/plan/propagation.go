@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -29,7 +30,11 @@ var ownershipKeys = []string{
 }
 
 // keyFilter decides which labels, or which annotations, are copied.
-type keyFilter v1alpha1.KeyFilter
+type keyFilter struct {
+	v1alpha1.KeyFilter
+
+	Requests []string `json:"requests,omitempty"`
+}
 
 func compileKeyFilters(spec *v1alpha1.Propagation, at *field.Path, faults *expr.Faults) map[string]keyFilter {
 	propagation := ptr.Deref(spec, v1alpha1.Propagation{})
@@ -43,7 +48,7 @@ func compileKeyFilters(spec *v1alpha1.Propagation, at *field.Path, faults *expr.
 }
 
 func compileKeyFilter(spec *v1alpha1.KeyFilter, at *field.Path, faults *expr.Faults) keyFilter {
-	filter := keyFilter(ptr.Deref(spec, v1alpha1.KeyFilter{}))
+	filter := keyFilter{KeyFilter: ptr.Deref(spec, v1alpha1.KeyFilter{})}
 	check := func(prefixes []string, at *field.Path) {
 		for i, prefix := range prefixes {
 			if strings.ContainsAny(prefix, "* ") {
@@ -62,7 +67,7 @@ func (f keyFilter) denies(key string) bool {
 
 func (f keyFilter) passes(key string) bool {
 	starts := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-	if f.denies(key) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
+	if f.denies(key) || slices.Contains(f.Requests, key) || len(f.Allow) > 0 && !slices.ContainsFunc(f.Allow, starts) {
 		return false
 	}
 	// An ownership key needs an allowed prefix that is at least as long as its own.
@@ -70,4 +75,21 @@ func (f keyFilter) passes(key string) bool {
 	return owned < 0 || slices.ContainsFunc(f.Allow, func(prefix string) bool {
 		return starts(prefix) && len(prefix) >= len(ownershipKeys[owned])
 	})
+}
+
+// withRequests returns the primary's filters, by which requests are not copied like other annotations, and their keys.
+func withRequests(
+	shared map[string]keyFilter, spec *v1alpha1.Propagation, at *field.Path, faults *expr.Faults,
+) (map[string]keyFilter, []string) {
+	keys, annotations := ptr.Deref(spec, v1alpha1.Propagation{}).Requests, shared["annotations"]
+	for i, key := range keys {
+		switch {
+		case len(validation.IsQualifiedName(strings.ToLower(key))) > 0:
+			faults.Add(at.Index(i), "%q is not the whole key of an annotation, such as example.com/restart", key)
+		case strings.Contains(key, record.Prefix):
+			faults.Add(at.Index(i), "the keys under %s are the agent's own", record.Prefix)
+		}
+	}
+	annotations.Requests = keys
+	return map[string]keyFilter{"labels": shared["labels"], "annotations": annotations}, keys
 }

@@ -79,6 +79,6 @@ func (p *Plan) Needs() []Need {
 // Asks reports whether a spec has an entry that needs something. The spec may be invalid.
 func Asks(spec *v1alpha1.PublishedResourceSpec, need Need) bool {
 	return slices.ContainsFunc(spec.Related, func(related v1alpha1.RelatedResource) bool {
-		return resourcesOf(related).need() == need
+		return !related.StatusOnly && resourcesOf(related).need() == need
 	})
 }

@@ -34,6 +34,7 @@ type Entry struct {
 	Names, Namespaces *Locator
 
 	identityHash string
+	statusOnly   bool
 }
 
 // On returns the entry's resource on one side.
@@ -103,7 +104,10 @@ func (p *Plan) compileRelated(spec *v1alpha1.PublishedResourceSpec, shared Rules
 		if clusterScoped && entry.Namespaces == nil && isConfig(entry.Original) {
 			faults.Add(at.Index(i).Child("object", "namespace"), "it is needed, because the primary is cluster-scoped")
 		}
-		p.Related = append(p.Related, entry)
+		p.entries = append(p.entries, entry)
+		if !entry.statusOnly {
+			p.Related = append(p.Related, entry)
+		}
 	}
 }
 
@@ -118,7 +122,7 @@ func resourcesOf(related v1alpha1.RelatedResource) *Entry {
 	entry := &Entry{
 		Identifier: related.Identifier, ID: related.Identifier, Origin: object.TenantSide,
 		Original:   schema.GroupVersionResource{Group: related.Group, Version: related.Version, Resource: related.Resource},
-		SyncStatus: related.SyncStatus, identityHash: related.IdentityHash,
+		SyncStatus: related.SyncStatus, identityHash: related.IdentityHash, statusOnly: related.StatusOnly,
 	}
 	if related.Origin == v1alpha1.SideService {
 		entry.Origin = object.ServiceSide
@@ -153,6 +157,9 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 		}
 	}
 
+	if entry.statusOnly && (entry.Origin != object.ServiceSide || object.IsSecret(entry.Original)) {
+		faults.Add(at.Child("statusOnly"), "it applies only with origin service, and not to Secrets")
+	}
 	entry.AllowForeign, entry.Required = related.AllowForeign, related.Required
 	if entry.Origin == object.ServiceSide || related.Object.Selector != nil {
 		const only = "it applies only with origin tenant, and an object that is found by reference or template"

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/yaml"
@@ -19,6 +20,7 @@ var rightsFile []byte
 // Verbs lists what the agent needs on each kind of resource in the service cluster.
 var Verbs = func() (verbs struct {
 	Copies, StatusOfCopies, Originals, LabelledNamespaces, SelectedNamespaces []string
+	Referents, RelayedEvents, Seeds, RemovedNamespaces, ContentsOfNamespaces  []string
 }) {
 	utilruntime.Must(yaml.UnmarshalStrict(rightsFile, &verbs))
 	return verbs
@@ -49,10 +51,25 @@ func (p *Plan) Rights() []rbacv1.PolicyRule {
 	}
 	grant := rules.Add
 	grant(p.Service.GroupVersionResource, "", Verbs.Copies)
-	if p.Naming.LabelsNamespaces() {
+	if p.Naming.LabelsNamespaces() || p.Namespaces.Tended() {
 		grant(object.Namespaces, "", Verbs.LabelledNamespaces)
 	}
-	for _, entry := range p.Related {
+	for _, seed := range p.Namespaces.Seeds {
+		resource, _ := meta.UnsafeGuessKindToResource(seed.Kind)
+		grant(resource, "", Verbs.Seeds)
+	}
+	if p.Namespaces.RemoveEmpty {
+		grant(object.Namespaces, "", Verbs.RemovedNamespaces)
+		grant(schema.GroupVersionResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}, "",
+			Verbs.ContentsOfNamespaces)
+	}
+	if len(p.Feedback.EventTypes) > 0 {
+		grant(schema.GroupVersionResource{Resource: "events"}, "", Verbs.RelayedEvents)
+	}
+	for _, resource := range p.Referents() {
+		grant(resource, "", Verbs.Referents)
+	}
+	for _, entry := range p.entries {
 		if entry.Origin == object.TenantSide {
 			grant(entry.Copy, "", Verbs.Copies)
 			if entry.SyncStatus {

@@ -31,8 +31,14 @@ func (p *Plan) risks(spec *v1alpha1.PublishedResourceSpec) []string {
 		risks = append(risks, "spec.naming.namespaceLabels: a tenant's text chooses the namespace, "+
 			"so a tenant can have these labels put on any. Put .ClusterName into naming.namespace.")
 	}
+	if p.Namespaces.Tended() && !p.Service.Namespaced {
+		risks = append(risks, "spec.namespaces: the copies are cluster-scoped, so this has no effect.")
+	} else if !ownNamespace && len(p.Namespaces.Seeds) > 0 {
+		risks = append(risks, "spec.namespaces.seed: tenants can share a namespace, and its seeds are made for the first. "+
+			"Put .ClusterName into naming.namespace.")
+	}
 	for i, related := range spec.Related {
-		origin, names, namespaces := p.Related[i].Origin, related.Object.Locator, related.Object.Namespace
+		origin, names, namespaces := p.entries[i].Origin, related.Object.Locator, related.Object.Namespace
 		shared := !ownNamespace
 		if namespaces != nil {
 			shared = !locatesOwn(*namespaces, origin, ownNamespace, "namespace")

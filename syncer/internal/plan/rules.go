@@ -36,6 +36,9 @@ type Rules struct {
 	// keys has a filter for "labels" and one for "annotations".
 	keys   map[string]keyFilter
 	fields *mask
+	// added hides the fields that only tenants have, which are at addedPaths.
+	added      *mask
+	addedPaths []object.Path
 }
 
 // derive returns rules with a mutation, and with the mode and filters of r.
@@ -50,8 +53,8 @@ func (r Rules) derive(mutation *v1alpha1.Mutation, secret bool, at *field.Path, 
 	return r
 }
 
-// withhold hides the words of a rule that has failed on a Secret, as they could quote it.
-func (r Rules) withhold(err error) error {
+// Withhold hides the words of a rule that has failed on a Secret, as they could quote it.
+func (r Rules) Withhold(err error) error {
 	if rule, failed := errors.AsType[*failure.Rule](err); failed {
 		rule.Secret = r.Mode == record.Follow
 	}
@@ -88,6 +91,7 @@ func (r Rules) withheld(obj *object.Object) (keys []string) {
 
 // Target is where a copy is, or will be.
 type Target struct {
+	Tenant TenantNames
 	// Copy is nil if there is none yet. Mutations then see the source's content under Type and Key.
 	Copy *object.Object
 	Type object.Type
@@ -104,14 +108,14 @@ func (r Rules) mutate(ctx context.Context, source *object.Object, target Target)
 	case len(r.spec) == 0:
 		return visible, nil
 	case target.Copy != nil:
-		return r.spec.Apply(ctx, visible, target.Copy.JSON)
+		return r.spec.Apply(ctx, visible, expr.Scope{Tenant: target.Tenant, Other: target.Copy.JSON})
 	}
 	content, err := object.Decode(visible)
 	if err != nil {
 		return "", err
 	}
 	copyToBe := object.Named(r.Reserved.Payload(content), target.Type.GroupVersionKind(), target.Key)
-	return r.spec.Apply(ctx, visible, string(object.Encode(copyToBe)))
+	return r.spec.Apply(ctx, visible, expr.Scope{Tenant: target.Tenant, Other: string(object.Encode(copyToBe))})
 }
 
 // Payload returns what is sent to a copy, and the JSON of the mutated source that it is cut from.
@@ -120,9 +124,10 @@ func (r Rules) Payload(
 ) (payload map[string]any, mutated string, err error) {
 	mutated, err = r.mutate(ctx, source, target)
 	if err != nil {
-		return nil, "", r.withhold(err)
+		return nil, "", r.Withhold(err)
 	}
 	content, err := object.Decode(mutated)
+	r.added.trim(content)
 	if object.IsSecret(target.Type.GroupVersionResource) {
 		if err := refuseToken(content); err != nil && r.into == object.ServiceSide {
 			return nil, "", err
@@ -146,22 +151,21 @@ func encodeStringData(secret map[string]any) {
 	}
 }
 
-// Status returns the status that is carried over from an object, or nil. other is the JSON of its counterpart.
-func (r Rules) Status(ctx context.Context, from *object.Object, other string) (any, error) {
-	mutated, err := r.status.Apply(ctx, from.JSON, other)
+// Status returns the status that is carried over from an object, or nil.
+func (r Rules) Status(ctx context.Context, from *object.Object, scope expr.Scope) (any, error) {
+	document := from.JSON
+	if r.added != nil { // The operator may have come to use the name of an added field.
+		content := from.Content()
+		r.added.trim(content)
+		document = string(object.Encode(content))
+	}
+	mutated, err := r.status.Apply(ctx, document, scope)
 	if err != nil {
-		return nil, r.withhold(err)
+		return nil, r.Withhold(err)
 	}
 	content, err := object.Decode(`{"status":` + cmp.Or(gjson.Get(mutated, "status").Raw, "null") + "}")
 	r.fields.trim(content)
 	return content["status"], err
-}
-
-// GaveStatus reports whether a source has a status that neither its tenant nor a default can have given it.
-func (p *Plan) GaveStatus(source *object.Object) bool {
-	status, _ := source.Status().(map[string]any)
-	shape := p.Shape.Field("status")
-	return p.Tenant.HasStatus && len(status) > 0 && (shape == nil || !object.Equal(shape.Default, status))
 }
 
 // Version names the inputs of [Rules.Payload] for a copy that records no digests. For any other it is "".

@@ -11,6 +11,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -72,7 +73,7 @@ func TestStatusIsMutatedAndThenTrimmed(t *testing.T) {
 	p := mustCompile(t, `projection: {fields: {exclude: [status.node]}},
 		mutation: {status: [{cel: {path: status.host, expression: self.status.node + other.tld}}]}`)
 	copied := fromYAML("{metadata: {}, status: {node: a}}")
-	if got := shown(p.Rules.Status(t.Context(), copied, `{"tld":".b"}`)); got != "{host:a.b}" {
+	if got := shown(p.Rules.Status(t.Context(), copied, expr.Scope{Other: `{"tld":".b"}`})); got != "{host:a.b}" {
 		t.Errorf("the status is %s", got)
 	}
 }

@@ -8,10 +8,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
-	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -22,12 +19,6 @@ type trimmer struct {
 	at     *field.Path
 	faults checker
 	seen   []string // the faults that an earlier version had too
-}
-
-func newTrimmer(mutation *v1alpha1.Mutation, at *field.Path, faults checker) *trimmer {
-	steps := ptr.Deref(mutation, v1alpha1.Mutation{}).Spec
-	filled := expr.CompileMutation(steps, at, &expr.Faults{}).Written() // Their faults are reported with the rules.
-	return &trimmer{filled: filled, at: at, faults: faults}
 }
 
 func (t *trimmer) fault(path object.Path, problem string) {
@@ -70,7 +61,7 @@ func (t *trimmer) schema(m *mask, schema *props, path object.Path) (removed []st
 			continue
 		}
 		needed := slices.Contains(schema.Required, name) && property.Default == nil && where[0] != "status"
-		if needed && !t.fills(where, &property) {
+		if needed && !fills(t.filled, where, &property) {
 			t.fault(where, "it is required, and neither a default nor a spec mutation fills it")
 		}
 		delete(schema.Properties, name)
@@ -83,30 +74,23 @@ func (t *trimmer) schema(m *mask, schema *props, path object.Path) (removed []st
 	return removed
 }
 
-// fills reports whether mutations write a field whole, or write into it all that it requires.
-func (t *trimmer) fills(path object.Path, schema *props) bool {
-	if slices.ContainsFunc(t.filled, path.Within) {
-		return true
-	}
-	return slices.ContainsFunc(t.filled, func(written object.Path) bool { return written.Within(path) }) &&
-		!slices.ContainsFunc(schema.Required, func(name string) bool {
-			property := schema.Properties[name]
-			return property.Default == nil && !t.fills(path.Child(name), &property)
-		})
-}
-
 // forget drops what else a schema says of removed fields. The service cluster still enforces it on the copy.
 func forget(schema *props, m *mask, removed []string) {
 	schema.AllOf, schema.AnyOf, schema.OneOf, schema.Not = nil, nil, nil, nil
 	schema.Example, schema.MinProperties = nil, nil
-	schema.XValidations = slices.DeleteFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
-		text := rule.Rule + rule.MessageExpression + rule.FieldPath
-		escapes := strings.Contains(text, "__") // An escaped name could be that of any field.
-		return escapes || slices.ContainsFunc(removed, func(name string) bool { return strings.Contains(text, name) })
-	})
+	dropRulesOn(schema, removed)
 	var fallback any
 	if schema.Default != nil && utiljson.Unmarshal(schema.Default.Raw, &fallback) == nil {
 		m.trim(fallback)
 		schema.Default.Raw = object.Encode(fallback)
 	}
+}
+
+// dropRulesOn drops the rules of a schema that mention any of some fields.
+func dropRulesOn(schema *props, names []string) {
+	schema.XValidations = slices.DeleteFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
+		text := rule.Rule + rule.MessageExpression + rule.FieldPath
+		escapes := strings.Contains(text, "__") // An escaped name could be that of any field.
+		return slices.ContainsFunc(names, func(name string) bool { return escapes || strings.Contains(text, name) })
+	})
 }

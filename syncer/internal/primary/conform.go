@@ -15,7 +15,7 @@ func (p *pass) conformed() *object.Object {
 	if source := p.facts.Source; p.conformedFrom != source {
 		p.conformedFrom, p.conformedTo = source, source
 		if p.schema != nil && plan.CheckSize(source) == nil { // The rules refuse one that is too large to decode.
-			p.conformedTo = p.schema.Conform(source)
+			p.conformedTo = p.schema.Conform(source, p.syncer.Plan.Rules.Reserved)
 		}
 	}
 	return p.conformedTo
@@ -36,4 +36,16 @@ func (p *pass) checkSchema(ctx context.Context, copied *object.Object) error {
 		err = failure.Redact(err)
 	}
 	return failure.Wrap(err, "it breaks the published schema")
+}
+
+// checkImmutables returns what to record of them. A namesake that takes over a copy starts afresh.
+func (p *pass) checkImmutables() (map[string]string, error) {
+	if p.schema == nil {
+		return nil, nil
+	}
+	earlier := p.facts.Record
+	if earlier.Owner.UID != p.syncer.Keeper.For(p.facts.Source).Owner.UID {
+		earlier.Fixed = nil
+	}
+	return p.syncer.Plan.Fixed(p.conformed(), earlier.Fixed)
 }

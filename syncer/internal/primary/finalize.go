@@ -69,8 +69,9 @@ func (p *pass) release(ctx context.Context) error {
 	if !holds.Has(record.Primary) {
 		return nil // The finalizer is there only because the source is also someone's related original.
 	}
+	unstamp := record.Annotate(record.RegionAnnotation, "")
 	p.event(ctx, "ObjectDeleted", "The provider has let go of the object.")
-	err := p.setHolds(ctx, holds.Without(record.Primary).Change(source))
+	err := p.setHolds(ctx, holds.Without(record.Primary).Change(source, unstamp))
 	if err == nil {
 		p.remember(decide.Memory{Removed: decide.VersionOf(source), RemovedAt: time.Now()})
 	}

@@ -81,6 +81,9 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 	since := cmp.Or(before.Since, l.inherited[key], metav1.Now().Rfc3339Copy())
 	delete(l.inherited, key)
 	put(l.unfinished, key, outcome.Unfinished)
+	if outcome.State == decide.Waiting && l.states[key] == decide.Waiting {
+		outcome.Delay.Since = l.delays[key].Since
+	}
 	put(l.delays, key, outcome.Delay)
 	l.states[key] = outcome.State
 	if outcome.State == decide.Ignored {

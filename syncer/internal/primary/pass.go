@@ -12,6 +12,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/quota"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 )
@@ -34,29 +35,41 @@ type pass struct {
 	mutated string
 	// pruned holds the fields of the source that the copy cannot have.
 	pruned []string
+	// wants is what it takes of each quota. notes holds what the copy is to record besides the fields.
+	wants quota.Amounts
+	notes record.Record
 	// schema is nil if the source's server can be trusted to apply it.
 	schema                     *admission.Schema
 	conformedFrom, conformedTo *object.Object
 
-	wrote    bool
-	failures []error
+	wrote, gaveStatus bool
+	failures          []error
 }
 
 // run takes steps until it is told to stop, and returns when to look again, or zero.
 func (p *pass) run(ctx context.Context, key object.Key) time.Duration {
 	if err := p.gather(ctx, key); err != nil {
-		p.fail(err)
+		p.obstruct(err)
 		return 0
 	}
 	for {
 		step := decide.Next(&p.facts)
 		if step.Action == decide.Done {
-			p.fail(step.Err)
+			p.obstruct(step.Err)
 			return step.Wait
 		}
 		p.facts.Taken[step.Action] = p.take(ctx, step)
-		p.fail(p.facts.Taken[step.Action])
+		if step.Obstructs() {
+			p.obstruct(p.facts.Taken[step.Action])
+		} else {
+			p.fail(p.facts.Taken[step.Action])
+		}
 	}
+}
+
+func (p *pass) obstruct(err error) {
+	p.facts.Obstacle = cmp.Or(p.facts.Obstacle, err)
+	p.fail(err)
 }
 
 func (p *pass) fail(errs ...error) {
@@ -78,6 +91,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 		Policy: decide.Policy{
 			Keeper: s.Keeper, Namespaced: s.Plan.Tenant.Namespaced, Retain: s.Plan.Retain,
 			AdoptUnlinked: s.Settings.AdoptUnlinked, HoldMissing: s.Plan.HoldMissing, ForbidOrphaning: s.Plan.ForbidOrphaning,
+			Region: s.region, Requests: s.Plan.Requests,
 		},
 		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
 		HeldAt: s.heldAt.Get(source.UID), Raced: raced,
@@ -174,6 +188,12 @@ func (p *pass) take(ctx context.Context, step decide.Step) (err error) {
 		return failure.Wrap(err, "annotate the source")
 	case decide.Hold:
 		return p.hold(ctx)
+	case decide.Stamp:
+		return p.setHolds(ctx, f.HoldChange())
+	case decide.TakeRequests, decide.ClearRequests:
+		return p.moveRequests(ctx, step.Action)
+	case decide.SendRequests:
+		return p.sendRequests(ctx)
 	case decide.Create, decide.Update, decide.Adopt:
 		return p.writeCopy(ctx, step)
 	case decide.CarryStatus:
@@ -241,7 +261,7 @@ func (p *pass) locate(ctx context.Context) (err error) {
 	if f.Copy == nil {
 		f.Stranger = s.Keeper.UnderOtherName(f.Source.Key, s.copies)
 		lost := s.lost.Get(f.Source.Key)
-		f.Record.Uses, f.Record.Made = lost.Uses, lost.Made
+		f.Record.Uses, f.Record.Made, f.Record.References = lost.Uses, lost.Made, lost.References
 		f.CopyLost = lost.Owner.UID == s.Keeper.For(f.Source).Owner.UID
 		f.HasStatus = s.Plan.GaveStatus(f.Source)
 	} else if sent := f.Memory.Unanswered; !sent.IsZero() && time.Since(sent) > decide.Grace {
@@ -264,6 +284,9 @@ func (p *pass) loadCopy(ctx context.Context, copied *object.Object) (*object.Obj
 func (p *pass) place(ctx context.Context) (err error) {
 	f, copies := &p.facts, p.syncer.copies
 	f.Place, err = p.syncer.Plan.Place(ctx, p.conformed(), p.names)
+	if err == nil {
+		f.Place, err = p.placeByReferences(ctx, f.Place)
+	}
 	if err != nil || copies.Get(f.Place) == nil {
 		return err
 	}

@@ -2,19 +2,13 @@ package primary
 
 import (
 	"context"
-	"strings"
 
 	"github.com/go-logr/logr"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
-	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
-	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
-
-const copyMissing = "The provider's copy has vanished. " +
-	"To have a new, empty one made, annotate the object with " + record.RecreateAnnotation + "=true."
 
 // report notes a pass's outcome. The provider is told of each new failure once, and the tenant for as long as it lasts.
 func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcome) {
@@ -26,17 +20,17 @@ func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcom
 	case decide.Undecided:
 	case decide.Failing:
 		p.syncer.Meter.Failed()
-		var explanations []string
-		for _, err := range outcome.Failures {
-			explanations = append(explanations, failure.Explain(err))
+		p.site.Notices.Pin(p.eventOf(true, "ReconcilingError", decide.Complaint(outcome.Failures...)))
+	case decide.Waiting:
+		if was != decide.Waiting {
+			log.Info("An object waits", "reason", outcome.Waiting.Reason, "cause", outcome.Waiting.For)
 		}
-		message := "The object does not sync: " + strings.Join(explanations, "; ") + "."
-		p.site.Notices.Pin(p.eventOf(true, "ReconcilingError", message))
+		p.site.Notices.Pin(p.eventOf(true, outcome.Waiting.Reason, decide.Complaint(outcome.Waiting)))
 	case decide.Missing:
 		if was != decide.Missing {
-			log.Info(copyMissing, "reason", "CopyMissing")
+			log.Info(decide.CopyMissing, "reason", "CopyMissing")
 		}
-		p.site.Notices.Pin(p.eventOf(true, "CopyMissing", copyMissing))
+		p.site.Notices.Pin(p.eventOf(true, "CopyMissing", decide.CopyMissing))
 	default:
 		p.site.Notices.Unpin(key)
 	}

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
@@ -26,8 +23,7 @@ func (p *pass) hold(ctx context.Context) error {
 		p.syncer.heldAt.Put(p.facts.Source.UID, time.Now())
 	}
 	before := p.facts.Source
-	err := p.setHolds(ctx, record.HoldsOn(before, record.Primary).With(record.Primary).Change(before).Narrowly(
-		record.HoldFields...))
+	err := p.setHolds(ctx, p.facts.HoldChange())
 	if err != nil || p.facts.Source == before {
 		return err
 	}
@@ -51,7 +47,12 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		Goal: f.Goal(step.Action, p.names.ClusterPath),
 		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
 		Payload: func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current) },
-		Confirm: func(write merge.Write) error { return p.clear(ctx, step, write) },
+		Note:    p.note,
+	}
+	var objection error // It is the agent's own, as opposed to the service cluster's.
+	order.Confirm = func(write merge.Write) error {
+		objection = p.clear(ctx, step, write)
+		return objection
 	}
 	order.Mode, order.Version, order.Shape = s.Plan.Rules.Mode, s.Plan.Rules.Version(f.Source), s.Plan.Shape
 	relinks := f.Record.Source != nil && f.Record.Owner.UID != order.Record.Owner.UID
@@ -60,9 +61,8 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		s.heldAt.Forget(f.Source.UID) // A copy that is older than its source is not deleted on the proof of a race.
 	}
 	if order.Copy != nil {
-		p.fail(p.labelNamespace(ctx, order.Copy.Namespace))
-	} else if err := p.labelNamespace(ctx, f.Place.Namespace); err != nil {
-		return err
+		order.Key = order.Copy.Key
+		p.fail(p.prepareNamespace(ctx, order.Copy.Namespace))
 	}
 
 	writing := ctx
@@ -71,7 +71,9 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	}
 	copied, wrote, err := s.copier.Sync(writing, order)
 	if err == nil {
-		p.fail(failure.Pruned(p.pruned))
+		p.obstruct(failure.Pruned(p.pruned))
+	} else if objection == nil {
+		err = p.quote(err, order.Key)
 	}
 	if step.Action != decide.Update && failure.IsUnanswered(err) {
 		p.remember(decide.Memory{Unanswered: time.Now()})
@@ -99,6 +101,17 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 func (p *pass) clear(ctx context.Context, step decide.Step, write merge.Write) error {
 	if err := p.checkSchema(ctx, p.current); err != nil {
 		return err
+	}
+	if err := p.claimRoom(ctx, write); err != nil {
+		return err
+	}
+	if f := &p.facts; step.Action == decide.Create { // An order that waits for room gets no namespace.
+		if err := p.syncer.Namespaces.Want(f.Source.Key, f.Place.Namespace); err != nil {
+			return err
+		}
+		if err := p.prepareNamespace(ctx, f.Place.Namespace); err != nil {
+			return err
+		}
 	}
 	if err := p.admit(ctx, write); err != nil {
 		return err
@@ -141,88 +154,25 @@ func (p *pass) payload(ctx context.Context, current *object.Object) (payload map
 		return nil, errUnconverted
 	}
 	p.current = current
-	target := plan.Target{Copy: current, Type: compiled.Service, Key: p.facts.Place}
-	payload, p.mutated, err = compiled.Rules.Payload(ctx, source, target)
+	target := plan.Target{Tenant: p.names, Copy: current, Type: compiled.Service, Key: p.facts.Place}
+	if current != nil {
+		target.Key = current.Key
+	}
+	if payload, p.mutated, err = compiled.Rules.Payload(ctx, source, target); err != nil {
+		return nil, err
+	}
 	p.pruned = compiled.Fit(payload, source)
+	if p.notes.References, err = p.resolver(target.Key).Down(payload); err != nil {
+		return nil, err
+	}
+	if p.notes.Fixed, err = p.checkImmutables(); err != nil {
+		return nil, err
+	}
+	p.notes.Amounts, err = p.measure(ctx)
 	return payload, err
 }
 
-// labelNamespace sees to it that a copy's namespace exists with the definition's
-// labels. A label that is there keeps its value, so that one tenant cannot
-// change the policies of a namespace that others share.
-func (p *pass) labelNamespace(ctx context.Context, name string) error {
-	if name == "" || !p.syncer.Plan.Naming.LabelsNamespaces() {
-		return nil
-	}
-	namespaces := object.ServiceSide.Resource(object.Namespaces)
-	cache, err := p.scope.View.Cache(namespaces)
-	if err != nil {
-		return err
-	}
-	var present labels.Set
-	namespace := cache.Get(p.scope.View.Await(namespaces, "", name))
-	if namespace != nil {
-		present = namespace.Labels()
-	}
-	missing, err := p.syncer.Plan.NamespaceLabels(ctx, p.conformed(), p.names, present)
-	if err != nil || len(missing) == 0 {
-		return err
-	}
-	if err := p.checkSchema(ctx, p.facts.Copy); err != nil {
-		return err
-	}
-
-	label := func(content map[string]any) {
-		for key, value := range missing {
-			object.Labels.MakeMap(content)[key] = value
-		}
-	}
-	if namespace == nil {
-		content := object.Named(map[string]any{}, cache.Type().GroupVersionKind(), object.Key{Name: name})
-		label(content)
-		_, err = cache.Create(ctx, object.Key{}, content)
-	} else {
-		_, err = cache.Patch(ctx, namespace, namespace.EditMetadata(label))
-	}
-	if apierrors.IsAlreadyExists(err) {
-		return failure.ErrStale
-	}
-	return failure.Wrap(err, "label the namespace %s", name)
-}
-
-// carryStatus gives the source its copy's status.
-func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
-	s, f := p.syncer, &p.facts
-	status, err := s.Plan.Rules.Status(ctx, f.Copy, cmp.Or(p.mutated, p.conformed().JSON))
-	if err != nil {
-		return err
-	}
-	typ := s.Plan.Tenant
-	if s.Settings.ForeignKinds {
-		typ = p.site.Sources.Type()
-	}
-	// A restored copy starts counting again, so it can be younger than its record says.
-	since := min(f.Record.Since, f.Copy.Generation())
-	seenLatest := func(observed int64) bool { return step.InSync && len(p.pruned) == 0 && observed >= since }
-	source, err := s.copier.SyncStatus(ctx, copier.StatusOrder{
-		Into: p.site.Sources, Object: f.Source, Origin: f.Copy, Subresource: typ.HasStatus,
-		Status: func(generation int64) any {
-			return merge.TranslateStatus(status, f.Source.Status(), generation, seenLatest)
-		},
-		Confirm: func() (err error) {
-			if step.Confirm {
-				err = p.confirm(ctx)
-			}
-			if err == nil && !p.site.CopyHorizon.Passed() {
-				err = s.copies.Confirm(ctx, f.Copy)
-			}
-			return err
-		},
-	})
-	if source != f.Source {
-		p.advance(source)
-		p.wrote = true
-		p.event(ctx, "ObjectStatusSynced", "The status has been updated.")
-	}
-	return err
+// note adds to a record what has come with the payload.
+func (p *pass) note(rec *record.Record) {
+	rec.References, rec.Amounts, rec.Fixed = p.notes.References, p.notes.Amounts, p.notes.Fixed
 }

@@ -3,15 +3,18 @@ package primary
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/namespaces"
 	"github.com/syncvisor/syncvisor/syncer/internal/notice"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -48,6 +51,9 @@ type Config struct {
 	Meter    Meter
 	// Inherit returns the records that a source's copies get from before a takeover.
 	Inherit func(ctx context.Context, source object.Key) record.Inherit
+	// Seeds has the resource of each of the plan's seeds. Namespaces is the child's ticket.
+	Seeds      []schema.GroupVersionResource
+	Namespaces *namespaces.Ticket
 	// MayBePrimary and WasOriginal are as in [related.Config].
 	MayBePrimary func(resource schema.GroupResource) bool
 	WasOriginal  func(ctx context.Context, tenant string, key object.Key, kind string) (bool, error)
@@ -68,16 +74,20 @@ type Syncer struct {
 	raced  copier.Memo[object.Key, decide.Sighting]
 	// outrun counts a source's last passes that have met a stale read.
 	outrun copier.Memo[object.Key, int]
+	region record.Region
+	// accounts has an [account] for each tenant, if there are quotas.
+	accounts sync.Map
 }
 
 // New returns a syncer that works on a cache of the copies.
 func New(config Config, copies *apiserver.Cache) *Syncer {
 	s := &Syncer{
-		Config: config, copies: copies, copier: copier.New(),
+		Config: config, copies: copies, copier: copier.New(config.Keeper.Agent),
 		memory: copier.NewMemo[object.Key, decide.Memory](), lost: copier.NewMemo[object.Key, record.Record](),
 		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
-		outrun: copier.NewMemo[object.Key, int](),
+		outrun: copier.NewMemo[object.Key, int](), region: config.Plan.Region,
 	}
+	s.region.Agent = s.Keeper.Agent
 	s.Related = related.New(related.Config{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
 		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal,
@@ -99,7 +109,10 @@ type Site struct {
 	Notices  *notice.Board
 	// Originals is as in [related.Scope].
 	Originals related.Locks
-	// Began and the horizons are set just before the first pass.
+	// Review has [Syncer.Due] asked for a tenant. It does not block.
+	Review func(tenant string)
+	// The rest is set just before the first pass. Unsettled is as [Syncer.Unsettled] returns it.
+	Unsettled                  map[string]sets.Set[object.Key]
 	Began                      time.Time
 	SourceHorizon, CopyHorizon apiserver.Horizon
 }
@@ -124,7 +137,10 @@ type Turn struct {
 // Pass brings one source and its copy in step, as far as it can now, and notes the outcome in the site's ledger.
 func (s *Syncer) Pass(ctx context.Context, site *Site, scope related.Scope, turn Turn) decide.Outcome {
 	p := &pass{syncer: s, site: site, scope: scope, inherit: s.Inherit(ctx, turn.Source)}
+	defer p.settleAccount(turn.Source)
 	wait := p.run(ctx, turn.Source)
+	p.fail(p.giveVerdict(ctx))
+	p.keepNamespace(turn.Source)
 	outcome := decide.Conclude(&p.facts, p.failures, wait, turn.Retries)
 	if outcome.Stale {
 		s.outrun.Put(turn.Source, s.outrun.Get(turn.Source)+1)

@@ -27,7 +27,7 @@ func (s *Syncer) CopyDeleted(link record.Link) {
 
 func (s *Syncer) keepUses(source object.Key, last record.Record) {
 	uses := slices.DeleteFunc(slices.Clone(last.Uses), func(use record.Use) bool { return use.State == record.Leaving })
-	s.lost.Put(source, record.Record{Owner: last.Owner, Uses: uses, Made: last.Made})
+	s.lost.Put(source, record.Record{Owner: last.Owner, Uses: uses, Made: last.Made, References: last.References})
 }
 
 // source returns the source at a key, or the last state of one that has raced our finalizer, or nil.

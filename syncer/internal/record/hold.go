@@ -24,7 +24,8 @@ const (
 
 // HoldFields are all that a change of holds rests on.
 var HoldFields = []object.Path{
-	{"metadata", "finalizers"}, {"metadata", "deletionTimestamp"}, object.Annotations.Child(HoldersAnnotation),
+	{"metadata", "finalizers"}, {"metadata", "deletionTimestamp"},
+	object.Annotations.Child(HoldersAnnotation), object.Annotations.Child(RegionAnnotation),
 }
 
 // Holds is who keeps the one finalizer on a tenant's object. No holder means no finalizer.
@@ -51,19 +52,23 @@ func (h Holds) Without(holder string) Holds {
 	return slices.DeleteFunc(slices.Clone(h), func(other string) bool { return other == holder })
 }
 
-// Change returns what it takes to give an object these holds. Other finalizers stay as they are.
-func (h Holds) Change(obj *object.Object) object.Change {
+// Change returns what it takes to give an object these holds, and any marks. Other finalizers stay as they are.
+func (h Holds) Change(obj *object.Object, marks ...Marks) object.Change {
 	list := strings.Join(h, ",")
 	if list == Primary {
 		list = ""
 	}
 	finalizers := obj.Finalizers()
 	present, wanted := slices.Contains(finalizers, Finalizer), len(h) > 0
-	if present == wanted && obj.Annotation(HoldersAnnotation) == list {
+	lacking := slices.ContainsFunc(marks, func(m Marks) bool { return !m.AreOn(obj) })
+	if present == wanted && obj.Annotation(HoldersAnnotation) == list && !lacking {
 		return object.Change{}
 	}
 	return obj.EditMetadata(func(content map[string]any) {
 		Annotate(HoldersAnnotation, list).Apply(content)
+		for _, m := range marks {
+			m.Apply(content)
+		}
 		edited := unstructured.Unstructured{Object: content}
 		switch {
 		case wanted && !present:

@@ -50,7 +50,9 @@ func Terms(obj *object.Object) (terms []string) {
 }
 
 func (r Record) primaryTerms() []string {
-	terms := []string{r.Source.term(), term("resource", r.Source.Resource)}
+	terms := []string{
+		r.Source.term(), term("resource", r.Source.Resource), term("tenant", r.Source.Resource, r.Source.Tenant),
+	}
 	for _, use := range r.Uses {
 		if use.State != Leaving {
 			terms = append(terms, r.Source.UseTerm(use))

@@ -34,6 +34,9 @@ const (
 	// RecreateAnnotation is set to "true" on a source to ask, once, for a new copy in place of one that has vanished.
 	RecreateAnnotation = Prefix + "recreate-copy"
 
+	// CreatedByLabel has the agent's name on the namespaces that it has made in the service cluster, and on their seeds.
+	CreatedByLabel = Prefix + "created-by"
+
 	// ErrPaused refuses a write to a copy that has been paused.
 	ErrPaused = failure.Public("its copy is paused")
 
@@ -62,6 +65,10 @@ func MarksFor(source object.Key, agent, tenantPath string) Marks {
 		},
 	}
 }
+
+// TendedAnnotation is on a namespace that a resource's definition has seeded, or may remove.
+// It holds a digest of the seeds' names.
+func TendedAnnotation(resource string) string { return "tended." + Prefix + object.SHA1(resource)[:16] }
 
 // Annotate returns the marks that consist of one annotation.
 func Annotate(key, value string) Marks { return Marks{Annotations: map[string]string{key: value}} }

@@ -48,6 +48,14 @@ type Record struct {
 	// Made maps the [Use.Pair] of each use that has had a copy to a digest of that copy's UID.
 	Made map[string]string `json:"made,omitempty"`
 
+	// References, Amounts and Requests are also a primary's. Amounts is by a digest of each quota's expression.
+	References []Renaming        `json:"references,omitempty"`
+	Amounts    map[string]string `json:"amounts,omitempty"`
+	// Requests is the ID of the last [Requests] that the copy was given.
+	Requests string `json:"requests,omitempty"`
+	// Fixed has a digest of each field that the provider's schema makes immutable, if the tenant's server might not.
+	Fixed map[string]string `json:"fixed,omitempty"`
+
 	// Origin and Users are set on a related copy. Origin is a digest, as the copy may be a tenant's to read.
 	Origin string `json:"origin,omitempty"`
 	Users  []User `json:"users,omitempty"`

@@ -47,6 +47,12 @@ func (k Keeper) For(obj *object.Object) Keeper {
 	return k
 }
 
+// Of returns the keeper of another resource that the agent publishes.
+func (k Keeper) Of(resource schema.GroupResource) Keeper {
+	k.Resource = resource.String()
+	return k
+}
+
 // Source returns the identity of the source at a key.
 func (k Keeper) Source(key object.Key) Source {
 	return Source{k.Resource, key.Tenant, key.Namespace, key.Name}
@@ -210,6 +216,13 @@ func (k Keeper) Unrecorded(copies Index) []*object.Object {
 // Candidates returns every object of which [Keeper.Ours] can be true.
 func (k Keeper) Candidates(copies Index) []*object.Object {
 	return slices.Concat(copies.Find(term("resource", k.Resource)), k.Unrecorded(copies))
+}
+
+// CandidatesOf returns the [Keeper.Candidates] that can be one tenant's.
+func (k Keeper) CandidatesOf(tenant string, copies Index) []*object.Object {
+	others := func(obj *object.Object) bool { return obj.Label(TenantLabel) != tenant }
+	return slices.Concat(
+		copies.Find(term("tenant", k.Resource, tenant)), slices.DeleteFunc(slices.Clone(k.Unrecorded(copies)), others))
 }
 
 // Ours reports whether an object can be known for our copy without its source.

@@ -13,6 +13,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -113,7 +114,9 @@ func (p *Pass) order(
 			if whole, err = p.conform(ctx, use, whole, current); err != nil {
 				return nil, err
 			}
-			payload, _, err := entry.Rules.Payload(ctx, whole, plan.Target{Copy: current, Type: into.Type(), Key: key})
+			payload, _, err := entry.Rules.Payload(ctx, whole, plan.Target{
+				Tenant: p.Primary.TenantNames, Copy: current, Type: into.Type(), Key: key,
+			})
 			return payload, err
 		},
 		Confirm: func(write merge.Write) error {
@@ -140,7 +143,7 @@ func (p *Pass) conform(ctx context.Context, use record.Use, original, copied *ob
 	if err := cmp.Or(err, plan.CheckSize(original)); err != nil || schema == nil {
 		return original, err
 	}
-	original = schema.Conform(original)
+	original = schema.Conform(original, p.syncer.Plan.Rules.Reserved)
 	return original, schema.Check(ctx, original, copied)
 }
 
@@ -177,10 +180,11 @@ func (p *Pass) carryStatus(ctx context.Context, use record.Use, original, copied
 	if !into.Type().HasStatus {
 		return errNoStatus
 	}
-	status, err := p.facts().EntryOf(use).Rules.Status(ctx, original, copied.JSON)
+	scope := expr.Scope{Tenant: p.Primary.TenantNames, Other: copied.JSON}
+	status, err := p.facts().EntryOf(use).Rules.Status(ctx, original, scope)
 	if err == nil {
 		_, err = p.syncer.Copier.SyncStatus(ctx, copier.StatusOrder{
-			Into: into, Object: copied, Origin: original, Subresource: true,
+			Into: into, Object: copied, Cause: original.Version, Subresource: true,
 			Status: func(generation int64) any {
 				seenLatest := func(observed int64) bool { return observed >= original.Generation() }
 				return merge.TranslateStatus(status, copied.Status(), generation, seenLatest)

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -59,9 +57,7 @@ func (p *Pass) namespaces(
 		Original: primaries.On(entry.Origin).Namespace, Copy: primaries.On(entry.Origin.Opposite()).Namespace,
 	}}
 	if entry.Namespaces != nil {
-		pairs, err = entry.Namespaces.Locate(ctx, primaries, func(selector labels.Selector) ([]*object.Object, error) {
-			return p.scope.View.Select(entry.Origin.Resource(object.Namespaces), "", selector)
-		})
+		pairs, err = entry.Namespaces.Locate(ctx, primaries, p.finder(entry.Origin.Resource(object.Namespaces), ""))
 		if err != nil && !entry.Namespaces.Selects() {
 			pairs = entry.Namespaces.Named(ctx, primaries)
 		}

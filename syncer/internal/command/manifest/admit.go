@@ -83,6 +83,15 @@ func typeOf(value any) string {
 
 // admit reports whether a value has the schema's type.
 func admit(value any, schema *props, at *field.Path, faults *expr.Faults) bool {
+	switch {
+	case schema.Type == "" && schema.XPreserveUnknownFields != nil:
+		return true
+	case schema.XIntOrString:
+		schema = &props{Type: "string"}
+		if number, whole := value.(int64); whole && int64(int32(number)) == number { //nolint:gosec // That is the test.
+			return true
+		}
+	}
 	if typeOf(value) != schema.Type {
 		hint := ""
 		if schema.Type == "string" {

@@ -145,6 +145,21 @@ func Amend(current *object.Object, marks record.Marks, rec record.Record) (chang
 	return change, err
 }
 
+// Request plans the write that gives a copy some requests, and returns the record that says so.
+// They are not among the fields that were sent, so nothing restores or withdraws them.
+func Request(
+	current *object.Object, rec record.Record, requests record.Requests,
+) (change object.Change, _ record.Record, err error) {
+	rec.Requests = requests.ID
+	change = current.EditMetadata(func(content map[string]any) {
+		for key, value := range requests.Annotations {
+			object.Annotations.MakeMap(content)[key] = value
+		}
+		err = stamp(content, current.Key, record.Marks{}, rec)
+	})
+	return change, rec, err
+}
+
 func stamp(content map[string]any, key object.Key, marks record.Marks, rec record.Record) error {
 	marks.Apply(content)
 	encoded, err := rec.Encode(key, record.Room((&unstructured.Unstructured{Object: content}).GetAnnotations()))

@@ -11,10 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 // Set holds one child's caches on one server. Each is opened when it is first read, and stays open until Close.
@@ -35,13 +37,18 @@ type Set struct {
 	latest  map[object.Key]*View // the last pass of each source that has read anything
 	// followers are by namespace.
 	followers map[target][]*func(*object.Object)
+	// sought holds the resources in which a source has looked for a landmark.
+	sought sets.Set[schema.GroupVersionResource]
 }
 
 // A target is one object or, with no name, a namespace that was selected from.
+// With [byLandmark] as its namespace, it is whichever object has the landmark in its name.
 type target struct {
 	resource object.Resource
 	key      object.Key
 }
+
+const byLandmark = "/"
 
 // Wants returns the [apiserver.Handler.Wants] for a resource, or nil if its objects are always needed whole.
 type Wants func(resource object.Resource) func(*object.Object) bool
@@ -63,7 +70,7 @@ func NewSet(
 		side: side, server: server, wants: wants, changed: changed, stateChanged: stateChanged,
 		caches:  map[schema.GroupVersionResource]*apiserver.Cache{},
 		readers: map[target]map[*View][]labels.Selector{}, latest: map[object.Key]*View{},
-		followers: map[target][]*func(*object.Object){},
+		followers: map[target][]*func(*object.Object){}, sought: sets.New[schema.GroupVersionResource](),
 	}
 }
 
@@ -135,6 +142,14 @@ func (s *Set) Notify(resource schema.GroupVersionResource, before, after *object
 		for v, selectors := range s.readers[at] {
 			if slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(present()) }) {
 				woken = append(woken, v)
+			}
+		}
+	}
+	if s.sought.Has(resource) {
+		if was, is := record.Landmark(before), record.Landmark(after); was != is {
+			for _, landmark := range []string{was, is} {
+				at := target{s.side.Resource(resource), object.Key{Namespace: byLandmark, Name: landmark}}
+				woken = slices.AppendSeq(woken, maps.Keys(s.readers[at]))
 			}
 		}
 	}
@@ -258,6 +273,20 @@ func (v *View) Get(resource object.Resource, namespace, name string) (*object.Ob
 		return nil, err
 	}
 	return cache.Get(v.Await(resource, namespace, name)), nil
+}
+
+// Standing returns the objects of the service cluster that have a [record.Landmark].
+// The source is woken when one gains or loses it, and by no other change.
+func (v *View) Standing(resource object.Resource, landmark string) ([]*object.Object, error) {
+	cache, err := v.Cache(resource)
+	if err != nil {
+		return nil, err
+	}
+	v.service.mu.Lock()
+	v.service.sought.Insert(resource.GroupVersionResource)
+	v.service.mu.Unlock()
+	v.Await(resource, byLandmark, landmark)
+	return slices.DeleteFunc(cache.Find(landmark), func(obj *object.Object) bool { return record.Landmark(obj) == "" }), nil
 }
 
 // Select returns the matching objects of one namespace, by name.

@@ -23,6 +23,8 @@ const (
 	Failing State = "failing"
 	// Missing sources have lost their copy, and get no other until they ask.
 	Missing State = "missing"
+	// Waiting sources are held back by a reference, a quota or a filter.
+	Waiting State = "waiting"
 	// Ignored sources are gone, outside the filter, or released.
 	Ignored State = "ignored"
 	// Undecided sources keep the state that they had.
@@ -36,6 +38,8 @@ type Outcome struct {
 	Failures []error
 	// Delay is set if the source waits for something. It then counts as waiting, whatever its state.
 	Delay Delay
+	// Waiting is set in that state, and says the same to the tenant.
+	Waiting *failure.Waiting
 	// Unfinished is set while an order or its deletion has not been carried out.
 	Unfinished Unfinished
 	// Stale is set if the pass has rested on an outdated read.
@@ -53,9 +57,15 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 	paused := record.Paused(f.Copy) && (f.Selected || f.Source.Terminating())
 	for _, err := range errs {
 		outcome.Stale = outcome.Stale || failure.IsStale(err)
+		waiting, waits := errors.AsType[*failure.Waiting](err)
+		later, early := errors.AsType[failure.Later](err)
 		switch fight, fighting := errors.AsType[*failure.Fight](err); {
 		case errors.Is(err, failure.ErrFilling): // Every source is checked once the cache has filled.
 			undecided = true
+		case waits:
+			outcome.Waiting = waiting
+		case early:
+			outcome.Wait, undecided = time.Duration(later), true
 		case errors.Is(err, failure.ErrUnfinished):
 			outcome.Wait, undecided = failure.Breather, true
 		case paused && errors.Is(err, record.ErrPaused): // Resuming changes the copy, which wakes the source.
@@ -76,6 +86,8 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		outcome.State = Failing
 	case undecided:
 		outcome.State = Undecided
+	case outcome.Waiting != nil:
+		outcome.State = Waiting
 	case f.Raced:
 		outcome.State = Ignored
 	case paused:
@@ -88,7 +100,12 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		outcome.State = Ignored
 	}
 	outcome.Unfinished = f.unfinished()
-	if outcome.State != Failing && outcome.State != Undecided {
+	switch {
+	case outcome.State == Waiting && f.Copy == nil && f.elsewhere() == "":
+		outcome.Delay = Delay{outcome.Waiting.For, f.Source.CreatedAt()}
+	case outcome.State == Waiting:
+		outcome.Delay = Delay{outcome.Waiting.For, f.Now}
+	case outcome.State != Failing && outcome.State != Undecided:
 		outcome.Delay = f.delay()
 	}
 	return outcome

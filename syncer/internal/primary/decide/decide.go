@@ -35,6 +35,8 @@ const (
 	// Hold puts the finalizer on the source, and Release takes it off.
 	Hold    Action = "hold"
 	Release Action = "release"
+	// Stamp says on a source that is held already that it is this region's.
+	Stamp Action = "stamp"
 	// Mark writes the [Facts.SourceMarks].
 	Mark Action = "mark"
 
@@ -44,6 +46,11 @@ const (
 	Adopt  Action = "adopt"
 	Retain Action = "retain"
 	Delete Action = "delete"
+
+	// These move [record.Requests] from the source to the copy, in this order.
+	TakeRequests  Action = "take requests"
+	SendRequests  Action = "send requests"
+	ClearRequests Action = "clear requests"
 
 	CarryStatus    Action = "carry status"
 	SyncRelated    Action = "sync related"
@@ -72,6 +79,9 @@ type Policy struct {
 	// Namespaced is the scope of the sources.
 	Namespaced, Retain, AdoptUnlinked bool
 	HoldMissing, ForbidOrphaning      bool
+	Region                            record.Region
+	// Requests are the keys of the annotations that the operator consumes.
+	Requests []string
 }
 
 // Facts are all that a decision may rest on.
@@ -117,6 +127,8 @@ type Facts struct {
 
 	// Taken holds the steps of this pass so far, each with its error.
 	Taken map[Action]error
+	// Obstacle is the first failure that has kept some of the source's content from its copy.
+	Obstacle error
 }
 
 // Memory is what earlier passes over a source know and no object shows. A restart loses it.
@@ -198,7 +210,9 @@ func (f *Facts) OfFormerScope() bool { return (f.Source.Namespace != "") != f.Na
 // Nor does one that is overtaken again and again.
 func (f *Facts) unlessHalted(next func() Step) Step {
 	for action, err := range f.Taken {
-		tolerated := slices.Contains([]Action{Inherit, Create, Update, Mark, CarryStatus}, action)
+		tolerated := slices.Contains([]Action{
+			Inherit, Create, Update, Mark, CarryStatus, TakeRequests, SendRequests, ClearRequests,
+		}, action)
 		if err != nil && (!tolerated || failure.IsStale(err) && (action != Update || !f.Outrun)) {
 			return Step{Action: Done}
 		}

@@ -33,6 +33,7 @@ func Deletion(source *object.Object) Unfinished {
 func (f *Facts) unfinished() Unfinished {
 	switch {
 	case f.Source == nil, f.Raced, f.OfFormerScope():
+	case f.Copy == nil && f.elsewhere() != "" && !f.Deleted():
 	case f.Deleted() && f.Memory.Removed != VersionOf(f.Source):
 		return Deletion(f.Source)
 	case !f.Deleted() && f.Selected && f.Copy == nil && (f.took(Locate) || !f.HeldBefore) && !f.missing():
@@ -48,6 +49,10 @@ func (f *Facts) delay() Delay {
 		return Delay{"its copy takes no edits, since " + teardown(f.Copy), f.Copy.DeletedAt()}
 	case !deletion.Deleting:
 		return Delay{}
+	case f.Copy == nil && f.elsewhere() != "":
+		return Delay{"its deletion waits for the agent " + f.elsewhere() + " in another region", deletion.Since}
+	case f.Copy == nil && f.mayBeAnothers():
+		return Delay{"it is outside the filter, so its deletion waits for the region that has its copy", deletion.Since}
 	case f.Copy == nil:
 		return Delay{"its deletion waits in case a copy is still on its way", deletion.Since}
 	case record.Paused(f.Copy):

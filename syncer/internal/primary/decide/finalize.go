@@ -28,6 +28,10 @@ func (f *Facts) finalize() Step {
 		return Step{Action: Locate}
 	case f.removalPending() > 0:
 		return Step{Action: Done, Wait: f.removalPending()}
+	case f.Copy == nil && len(f.Record.Uses) == 0 && f.mayBeAnothers():
+		return Step{Action: Done}
+	case f.needsStamp(): // Once the copy is gone, nothing else says who may release the source.
+		return Step{Action: Stamp}
 	case f.Copy == nil && !f.took(Search) && !f.Vacant():
 		return Step{Action: Search}
 	case f.misnamed() != nil && !f.Selected: // The other agent may well be running, and have this side of the filter.
@@ -65,7 +69,7 @@ func (f *Facts) copyIsAnothers() bool {
 }
 
 func (f *Facts) release() Step {
-	if f.Raced {
+	if f.Raced || f.elsewhere() != "" {
 		return Step{Action: Done}
 	}
 	return Step{Action: Release}
@@ -100,9 +104,9 @@ func (f *Facts) graceLeft() time.Duration {
 		return f.left(f.Memory.Unanswered)
 	case f.Known:
 		return 0
-	// Agents that split one resource by filter share the finalizer, and the one with the copy needs time.
+	// Another region may be about to make the first copy of a source that has no stamp.
 	// A deletion time far in the future comes from a wrong clock, and is ignored.
-	case !f.Selected && f.left(f.Source.DeletedAt()) < 2*Grace:
+	case !f.Selected && !f.stamped() && f.left(f.Source.DeletedAt()) < 2*Grace:
 		return max(f.left(f.Began), f.left(f.Source.DeletedAt()))
 	default: // Whoever ran before may have had a creation under way.
 		return f.left(f.Began)

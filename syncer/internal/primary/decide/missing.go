@@ -55,5 +55,6 @@ func (f *Facts) needsMarks() bool {
 			return false
 		}
 	}
-	return f.took(Locate) && !f.took(Mark) && f.misnamed() == nil && !f.SourceMarks().AreOn(f.Source)
+	ours := f.misnamed() == nil && f.elsewhere() == ""
+	return f.took(Locate) && !f.took(Mark) && ours && !f.SourceMarks().AreOn(f.Source)
 }

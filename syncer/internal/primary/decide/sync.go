@@ -13,6 +13,10 @@ import (
 // sync decides for a living source.
 func (f *Facts) sync() Step {
 	switch {
+	case f.elsewhere() != "" && !f.took(Locate):
+		return Step{Action: Locate}
+	case f.elsewhere() != "" && f.Copy == nil:
+		return f.refuseSecondCopy()
 	case !f.took(Hold): // The finalizer always comes before the copy.
 		return Step{Action: Hold}
 	case !f.took(Locate):
@@ -92,11 +96,9 @@ func (f *Facts) carryBack() Step {
 	if f.Copy == nil {
 		return Step{Action: Done}
 	}
-	err := cmp.Or(f.Taken[Create], f.Taken[Update])
-	// A fight holds back only repairs, never the source's edits.
-	written := f.took(Create, Adopt, Update) && (err == nil || errors.As(err, new(*failure.Fight)))
-	inSync := written && !f.Copy.Terminating()
-	switch {
+	switch inSync := f.inSync(); {
+	case inSync && !f.took(CarryStatus) && f.nextForRequests() != "": // A request follows the edit that it came with.
+		return Step{Action: f.nextForRequests()}
 	case !f.took(CarryStatus):
 		return Step{Action: CarryStatus, InSync: inSync, Confirm: !f.Fresh() && f.MayBePartial}
 	case !f.took(SyncRelated) && (f.Record.Source != nil || record.Paused(f.Copy)):
@@ -106,14 +108,28 @@ func (f *Facts) carryBack() Step {
 	}
 }
 
-// skip leaves a source that is outside the filter as it is, except that the
-// related objects of an entry which has left the definition are released.
+// inSync reports whether the pass has found or put the source's content on its copy.
+func (f *Facts) inSync() bool {
+	err := cmp.Or(f.Taken[Create], f.Taken[Update], f.Taken[Adopt])
+	// A fight holds back only repairs, never the source's edits.
+	written := f.took(Create, Adopt, Update) && (err == nil || errors.As(err, new(*failure.Fight)))
+	return written && f.Copy != nil && !f.Copy.Terminating()
+}
+
+// skip leaves the copy of a source that is outside the filter as it is, except
+// that the related objects of an entry which has left the definition are released.
 func (f *Facts) skip() Step {
 	switch {
 	case !f.took(Locate):
 		return Step{Action: Locate}
-	case f.Copy != nil && !f.took(PruneRelated):
+	case f.Copy == nil:
+		return f.handOver()
+	case f.needsStamp():
+		return Step{Action: Stamp}
+	case !f.took(PruneRelated):
 		return Step{Action: PruneRelated}
+	case f.hasOwnCopy() && f.Region.Filter != "":
+		return Step{Action: Done, Err: errOutsideFilter}
 	default:
 		return Step{Action: Done}
 	}

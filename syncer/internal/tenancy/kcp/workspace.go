@@ -29,9 +29,12 @@ var (
 	bindings        = object.TenantSide.Resource(apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"))
 )
 
+// TenantAnnotation is where kcp names the workspace of each object.
+const TenantAnnotation = logicalcluster.AnnotationKey
+
 // OwnsKey tells the labels and annotations that kcp keeps on objects.
 func OwnsKey(key string) bool {
-	return key == logicalcluster.AnnotationKey || strings.HasPrefix(key, "claimed.internal.apis.kcp.io/")
+	return key == TenantAnnotation || strings.HasPrefix(key, "claimed.internal.apis.kcp.io/")
 }
 
 // Workspaces routes requests to the workspaces behind an endpoint.
@@ -42,7 +45,7 @@ func (Workspaces) Prefix(tenant string) string { return "clusters/" + cmp.Or(ten
 
 // TenantOf implements [apiserver.Router]. kcp sets the annotation on every read, so no tenant can forge it.
 func (Workspaces) TenantOf(obj *object.Object) string {
-	return obj.Annotation(logicalcluster.AnnotationKey)
+	return obj.Annotation(TenantAnnotation)
 }
 
 // A workspace is a tenant.

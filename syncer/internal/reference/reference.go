@@ -1,0 +1,148 @@
+// Package reference turns a tenant's names for their objects into the names of the copies, and back. It is pure.
+package reference
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/feedback"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// Limit is how many different objects one source may name.
+const Limit = 200
+
+var errTooMany = failure.Limit(fmt.Sprintf("it names more than %d other objects", Limit))
+
+// Copies reads the objects of the kinds that references name. A change to an answer wakes whoever asked.
+type Copies interface {
+	// Standing returns those that have a [record.Landmark].
+	Standing(kind object.Type, landmark string) ([]*object.Object, error)
+	Get(kind object.Type, at record.Place) (*object.Object, error)
+}
+
+// A Resolver follows the references of one source.
+type Resolver struct {
+	References []plan.Reference
+	Keeper     record.Keeper
+	Copies     Copies
+	// Source and Copy are where the source and its copy are, or will be.
+	Source, Copy object.Key
+	// Earlier is what the copy's record says.
+	Earlier []record.Renaming
+}
+
+// Down rewrites the names in a payload, and returns what to record of that.
+func (r Resolver) Down(payload map[string]any) (renamings []record.Renaming, err error) {
+	err = r.each(payload, false, func(m mention) (record.Place, error) {
+		renaming, err := r.resolve(m)
+		if err == nil && r.binds(m, renaming) && renaming.Copy.Namespace != r.Copy.Namespace {
+			err = failure.Public(fmt.Sprintf("%s names %s, which the provider keeps apart from this object; "+
+				"order this one anew, or ask the provider", m.Path, m))
+		}
+		if !slices.Contains(renamings, renaming) {
+			renamings = append(renamings, renaming)
+		}
+		if len(renamings) > Limit {
+			err = errTooMany
+		}
+		return renaming.Copy, err
+	})
+	return renamings, err
+}
+
+// Home returns the namespace in which a new copy must be for the names in its content to hold, or "" if any will do.
+func (r Resolver) Home(content map[string]any) (namespace string, err error) {
+	err = r.each(content, false, func(m mention) (record.Place, error) {
+		renaming, err := r.resolve(m)
+		if err == nil && r.binds(m, renaming) && !r.isItself(m) {
+			namespace = cmp.Or(namespace, renaming.Copy.Namespace)
+		}
+		return renaming.Copy, err
+	})
+	return namespace, err
+}
+
+// binds reports whether the operator will look for an object beside the copy. Any other namesake there is a stranger.
+func (r Resolver) binds(m mention, renaming record.Renaming) bool {
+	return m.Namespace == "" && renaming.Copy.Namespace != "" && r.Copy.Namespace != ""
+}
+
+func (r Resolver) sourceOf(m mention) record.Place {
+	if m.Referent != nil && !m.Referent.Namespaced {
+		return record.Place{Name: m.Name}
+	}
+	return record.Place{Namespace: cmp.Or(m.Namespace, r.Source.Namespace), Name: m.Name}
+}
+
+func (r Resolver) isItself(m mention) bool {
+	own := m.Referent != nil && m.Referent.Published.String() == r.Keeper.Resource
+	return own && r.sourceOf(m) == record.PlaceOf(r.Source)
+}
+
+func (r Resolver) resolve(m mention) (found record.Renaming, _ error) {
+	found.Definition, found.Source = m.Definition, r.sourceOf(m)
+	waiting := &failure.Waiting{Reason: feedback.ReferenceNotReady, For: fmt.Sprintf(
+		"%s names %s, which does not exist, or which the provider has not taken yet", m.Path, m)}
+	switch {
+	case m.Referent == nil:
+		return found, waiting
+	case r.isItself(m):
+		found.Copy = record.PlaceOf(r.Copy)
+		return found, nil
+	}
+	keeper := r.Keeper.Of(m.Referent.Published)
+	source := object.TenantSide.Key(r.Source.Tenant, found.Source.Namespace, found.Source.Name)
+	isItsCopy := func(obj *object.Object) bool {
+		link := keeper.Whose(obj)
+		return link.Standing == record.Recorded && link.Source == source
+	}
+	standing, err := r.Copies.Standing(m.Referent.Copies, keeper.Source(source).Landmark())
+	if standing = slices.DeleteFunc(standing, func(obj *object.Object) bool { return !isItsCopy(obj) }); len(standing) == 1 {
+		found.Copy = record.PlaceOf(standing[0].Key)
+		return found, err
+	}
+
+	// A database outlives the backup that it was restored from, and must still take edits.
+	i := slices.IndexFunc(r.Earlier, func(e record.Renaming) bool {
+		return e.Definition == found.Definition && e.Source == found.Source
+	})
+	if err != nil || i < 0 {
+		return found, cmp.Or[error](err, waiting)
+	}
+	occupant, err := r.Copies.Get(m.Referent.Copies, r.Earlier[i].Copy)
+	if occupant != nil && !isItsCopy(occupant) {
+		err = &failure.Taken{Key: occupant.Key, Why: fmt.Sprintf("is no longer the copy that %s names", m.Path)}
+	}
+	return r.Earlier[i], err
+}
+
+// Up rewrites the names in a status, which may be nil. One that is not of the tenant's copies stays as it is.
+func (r Resolver) Up(status any) error {
+	return r.each(map[string]any{"status": status}, true, func(m mention) (record.Place, error) {
+		if m.Referent == nil {
+			return m.Place, nil
+		}
+		at := record.Place{Name: m.Name}
+		if m.Referent.Copies.Namespaced {
+			at.Namespace = cmp.Or(m.Namespace, r.Copy.Namespace)
+		}
+		copied, err := r.Copies.Get(m.Referent.Copies, at)
+		if copied != nil {
+			link := r.Keeper.Of(m.Referent.Published).Whose(copied)
+			if link.Standing == record.Recorded && link.Source.Tenant == r.Source.Tenant {
+				return record.PlaceOf(link.Source), nil
+			}
+		}
+		for _, earlier := range r.Earlier {
+			if earlier.Definition == m.Definition && earlier.Copy == at {
+				return earlier.Source, err
+			}
+		}
+		return m.Place, err
+	})
+}
