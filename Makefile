@@ -50,7 +50,7 @@ else
 endif
 
 test-crds: tools ## Take an order of each operator's CRD in a directory through its life; FROM=dir
-	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run TestOperatorsCRDs ./e2e -crds '$(abspath $(FROM))'
+	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run 'TestOperatorsCRDs|TestPostgres' ./e2e -crds '$(abspath $(FROM))'
 
 bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp picks parts
 	go run ./e2e/bench -only '$(ONLY)'

@@ -22,6 +22,13 @@ func newOutlet(t *testing.T, setup setup) *outlet {
 	return o
 }
 
+// forEachTenancy runs a test on a workspace and on a plain cluster.
+func forEachTenancy(t *testing.T, setup setup, test func(t *testing.T, s *shop)) {
+	t.Parallel()
+	t.Run("workspace", func(t *testing.T) { test(t, newShop(t, setup)) })
+	t.Run("cluster", func(t *testing.T) { test(t, newOutlet(t, setup).shop) })
+}
+
 func (o *outlet) use(c *testbed.TenantCluster) { o.cluster, o.tenant = c, c.Tenant }
 
 // tenantCRD returns the widgets' CRD in the tenant's cluster.

@@ -16,7 +16,7 @@ import (
 // NewPlainWorld sets up a provider that has no kcp, and serves plain clusters.
 func (b *Bed) NewPlainWorld(t T) *World {
 	t.Helper()
-	w := b.newWorld(t)
+	w := b.newWorld(t, uniqueName("world-"))
 	w.ServeClusters()
 	return w
 }

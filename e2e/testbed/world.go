@@ -132,14 +132,26 @@ type World struct {
 // NewWorld sets up a provider whose agents have only the rights that every agent needs.
 func (b *Bed) NewWorld(t T) *World {
 	t.Helper()
-	w := b.newWorld(t)
+	w := b.newWorld(t, uniqueName("world-"))
 	w.Provider = b.KCP.NewProvider(t, w.Name)
 	return w
 }
 
-func (b *Bed) newWorld(t T) *World {
+// NewRegion returns the same provider, with the same names, in a service cluster of its own.
+func (w *World) NewRegion() *World {
+	w.T.Helper()
+	bed := *w.Bed
+	bed.Service = StartService(w.T)
+	region := bed.newWorld(w.T, w.Name)
+	region.Provider = w.Provider
+	if w.servesClusters {
+		region.ServeClusters()
+	}
+	return region
+}
+
+func (b *Bed) newWorld(t T, name string) *World {
 	t.Helper()
-	name := uniqueName("world-")
 	w := &World{T: t, Bed: b, Name: name, Group: name + ".example.com", Service: NewClient(t, b.Service.Admin)}
 	w.Service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name)
 	w.Service.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: syncvisor, namespace: %s}}", name)

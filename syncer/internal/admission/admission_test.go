@@ -90,3 +90,26 @@ func TestNoSchemaTakesAnything(t *testing.T) {
 		t.Error("the object was changed or refused")
 	}
 }
+
+func TestCheckSchema(t *testing.T) {
+	for property, want := range map[string]string{
+		`{type: string, default: a, x-kubernetes-validations: [{rule: self == oldSelf}]}`: "",
+		`{maximum: 3}`:                                                                       "properties[a].type",
+		`{type: string, pattern: "("}`:                                                       "properties[a].pattern",
+		`{type: string, enum: [x], default: z}`:                                              "properties[a].default",
+		`{type: string, $ref: elsewhere}`:                                                    "$ref",
+		`{type: string, x-kubernetes-validations: [{rule: self > 1}]}`:                       "no matching overload",
+		`{type: string, x-kubernetes-validations: [{rule: " "}]}`:                            "a rule is empty",
+		`{type: string, x-kubernetes-validations: [{rule: "true", messageExpression: "1"}]}`: "must evaluate to a string",
+		`{type: object, additionalProperties: {type: array, items: {type: string},
+			x-kubernetes-validations: [{rule: "self.all(a, self.all(b, a.contains(b)))"}]}}`: "could cost too much",
+	} {
+		var root object.Schema
+		if err := yaml.Unmarshal([]byte("{type: object, properties: {a: "+property+"}}"), &root); err != nil {
+			t.Fatal(err)
+		}
+		if faults := admission.CheckSchema(&root); (len(faults) > 0) != (want != "") || !strings.Contains(fmt.Sprint(faults), want) {
+			t.Errorf("%s: got %v, want %q", property, faults, want)
+		}
+	}
+}

@@ -35,7 +35,8 @@ type Amount struct {
 
 // CompileAmount takes the variables that an expression may read.
 func CompileAmount(text string, at *field.Path, faults *Faults, variables ...string) Amount {
-	amount := Amount{Reading: readingOf(at, text)}
+	amount := Amount{Reading: Reading{At: at}}
+	amount.note(text, false)
 	var err error
 	if amount.fixed, err = quantityOf(text); err == nil {
 		return amount

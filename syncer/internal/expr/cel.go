@@ -173,8 +173,8 @@ func native(value ref.Val, room *int) (any, error) {
 		return text(base64.StdEncoding.EncodeToString(value))
 	case types.Timestamp, types.Duration:
 		return value.ConvertToType(types.StringType).Value(), nil
-	case kubecel.Quantity:
-		return text(value.String())
+	case kubecel.Quantity, *kubecel.Quantity:
+		return text(fmt.Sprint(value.Value()))
 	case *types.Optional:
 		if !value.HasValue() {
 			return nil, nil

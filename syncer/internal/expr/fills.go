@@ -11,7 +11,11 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
-var mayYieldNothing = regexp.MustCompile(`\b(value|Value|null|optional)\b|[.\[]\?`)
+var (
+	readsValue      = regexp.MustCompile(`(^|[^\w."'])value\b|\.Value\b`)
+	hasFallback     = regexp.MustCompile(`\b(null|default|or|else|coalesce|ternary|orValue)\b`)
+	mayYieldNothing = regexp.MustCompile(`\b(value|Value|null|optional)\b|[.\[]\?`)
+)
 
 // Filled returns the fields that the steps write even if an object lacks them.
 func (m Mutation) Filled() (paths []object.Path) {
@@ -25,7 +29,11 @@ func (m Mutation) Filled() (paths []object.Path) {
 }
 
 // fills tries the step on a bare object. One that needs more of it counts, unless its text leaves a doubt.
+// One that only rewrites the tenant's value does not, although it may make something of an empty one.
 func (s step) fills() bool {
+	if readsValue.MatchString(s.text) && !hasFallback.MatchString(s.text) {
+		return false
+	}
 	const bare = `{"metadata":{"name":"n","namespace":"n"},"spec":{}}`
 	from := Scope{Tenant: Tenant{"t", "t"}, Other: bare}.around(bare)
 	value, err := s.compute(context.Background(), gjson.Result{}, from)

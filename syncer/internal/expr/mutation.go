@@ -77,7 +77,7 @@ func CompileMutation(steps []v1alpha1.MutationStep, at *field.Path, faults *Faul
 }
 
 func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) step {
-	var s step
+	s := step{reading: Reading{At: at}}
 	begin := func(kind, path string) *field.Path {
 		var err error
 		s.rule, s.At, s.Writes = at.Child(kind).String(), at.Child(kind, "path"), spec.Delete == nil
@@ -110,6 +110,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 			}{v.tenant, value, v.self, v.other, v.related})
 		}
 		s.compute, s.text = withObjects(render, func(string) bool { return true }), spec.Template.Template
+		s.reading.note(s.text, strings.Contains(s.text, ".Related"))
 		s.Type, s.blank, s.literal = "string", "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
@@ -117,6 +118,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		s.compute, s.literal = evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
 		if expression != nil {
 			s.Type, s.text = jsonTypes[expression.yields.Kind()], spec.CEL.Expression
+			s.reading.note(s.text, expression.reads.Has("related"))
 		}
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
@@ -125,8 +127,8 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		condition, err := compileCondition(spec.When)
 		faults.Check(at.Child("when"), err)
 		s.when, s.whenRule = evaluating(condition), at.Child("when").String()
+		s.reading.note(spec.When, condition != nil && condition.reads.Has("related"))
 	}
-	s.reading = readingOf(at, s.text+"\n"+spec.When)
 	return s
 }
 

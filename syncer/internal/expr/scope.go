@@ -88,8 +88,9 @@ func withObjects(
 // A Reading is what a rule's text shows it to need of a [Scope].
 type Reading struct {
 	At *field.Path
-	// Related are the entries that it names.
-	Related []string
+	// Related are the entries that it names. AnyRelated is set if it reads some without naming one.
+	Related    []string
+	AnyRelated bool
 	// TenantPath is set if it cannot do without the tenant's path.
 	TenantPath bool
 }
@@ -101,12 +102,17 @@ var (
 	tenantPathIfKnown = regexp.MustCompile(`has\(tenant\.path\)`)
 )
 
-func readingOf(at *field.Path, text string) Reading {
-	reading := Reading{At: at, TenantPath: tenantPath.MatchString(text) && !tenantPathIfKnown.MatchString(text)}
-	for _, match := range relatedEntry.FindAllStringSubmatch(text, -1) {
-		reading.Related = append(reading.Related, match[1]+match[2])
+// note takes the text of a rule, and whether that has the variable related.
+func (r *Reading) note(text string, readsRelated bool) {
+	r.TenantPath = r.TenantPath || tenantPath.MatchString(text) && !tenantPathIfKnown.MatchString(text)
+	if !readsRelated {
+		return
 	}
-	return reading
+	named := relatedEntry.FindAllStringSubmatch(text, -1)
+	for _, match := range named {
+		r.Related = append(r.Related, match[1]+match[2])
+	}
+	r.AnyRelated = r.AnyRelated || len(named) == 0
 }
 
 // Readings returns that of each step.

@@ -168,3 +168,31 @@ func TestCausesThatAreAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestJudgementIsOnlyOfContentAndNeverOfASecret(t *testing.T) {
+	refusal := apierrors.NewBadRequest("it is too big.")
+	hook := apierrors.NewInternalError(errors.New(""))
+	hook.ErrStatus.Message = `admission webhook "w" denied the request: no`
+	for want, err := range map[string]error{"it is too big": refusal, hook.ErrStatus.Message: hook} {
+		if got := failure.Judgement(failure.Wrap(err, "update")); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for _, err := range []error{
+		failure.Redact(refusal), apierrors.NewInternalError(errors.New("etcd")), errors.New("dial"),
+		apierrors.NewForbidden(schema.GroupResource{Resource: "a"}, "b", errors.New(`User "agent" cannot`)),
+	} {
+		if got := failure.Judgement(err); got != "" {
+			t.Errorf("%v: got %q", err, got)
+		}
+	}
+	for want, err := range map[string]error{
+		"the provider refuses it: too big": &failure.Quoted{Err: refusal, Words: "too big"},
+		"for room":                         &failure.Waiting{For: "for room"},
+		"the provider's side has a problem, and will keep trying": &failure.Providers{Err: refusal},
+	} {
+		if got := failure.Explain(err); got != want || err.Error() == "" || failure.IsFleeting(err) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

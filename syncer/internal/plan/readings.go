@@ -19,11 +19,14 @@ func (p *Plan) checkReadings(at *field.Path, faults *expr.Faults) {
 		others = append(others, quota.Max.Reading, quota.Amount.Reading)
 	}
 	for _, reading := range others {
-		if len(reading.Related) > 0 {
+		if len(reading.Related) > 0 || reading.AnyRelated {
 			faults.Add(reading.At, "only the steps of spec.mutation.status can read related objects")
 		}
 	}
 	for _, reading := range p.Rules.status.Readings() {
+		if reading.AnyRelated {
+			faults.Add(reading.At, "name the related entry that it reads, as in related.balancer or .Related.balancer")
+		}
 		for _, identifier := range reading.Related {
 			p.lookUpEntry(identifier, reading.At, faults)
 		}

@@ -1,0 +1,77 @@
+package record_test
+
+import (
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+func TestStampHoldsForOneHeldSource(t *testing.T) {
+	source := func(uid, finalizer, stamp string) *object.Object {
+		obj, err := object.Parse(fmt.Sprintf(`{"metadata":{"name":"a","uid":%q,"finalizers":[%q],"annotations":{%q:%q}}}`,
+			uid, finalizer, record.RegionAnnotation, stamp))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return obj
+	}
+	region := record.Region{Agent: "agent", Definition: "d", Filter: "f"}
+	stamp := region.Stamp(source("1", "", ""))
+	if got, stamped := record.RegionOf(source("1", record.Finalizer, stamp)); !stamped || got != region {
+		t.Errorf("got %v", got)
+	}
+	for name, obj := range map[string]*object.Object{
+		"another object": source("2", record.Finalizer, stamp), "released": source("1", "other", stamp),
+		"no filter": source("1", record.Finalizer, record.Region{Agent: "agent"}.Stamp(source("1", "", ""))),
+	} {
+		if _, stamped := record.RegionOf(obj); stamped {
+			t.Errorf("%s is stamped", name)
+		}
+	}
+	for other, want := range map[record.Region]bool{
+		{Agent: "moved", Definition: "d", Filter: "edited"}:    true,
+		{Agent: "agent", Definition: "restored", Filter: "f"}:  true,
+		{Agent: "agent", Definition: "other", Filter: "other"}: false,
+		{Agent: "other", Definition: "other", Filter: "f"}:     false,
+	} {
+		if region.Is(other) != want {
+			t.Errorf("%v: got %t", other, !want)
+		}
+	}
+}
+
+func TestOnlyALivingCopyIsALandmarkAndEveryOneCounts(t *testing.T) {
+	k := record.NewKeeper("system", "agent", "export", schema.GroupResource{}).Of(schema.GroupResource{Resource: "a"})
+	source, index := k.Source(object.Key{Tenant: "t", Name: "db"}), record.Listed{}
+	for metadata, want := range map[string]string{
+		`"uid":"1"`: source.Landmark(), `"deletionTimestamp":"2030-01-01T00:00:00Z"`: "",
+	} {
+		rec, _ := record.Record{Owner: k.Owner, Source: &source}.Encode(object.Key{Name: "a"}, 1<<10)
+		obj, err := object.Parse(fmt.Sprintf(`{"metadata":{"name":"a",%s,"annotations":{%q:%q}}}`,
+			metadata, record.Annotation, rec))
+		if got := record.Landmark(obj); got != want || err != nil {
+			t.Errorf("%s: got %q, %v", metadata, got, err)
+		}
+		index.Add(obj)
+	}
+	if own, others := len(k.CandidatesOf("t", index)), len(k.CandidatesOf("other", index)); own != 2 || others != 0 {
+		t.Errorf("the tenant has %d copies, and another %d", own, others)
+	}
+}
+
+func TestMembersThatAProductAddsKeepTheFormat(t *testing.T) {
+	rec := record.Record{
+		References: []record.Renaming{{Definition: "d", Copy: record.PlaceOf(object.Key{Name: "c"})}},
+		Amounts:    map[string]string{"q": "1Gi"}, Requests: "r", Fixed: map[string]string{"spec.a": "x"},
+	}
+	encoded, _ := rec.Encode(object.Key{}, 1<<10)
+	got, err := record.Decode(encoded, object.Key{})
+	rec.Format, rec.Self = 1, got.Self
+	if err != nil || !object.Equal(got, rec) {
+		t.Errorf("%s opens as %+v, %v", encoded, got, err)
+	}
+}
