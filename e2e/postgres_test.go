@@ -103,7 +103,7 @@ func orderPostgres(t *testing.T, w *testbed.World, tenant *testbed.Tenant) {
 // TestPostgresGuide validates the definition as it stands after each step of the guide.
 func TestPostgresGuide(t *testing.T) {
 	t.Parallel()
-	example := testbed.ReadFile(t, "examples/postgres/clusters.yaml") + testbed.ReadFile(t, "examples/postgres/backups.yaml")
+	example := testbed.ReadFile(t, "examples/postgres/clusters.yaml")
 	definition := "apiVersion: syncagent.kcp.io/v1alpha1\nkind: PublishedResource\nmetadata: {name: clusters}\nspec:\n"
 	steps := yamlBlock.FindAllStringSubmatch(testbed.ReadFile(t, "docs/postgres.md"), -1)
 	expectEqual(t, "the guide having steps", len(steps) >= 6, true)

@@ -75,3 +75,12 @@ func TestMembersThatAProductAddsKeepTheFormat(t *testing.T) {
 		t.Errorf("%s opens as %+v, %v", encoded, got, err)
 	}
 }
+
+func TestDamagedRequestsAreNone(t *testing.T) {
+	for text, want := range map[string]string{`{"id":"1"}`: "1", `{"id":"1","annotations":2}`: "", "": ""} {
+		obj, _ := object.Parse(fmt.Sprintf(`{"metadata":{"name":"a","annotations":{%q:%q}}}`, record.RequestsAnnotation, text))
+		if got := record.RequestsOn(obj).ID; got != want {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}

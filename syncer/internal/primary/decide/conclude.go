@@ -99,7 +99,9 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 	default:
 		outcome.State = Ignored
 	}
-	outcome.Unfinished = f.unfinished()
+	if outcome.State != Waiting { // That is for the tenant to end, and no alert for the provider.
+		outcome.Unfinished = f.unfinished()
+	}
 	switch {
 	case outcome.State == Waiting && f.Copy == nil && f.elsewhere() == "":
 		outcome.Delay = Delay{outcome.Waiting.For, f.Source.CreatedAt()}

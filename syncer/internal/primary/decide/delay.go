@@ -33,7 +33,6 @@ func Deletion(source *object.Object) Unfinished {
 func (f *Facts) unfinished() Unfinished {
 	switch {
 	case f.Source == nil, f.Raced, f.OfFormerScope():
-	case f.Copy == nil && f.elsewhere() != "" && !f.Deleted():
 	case f.Deleted() && f.Memory.Removed != VersionOf(f.Source):
 		return Deletion(f.Source)
 	case !f.Deleted() && f.Selected && f.Copy == nil && (f.took(Locate) || !f.HeldBefore) && !f.missing():
