@@ -29,7 +29,9 @@ func forEachTenancy(t *testing.T, setup setup, test func(t *testing.T, s *shop))
 	t.Run("cluster", func(t *testing.T) { test(t, newOutlet(t, setup).shop) })
 }
 
-func (o *outlet) use(c *testbed.TenantCluster) { o.cluster, o.tenant = c, c.Tenant }
+func (o *outlet) use(c *testbed.TenantCluster) {
+	o.cluster, o.tenant, o.invitation = c, c.Tenant, func() string { return c.Invitation() }
+}
 
 // tenantCRD returns the widgets' CRD in the tenant's cluster.
 func (o *outlet) tenantCRD() testbed.Object {

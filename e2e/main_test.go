@@ -44,6 +44,8 @@ type shop struct {
 	definition testbed.Object
 	tenant     *testbed.Tenant
 	barriers   int
+	// invitation is set if the tenant is a plain cluster.
+	invitation func() string
 }
 
 // setup describes a shop. Its zero value will do.

@@ -16,8 +16,8 @@ func (s *shop) withBackups(more ...string) testbed.Object {
 	backups := s.Define("Backup", append(more, syncedFeedback, fmt.Sprintf(
 		"references: [{path: spec.of.name, definition: %s}, {path: spec.also.names, definition: %[1]s}, {path: status.taken.from, definition: %[1]s}]", s.definition.Name))...)
 	backups.AwaitReady()
-	if s.Provider == nil {
-		s.tenant.Apply(s.cli("", "join", s.tenant.Name, "--agent-name", s.Name))
+	if s.invitation != nil {
+		s.tenant.Apply(s.invitation())
 	}
 	return backups
 }

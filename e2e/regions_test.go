@@ -40,6 +40,7 @@ func TestRegionsKeepToTheirOwnSources(t *testing.T) {
 	mover.AwaitEvent("OtherRegion")
 	eu.awaitCounts(1, 1)
 	us.awaitCounts(1, 1)
+	us.definition.Await("status.objects.orphans", "0")
 
 	eu.agent.Stop()
 	doomed.Delete()

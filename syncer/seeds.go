@@ -15,7 +15,9 @@ import (
 )
 
 // seedResources returns the resource of each seed. It fails for one that could not be made, since no order would pass.
-func (a *agent) seedResources(ctx context.Context, seeds []plan.Seed) (resources []schema.GroupVersionResource, _ error) {
+func (a *agent) seedResources(
+	ctx context.Context, seeds []plan.Seed,
+) (resources []schema.GroupVersionResource, _ error) {
 	for _, seed := range seeds {
 		typ, err := a.service.DiscoverKind(ctx, seed.Kind)
 		if errors.Is(err, apiserver.ErrNoKind) || err == nil && !typ.Namespaced {

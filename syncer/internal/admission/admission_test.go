@@ -108,7 +108,8 @@ func TestCheckSchema(t *testing.T) {
 		if err := yaml.Unmarshal([]byte("{type: object, properties: {a: "+property+"}}"), &root); err != nil {
 			t.Fatal(err)
 		}
-		if faults := admission.CheckSchema(&root); (len(faults) > 0) != (want != "") || !strings.Contains(fmt.Sprint(faults), want) {
+		faults := admission.CheckSchema(&root)
+		if (len(faults) > 0) != (want != "") || !strings.Contains(fmt.Sprint(faults), want) {
 			t.Errorf("%s: got %v, want %q", property, faults, want)
 		}
 	}

@@ -51,7 +51,9 @@ func (s *Schema) Conform(obj *object.Object, reserved func(key string) bool) *ob
 	}
 	content := obj.Content()
 	s.fit(content)
-	maps.DeleteFunc(object.Annotations.Map(content), func(key string, _ any) bool { return reserved != nil && reserved(key) })
+	if reserved != nil {
+		maps.DeleteFunc(object.Annotations.Map(content), func(key string, _ any) bool { return reserved(key) })
+	}
 	conformed, err := object.Parse(string(object.Encode(content)))
 	if err != nil {
 		panic(err) // Its metadata is as it was.

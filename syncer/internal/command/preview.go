@@ -98,7 +98,9 @@ func tellOfQuotas(command *cobra.Command, p *plan.Plan, mutated string, tenant p
 	return nil
 }
 
-func tellOfNamespace(command *cobra.Command, p *plan.Plan, source *object.Object, tenant plan.TenantNames, name string) error {
+func tellOfNamespace(
+	command *cobra.Command, p *plan.Plan, source *object.Object, tenant plan.TenantNames, name string,
+) error {
 	if name == "" {
 		return nil
 	}

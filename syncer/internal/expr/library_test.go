@@ -114,7 +114,7 @@ func TestStepsThatAlwaysFillTheirField(t *testing.T) {
 		`regex: {path: spec.a, pattern: x, replacement: z}`:                         false,
 		`cel: {path: spec.a, expression: value + 1}`:                                false,
 		`cel: {path: spec.a, expression: self.spec.a + "-x"}`:                       false,
-		`cel: {path: spec.a, expression: 'self.spec.?b'}`:                             false,
+		`cel: {path: spec.a, expression: 'self.spec.?b'}`:                           false,
 		`cel: {path: spec.a, expression: 'self.spec.b ? 1 : dyn(null)'}`:            false,
 		`template: {path: spec.a, template: 'x-{{ sha3short .Value.String }}'}`:     false,
 		`template: {path: spec.a, template: 'x-{{ .Value.String | default "d" }}'}`: true,
@@ -130,11 +130,11 @@ func TestStepsThatAlwaysFillTheirField(t *testing.T) {
 
 func TestWhatAStepReadsOfItsScope(t *testing.T) {
 	for step, want := range map[string]string{
-		`cel: {path: a, expression: 'related.?lb.x.value() + related["my-db"].y + self.related.z'}`:    "[lb my-db] false",
-		`template: {path: a, template: '{{ .Related.lb.x }}{{ index .Related "my-db" "y" }}'}`: "[lb my-db] false",
-		`{when: has(related.lb), cel: {path: a, expression: tenant.path}}`:                     "[lb] true",
-		`cel: {path: a, expression: 'has(tenant.path) ? tenant.path : "a related.thing"'}`:     "[] false",
-		`template: {path: a, template: 'see related.example.com {{ .ClusterPath }}'}`:          "[] true",
+		`cel: {path: a, expression: 'related.?lb.x.value() + related["my-db"].y + self.related.z'}`: "[lb my-db] false",
+		`template: {path: a, template: '{{ .Related.lb.x }}{{ index .Related "my-db" "y" }}'}`:      "[lb my-db] false",
+		`{when: has(related.lb), cel: {path: a, expression: tenant.path}}`:                          "[lb] true",
+		`cel: {path: a, expression: 'has(tenant.path) ? tenant.path : "a related.thing"'}`:          "[] false",
+		`template: {path: a, template: 'see related.example.com {{ .ClusterPath }}'}`:               "[] true",
 	} {
 		reading := compileYAML(t, step).Readings()[0]
 		if got := fmt.Sprint(reading.Related, reading.TenantPath); got != want {

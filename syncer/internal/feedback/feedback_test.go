@@ -25,11 +25,13 @@ func parse(t *testing.T, text string) (value any) {
 func TestStamp(t *testing.T) {
 	const (
 		ready = "{type: Ready}"
-		was   = `{type: Synced, status: "True", reason: CopyUpToDate, message: m, observedGeneration: 1, lastTransitionTime: T}`
+		was   = `{type: Synced, status: "True", reason: CopyUpToDate, message: m,
+			observedGeneration: 1, lastTransitionTime: T}`
 	)
 	list := func(items ...string) string { return "{conditions: [" + strings.Join(items, ",") + "]}" }
 	next := strings.Replace(was, "Generation: 1", "Generation: 2", 1)
-	turned := strings.NewReplacer("True", "False", "UpToDate", "Refused", ": T}", ": '2030-01-01T00:00:00Z'}").Replace(next)
+	turned := strings.NewReplacer("True", "False", "UpToDate", "Refused", ": T}", ": '2030-01-01T00:00:00Z'}").
+		Replace(next)
 	for name, test := range map[string]struct{ reason, status, previous, want string }{
 		"first":                   {feedback.Refused, "null", "null", list(turned)},
 		"the same status":         {feedback.Synced, list(ready), list(was), list(ready, next)},
@@ -64,7 +66,9 @@ func TestWithoutComplaint(t *testing.T) {
 }
 
 func TestInTenantsNames(t *testing.T) {
-	backup := record.Renaming{Source: record.Place{Namespace: "shop", Name: "old"}, Copy: record.Place{Namespace: "t", Name: "pg-1"}}
+	backup := record.Renaming{
+		Source: record.Place{Namespace: "shop", Name: "old"}, Copy: record.Place{Namespace: "t", Name: "pg-1"},
+	}
 	got := feedback.InTenantsNames(`t/pg-12-rw: "pg-1", not pg-123 or test`,
 		object.Key{Namespace: "shop", Name: "main"}, object.Key{Namespace: "t", Name: "pg-12"}, []record.Renaming{backup})
 	if want := `shop/main-rw: "old", not pg-123 or test`; got != want {

@@ -17,7 +17,7 @@ import (
 // our marks, since it can be what an operator has made for a tenant, as a scheduled backup is.
 func keeps(resource schema.GroupResource, obj *object.Object) bool {
 	switch {
-	case resource == schema.GroupResource{Resource: "persistentvolumeclaims"}, resource == schema.GroupResource{Resource: "pods"}:
+	case resource.String() == "persistentvolumeclaims", resource.String() == "pods":
 		return true
 	case obj.Annotation(record.Annotation) != "", obj.Label(record.TenantLabel) != "":
 		return true

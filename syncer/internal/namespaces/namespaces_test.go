@@ -42,17 +42,20 @@ func TestGateKeepsRemovalAndCreationApart(t *testing.T) {
 		}
 		want := func(namespace string) func() { return func() { _ = child.Want(source, namespace) } }
 
-		if want("n")(); removes(func() {}) {
+		want("n")()
+		if removes(func() {}) {
 			t.Error("a namespace that is wanted was removed")
 		}
-		if want("")(); vacated != "n" {
+		want("")()
+		if vacated != "n" {
 			t.Error("nobody was told that it is no longer wanted")
 		}
 		if removes(func() { want("n")(); want("")() }) {
 			t.Error("a namespace was removed although a copy may have arrived during the look")
 		}
 		want("n")()
-		if child.Leave(); !removes(func() {}) {
+		child.Leave()
+		if !removes(func() {}) {
 			t.Error("a child that has left keeps a namespace")
 		}
 		if child.Want(source, "n") == nil {

@@ -109,7 +109,8 @@ func (r *Remover) visit(ctx context.Context, cache *apiserver.Cache, namespace *
 	var err error
 	isEmpty := func() bool {
 		last := s.resident
-		if s.resident, err = findResident(ctx, r.service, namespace.Name, last); s.resident != last && s.resident.key.Name != "" {
+		s.resident, err = findResident(ctx, r.service, namespace.Name, last)
+		if s.resident != last && s.resident.key.Name != "" {
 			log.Info("A namespace stays, since it is not empty", "holds", s.resident.String())
 		}
 		return err == nil && s.resident == resident{}

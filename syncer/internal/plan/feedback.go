@@ -53,7 +53,8 @@ func makeRoomForCondition(v *object.CRDVersion, at *field.Path, faults checker) 
 
 	root := schemaOf(*v)
 	root.Required = slices.DeleteFunc(root.Required, func(name string) bool { return name == "status" })
-	status := cmp.Or(propertyOf(root, "status"), &props{Type: "object", XPreserveUnknownFields: root.XPreserveUnknownFields})
+	unlisted := &props{Type: "object", XPreserveUnknownFields: root.XPreserveUnknownFields}
+	status := cmp.Or(propertyOf(root, "status"), unlisted)
 	conditions := propertyOf(status, "conditions")
 	if conditions == nil && (isOpen(*status) || status.AdditionalProperties != nil) {
 		conditions = &props{XPreserveUnknownFields: new(true)}

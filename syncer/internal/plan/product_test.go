@@ -80,7 +80,7 @@ func TestFaultsOfAProduct(t *testing.T) {
 	}
 	seed := func(fields string) string { return "namespaces: {seed: [{apiVersion: v1, " + fields + "}]}" }
 	for spec, want := range map[string]string{
-		schema("spec.sise: {maximum: 3}"):                                       "schema[spec.sise]: Invalid value: the kind has no field",
+		schema("spec.sise: {maximum: 3}"):                                       "or give a type to add it",
 		schema("spec.size: {maximun: 3}"):                                       `unknown field "maximun"`,
 		schema("spec.size: {maximum: many}"):                                    "no OpenAPI fragment",
 		schema("spec.size: {type: string}"):                                     "cannot change",
@@ -89,7 +89,7 @@ func TestFaultsOfAProduct(t *testing.T) {
 		schema("spec.plan: {type: string, enum: [a], default: b}"):              "schema[spec.plan]: Invalid value: default",
 		schema("spec.plan: {type: array}"):                                      "schema[spec.plan]: Invalid value: items",
 		schema("spec.users: {uniqueItems: true}"):                               "list-type",
-		schema("spec.size: {x-kubernetes-validations: [rule: self.a]}"):         "schema[spec.size]: Invalid value: x-kubernetes-validations",
+		schema("spec.size: {x-kubernetes-validations: [rule: self.a]}"):         "schema[spec.size]: Invalid value: x-",
 		schema("spec.tags.team: {type: string}"):                                "is a map",
 		schema("spec.users.0.role: {}"):                                         "without an index",
 		schema("metadata.labels: {}"):                                           "only metadata.name",
@@ -231,7 +231,8 @@ func TestSeedsAndTheRightsOfAProduct(t *testing.T) {
 	for _, rule := range p.Rights()[1:] {
 		rights = append(rights, fmt.Sprint(rule.Resources, rule.Verbs))
 	}
-	const want = "[namespaces] [get list watch patch delete], [networkpolicies] [create], [*] [list], [events] [list watch]"
+	const want = "[namespaces] [get list watch patch delete], [networkpolicies] [create], " +
+		"[*] [list], [events] [list watch]"
 	if got := strings.Join(rights, ", "); got != want {
 		t.Errorf("the rights are %s", got)
 	}

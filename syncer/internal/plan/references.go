@@ -142,7 +142,9 @@ var namesObject = regexp.MustCompile(`\$remoteName(Hash|\b)|Object\.(spec|metada
 
 // Refers reports whether a spec, which may be invalid, has a reference to a definition.
 func Refers(spec *v1alpha1.PublishedResourceSpec, definition string) bool {
-	return slices.ContainsFunc(spec.References, func(r v1alpha1.ObjectReference) bool { return r.Definition == definition })
+	return slices.ContainsFunc(spec.References, func(r v1alpha1.ObjectReference) bool {
+		return r.Definition == definition
+	})
 }
 
 // Referents returns the resources of the copies that references name.

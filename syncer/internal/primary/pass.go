@@ -91,7 +91,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 		Policy: decide.Policy{
 			Keeper: s.Keeper, Namespaced: s.Plan.Tenant.Namespaced, Retain: s.Plan.Retain,
 			AdoptUnlinked: s.Settings.AdoptUnlinked, HoldMissing: s.Plan.HoldMissing, ForbidOrphaning: s.Plan.ForbidOrphaning,
-			Region: s.region, Requests: s.Plan.Requests,
+			Requests: s.Plan.Requests,
 		},
 		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
 		HeldAt: s.heldAt.Get(source.UID), Raced: raced,

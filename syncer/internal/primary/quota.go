@@ -180,7 +180,9 @@ func (s *Syncer) usage(ctx context.Context, scope related.Scope, tenant plan.Ten
 	return usage, ctx.Err()
 }
 
-func (s *Syncer) asOrdered(ctx context.Context, copied *object.Object, scope related.Scope, key object.Key) (string, error) {
+func (s *Syncer) asOrdered(
+	ctx context.Context, copied *object.Object, scope related.Scope, key object.Key,
+) (string, error) {
 	copied, copyErr := s.copies.WithBody(ctx, copied)
 	source, sourceErr := scope.Sources.Whole(ctx, scope.Sources.Get(key))
 	if err := cmp.Or(copyErr, sourceErr); err != nil {

@@ -25,7 +25,8 @@ func (p *pass) placeByReferences(ctx context.Context, named object.Key) (object.
 	if len(compiled.References) == 0 || named.Namespace == "" {
 		return named, nil
 	}
-	payload, _, err := compiled.Rules.Payload(ctx, p.conformed(), plan.Target{Tenant: p.names, Type: compiled.Service, Key: named})
+	target := plan.Target{Tenant: p.names, Type: compiled.Service, Key: named}
+	payload, _, err := compiled.Rules.Payload(ctx, p.conformed(), target)
 	if err != nil {
 		return named, err
 	}

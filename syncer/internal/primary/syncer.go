@@ -74,7 +74,6 @@ type Syncer struct {
 	raced  copier.Memo[object.Key, decide.Sighting]
 	// outrun counts a source's last passes that have met a stale read.
 	outrun copier.Memo[object.Key, int]
-	region record.Region
 	// accounts has an [account] for each tenant, if there are quotas.
 	accounts sync.Map
 }
@@ -85,9 +84,8 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 		Config: config, copies: copies, copier: copier.New(config.Keeper.Agent),
 		memory: copier.NewMemo[object.Key, decide.Memory](), lost: copier.NewMemo[object.Key, record.Record](),
 		heldAt: copier.NewMemo[types.UID, time.Time](), raced: copier.NewMemo[object.Key, decide.Sighting](),
-		outrun: copier.NewMemo[object.Key, int](), region: config.Plan.Region,
+		outrun: copier.NewMemo[object.Key, int](),
 	}
-	s.region.Agent = s.Keeper.Agent
 	s.Related = related.New(related.Config{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
 		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal,

@@ -99,7 +99,8 @@ func (t *tally) setAside(source object.Key, wants Amounts) {
 func (t *tally) shortfall(claim Claim) *Shortfall {
 	for i, more := range claim.Wants.beyond(t.held[claim.Source]) {
 		total := t.total.At(i)
-		if total.Add(more); more.Sign() > 0 && total.Cmp(claim.Max[i]) > 0 {
+		total.Add(more)
+		if more.Sign() > 0 && total.Cmp(claim.Max[i]) > 0 {
 			return &Shortfall{i, more}
 		}
 	}

@@ -39,3 +39,21 @@ func RegionOf(source *object.Object) (region Region, stamped bool) {
 func (r Region) Is(other Region) bool {
 	return r.Definition == other.Definition || r.Agent == other.Agent && r.Filter == other.Filter
 }
+
+// Within returns the keeper of a region, which need not name its agent.
+func (k Keeper) Within(region Region) Keeper {
+	region.Agent = k.Agent
+	k.Region = region
+	return k
+}
+
+// Elsewhere returns the name of the agent in another region that holds a source, or "". The source may be nil.
+func (k Keeper) Elsewhere(source *object.Object) string {
+	if source == nil {
+		return ""
+	}
+	if region, stamped := RegionOf(source); stamped && !k.Region.Is(region) {
+		return region.Agent
+	}
+	return ""
+}

@@ -24,6 +24,10 @@ func TestStampHoldsForOneHeldSource(t *testing.T) {
 	if got, stamped := record.RegionOf(source("1", record.Finalizer, stamp)); !stamped || got != region {
 		t.Errorf("got %v", got)
 	}
+	here, held := record.Keeper{Agent: "agent"}, source("1", record.Finalizer, stamp)
+	if here.Within(region).Elsewhere(held) != "" || here.Elsewhere(held) != "agent" || here.Elsewhere(nil) != "" {
+		t.Error("a source is elsewhere only to other regions")
+	}
 	for name, obj := range map[string]*object.Object{
 		"another object": source("2", record.Finalizer, stamp), "released": source("1", "other", stamp),
 		"no filter": source("1", record.Finalizer, record.Region{Agent: "agent"}.Stamp(source("1", "", ""))),
@@ -78,7 +82,8 @@ func TestMembersThatAProductAddsKeepTheFormat(t *testing.T) {
 
 func TestDamagedRequestsAreNone(t *testing.T) {
 	for text, want := range map[string]string{`{"id":"1"}`: "1", `{"id":"1","annotations":2}`: "", "": ""} {
-		obj, _ := object.Parse(fmt.Sprintf(`{"metadata":{"name":"a","annotations":{%q:%q}}}`, record.RequestsAnnotation, text))
+		obj, _ := object.Parse(fmt.Sprintf(`{"metadata":{"name":"a","annotations":{%q:%q}}}`,
+			record.RequestsAnnotation, text))
 		if got := record.RequestsOn(obj).ID; got != want {
 			t.Errorf("%s: got %q", text, got)
 		}

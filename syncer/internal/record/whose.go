@@ -16,6 +16,8 @@ type Keeper struct {
 	Owner Owner
 	// Resource is the published resource, as plural.group.
 	Resource string
+	// Region is the definition's share of it.
+	Region Region
 	// registry is the [Owner.Export] of plain clusters.
 	registry string
 }
@@ -23,7 +25,7 @@ type Keeper struct {
 // NewKeeper takes an agent's namespace and name, the identity of its tenancy, and a published resource.
 func NewKeeper(namespace, agent, tenancyID string, resource schema.GroupResource) Keeper {
 	owner := Owner{Agent: object.Digest(namespace + "/" + agent), Export: object.Digest(tenancyID)}
-	return Keeper{agent, owner, resource.String(), object.Digest(RegistryID(namespace))}
+	return Keeper{Agent: agent, Owner: owner, Resource: resource.String(), registry: object.Digest(RegistryID(namespace))}
 }
 
 // RegistryID is the identity of the tenancy that the TenantClusters of a namespace make up.

@@ -83,7 +83,8 @@ func (w walk) field(holder map[string]any, key string) error {
 			return failure.Public(w.reference.Path.String() + " must be a name")
 		}
 		renamed, err := w.rename(mention{w.reference, record.Place{Namespace: namespace, Name: name}})
-		if store(renamed.Name); namespace != "" {
+		store(renamed.Name)
+		if namespace != "" {
 			holder["namespace"] = renamed.Namespace
 		}
 		return err

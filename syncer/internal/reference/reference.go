@@ -102,7 +102,8 @@ func (r Resolver) resolve(m mention) (found record.Renaming, _ error) {
 		return link.Standing == record.Recorded && link.Source == source
 	}
 	standing, err := r.Copies.Standing(m.Referent.Copies, keeper.Source(source).Landmark())
-	if standing = slices.DeleteFunc(standing, func(obj *object.Object) bool { return !isItsCopy(obj) }); len(standing) == 1 {
+	standing = slices.DeleteFunc(standing, func(obj *object.Object) bool { return !isItsCopy(obj) })
+	if len(standing) == 1 {
 		found.Copy = record.PlaceOf(standing[0].Key)
 		return found, err
 	}

@@ -24,7 +24,8 @@ var (
 type copies []*object.Object
 
 func (c copies) Standing(_ object.Type, landmark string) ([]*object.Object, error) {
-	return slices.DeleteFunc(slices.Clone(c), func(obj *object.Object) bool { return record.Landmark(obj) != landmark }), nil
+	other := func(obj *object.Object) bool { return record.Landmark(obj) != landmark }
+	return slices.DeleteFunc(slices.Clone(c), other), nil
 }
 
 func (c copies) Get(_ object.Type, at record.Place) (*object.Object, error) {
@@ -53,7 +54,9 @@ func copyOf(k record.Keeper, source, at string, annotations ...string) *object.O
 }
 
 func resolver() reference.Resolver {
-	referent := &plan.Referent{Published: databases, Kind: "Database", Namespaced: true, Copies: object.Type{Namespaced: true}}
+	referent := &plan.Referent{
+		Published: databases, Kind: "Database", Namespaced: true, Copies: object.Type{Namespaced: true},
+	}
 	earlier := func(name, copied string) record.Renaming {
 		return record.Renaming{
 			Definition: "databases", Source: record.Place{Namespace: "shop", Name: name},
@@ -157,9 +160,10 @@ func TestUp(t *testing.T) {
 
 func TestRewrite(t *testing.T) {
 	payload := parse("{spec: {name: a}, status: {name: a}}")
-	err := reference.Rewrite(resolver().References, payload, func(by plan.Reference, at record.Place) (record.Place, error) {
+	rename := func(by plan.Reference, at record.Place) (record.Place, error) {
 		return record.Place{Name: by.Definition + "-" + at.Name}, nil
-	})
+	}
+	err := reference.Rewrite(resolver().References, payload, rename)
 	if got := shown(payload, err); got != "{spec:{name:databases-a},status:{name:a}}" {
 		t.Errorf("got %s", got)
 	}

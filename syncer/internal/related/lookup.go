@@ -71,7 +71,8 @@ func (p *Pass) placesOf(ctx context.Context, entry *plan.Entry) (places []record
 	case !from.Type().Namespaced:
 		namespaces = []plan.Pair{{}}
 	case entry.Namespaces != nil:
-		namespaces, err = entry.Namespaces.Locate(ctx, p.Primary.Primaries, p.finder(entry.Origin.Resource(object.Namespaces), ""))
+		find := p.finder(entry.Origin.Resource(object.Namespaces), "")
+		namespaces, err = entry.Namespaces.Locate(ctx, p.Primary.Primaries, find)
 	}
 	for _, within := range namespaces {
 		names, namesErr := entry.Names.Originals(ctx, p.Primary.Primaries, p.finder(entry.From(), within.Original))

@@ -286,7 +286,8 @@ func (v *View) Standing(resource object.Resource, landmark string) ([]*object.Ob
 	v.service.sought.Insert(resource.GroupVersionResource)
 	v.service.mu.Unlock()
 	v.Await(resource, byLandmark, landmark)
-	return slices.DeleteFunc(cache.Find(landmark), func(obj *object.Object) bool { return record.Landmark(obj) == "" }), nil
+	fallen := func(obj *object.Object) bool { return record.Landmark(obj) == "" }
+	return slices.DeleteFunc(cache.Find(landmark), fallen), nil
 }
 
 // Select returns the matching objects of one namespace, by name.

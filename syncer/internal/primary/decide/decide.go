@@ -79,7 +79,6 @@ type Policy struct {
 	// Namespaced is the scope of the sources.
 	Namespaced, Retain, AdoptUnlinked bool
 	HoldMissing, ForbidOrphaning      bool
-	Region                            record.Region
 	// Requests are the keys of the annotations that the operator consumes.
 	Requests []string
 }

@@ -19,7 +19,7 @@ var (
 	america = record.Region{Agent: "agent", Definition: "us", Filter: "us"}
 )
 
-func inEurope(f *facts) { f.Region = europe }
+func inEurope(f *facts) { f.Keeper = keeper.Within(europe) }
 
 func stampedBy(region record.Region) func(*facts) {
 	return func(f *facts) {
@@ -35,6 +35,7 @@ func TestRegions(t *testing.T) {
 	ours, theirs := stampedBy(europe), stampedBy(america)
 	restored := stampedBy(record.Region{Agent: "agent", Definition: "before", Filter: "eu"})
 	copiedManifest := func(f *facts) { f.Source = edited(f.Source, identified("another")) }
+	hadOne := func(f *facts) { f.HasStatus = true }
 	neverPlaced := sourceWith(record.PlacedAnnotation, record.NeverPlaced)
 	for name, test := range map[string]struct {
 		situations []func(*facts)
@@ -46,7 +47,7 @@ func TestRegions(t *testing.T) {
 		"moved out before a stamp":   {[]func(*facts){filtered}, "locate, stamp, prune related"},
 		"moved out before a copy":    {[]func(*facts){ours, filtered, noCopy}, "locate, search, release."},
 		"the same, after a start":    {[]func(*facts){ours, filtered, noCopy, newChild}, "locate, wait 7s."},
-		"moved out, copy missing":    {[]func(*facts){ours, filtered, noCopy, func(f *facts) { f.HasStatus = true }}, "locate."},
+		"moved out, copy missing":    {[]func(*facts){ours, filtered, noCopy, hadOne}, "locate."},
 		"another's":                  {[]func(*facts){theirs, filtered, noCopy}, "locate."},
 		"another's, deleted":         {[]func(*facts){theirs, filtered, noCopy, deleted}, "locate."},
 		"moved in and deleted":       {[]func(*facts){theirs, noCopy, deleted}, "locate."},
@@ -74,10 +75,11 @@ func TestRegions(t *testing.T) {
 
 func TestWaitingIsNeitherSyncedNorFailing(t *testing.T) {
 	waiting := &failure.Waiting{Reason: "R", For: "room"}
-	if got := decide.Conclude(settled(), []error{waiting}, 0, 0); got.State != decide.Waiting || got.Retry || got.Delay.For != "room" {
+	got := decide.Conclude(settled(), []error{waiting}, 0, 0)
+	if got.State != decide.Waiting || got.Retry || got.Delay.For != "room" {
 		t.Errorf("got %+v", got)
 	}
-	got := decide.Conclude(settled(), []error{failure.Later(time.Second)}, 0, 0)
+	got = decide.Conclude(settled(), []error{failure.Later(time.Second)}, 0, 0)
 	if got.State != decide.Undecided || got.Wait != time.Second {
 		t.Errorf("got %+v", got)
 	}
@@ -142,6 +144,7 @@ func TestVerdict(t *testing.T) {
 		return func(f *facts) { f.Obstacle, f.Taken[decide.Update] = err, err }
 	}
 	written := blockedBy(nil)
+	pruned := func(f *facts) { f.Obstacle = failure.Pruned([]string{"a"}) }
 	vanished := func(f *facts) { f.CopyLost, f.Taken[decide.Place] = true, nil }
 	for name, test := range map[string]struct {
 		facts *facts
@@ -149,7 +152,7 @@ func TestVerdict(t *testing.T) {
 	}{
 		"written":             {settled(written), feedback.Synced},
 		"repairs are slowed":  {settled(blockedBy(&failure.Fight{})), feedback.Synced},
-		"fields are left out": {settled(written, func(f *facts) { f.Obstacle = failure.Pruned([]string{"a"}) }), feedback.Failing},
+		"fields are left out": {settled(written, pruned), feedback.Failing},
 		"refused":             {settled(blockedBy(apierrors.NewBadRequest(""))), feedback.Refused},
 		"failing":             {settled(blockedBy(errRefused)), feedback.Failing},
 		"waiting":             {settled(noCopy, blockedBy(&failure.Waiting{Reason: "R"})), "R"},

@@ -18,13 +18,7 @@ var errOutsideFilter = &failure.Waiting{
 		"change its labels, or those of its namespace, back",
 }
 
-// elsewhere returns the name of the agent in another region that holds the source, or "".
-func (f *Facts) elsewhere() string {
-	if region, stamped := record.RegionOf(f.Source); stamped && !f.Region.Is(region) {
-		return region.Agent
-	}
-	return ""
-}
+func (f *Facts) elsewhere() string { return f.Keeper.Elsewhere(f.Source) }
 
 func (f *Facts) stamped() bool {
 	_, stamped := record.RegionOf(f.Source)
@@ -49,7 +43,7 @@ func (f *Facts) needsStamp() bool {
 		return false
 	}
 	ours := f.Copy != nil && f.Selected || f.hasOwnCopy() && f.elsewhere() == ""
-	return ours && f.Source.Annotation(record.RegionAnnotation) != f.Region.Stamp(f.Source)
+	return ours && f.Source.Annotation(record.RegionAnnotation) != f.Keeper.Region.Stamp(f.Source)
 }
 
 // mayBeAnothers reports whether a deleted source without a copy here could have one in another region.
@@ -59,7 +53,7 @@ func (f *Facts) mayBeAnothers() bool {
 		return f.elsewhere() != ""
 	}
 	neverPlaced := f.Source.Annotation(record.PlacedAnnotation) == record.NeverPlaced
-	return f.Region.Filter != "" && !f.Selected && !f.CopyLost && !neverPlaced
+	return f.Keeper.Region.Filter != "" && !f.Selected && !f.CopyLost && !neverPlaced
 }
 
 // handOver lets go of a source that has left the filter before it had a copy, so that another region can take it.
@@ -80,7 +74,7 @@ func (f *Facts) handOver() Step {
 // HoldChange returns the write of the step [Hold] or [Stamp]. The stamp comes with the
 // finalizer, and is conditional, so of two regions that both select a source only one gets it.
 func (f *Facts) HoldChange() object.Change {
-	stamp := record.Annotate(record.RegionAnnotation, f.Region.Stamp(f.Source))
+	stamp := record.Annotate(record.RegionAnnotation, f.Keeper.Region.Stamp(f.Source))
 	return record.HoldsOn(f.Source, record.Primary).With(record.Primary).Change(f.Source, stamp).
 		Narrowly(record.HoldFields...)
 }

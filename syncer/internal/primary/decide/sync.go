@@ -128,7 +128,7 @@ func (f *Facts) skip() Step {
 		return Step{Action: Stamp}
 	case !f.took(PruneRelated):
 		return Step{Action: PruneRelated}
-	case f.hasOwnCopy() && f.Region.Filter != "":
+	case f.hasOwnCopy() && f.Keeper.Region.Filter != "":
 		return Step{Action: Done, Err: errOutsideFilter}
 	default:
 		return Step{Action: Done}

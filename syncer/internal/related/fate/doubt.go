@@ -45,6 +45,8 @@ func (t Tally) Doubts(tenant string) (d Doubts) {
 			continue
 		}
 		switch copied, rec, err := t.Keeper.CopyOf(source, t.Copies, nowhere); {
+		case copied == nil && t.Keeper.Elsewhere(source) != "": // Its teardown may have yet to begin.
+			d.Unknown = true
 		case copied == nil && err == nil:
 			d.Unknown = d.Unknown || !source.Terminating() && source.Annotation(record.PlacedAnnotation) != record.NeverPlaced
 		case rec.Source == nil:

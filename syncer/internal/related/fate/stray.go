@@ -76,7 +76,7 @@ func (c Census) Judge(copied *object.Object, resource object.Resource) (stray St
 		lives := source != nil && !source.Terminating()
 		doubt := lives && !c.Settled(witness) || c.Doubts(witness.Tenant).Cover(user.Entry)
 		switch {
-		case lives && !deletes(origin, policy, false):
+		case lives && !deletes(origin, policy, false), c.Keeper.Elsewhere(source) != "":
 			needed = true
 		case doubt: // It comes first, since no flag overrides it.
 			stray.Left = Doubt
