@@ -9,7 +9,9 @@ PURE := $(addprefix ./syncer/internal/,object failure record expr plan admission
 VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 IMAGE ?= syncvisor:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
-BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+# Whatever runs without -race is compiled alike, and so only once.
+PLAIN := CGO_ENABLED=0 GOFLAGS='$(shell go env GOFLAGS) -trimpath'
+BUILD := $(PLAIN) go build -ldflags '-s -w -X main.version=$(VERSION)'
 
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
@@ -24,19 +26,19 @@ build: ## Build bin/syncvisor
 
 image: ## Build the image into bin/syncvisor-$(ARCH).tar; ARCH=arm64 cross-builds
 	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/syncvisor-linux-$(ARCH) ./cmd/syncvisor
-	go run ./e2e/image -binary bin/syncvisor-linux-$(ARCH) -arch $(ARCH) -tag $(IMAGE) -out bin/syncvisor-$(ARCH).tar
+	$(PLAIN) go run ./e2e/image -binary bin/syncvisor-linux-$(ARCH) -arch $(ARCH) -tag $(IMAGE) -out bin/syncvisor-$(ARCH).tar
 
 tools: $(SERVERS) ## Build kcp, etcd and kube-apiserver into bin/, once
 
 demo: tools ## Watch the whole job on real servers; KEEP=1 stays up
-	@go run ./e2e/demo $(if $(KEEP),-keep)
+	@$(PLAIN) go run ./e2e/demo $(if $(KEEP),-keep)
 
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 
 # The models have one goroutine, so they play only a few histories under -race, and all of them for the coverage.
 test-unit: ## Run the tests that need no server, and check their coverage
 	go test -race -short $$(go list ./... | grep -v /e2e)
-	@go test -cover $(PURE) | awk '{print} !/^ok/ || $$5+0 < 90 {low=1} END {if (low) print "A pure package is under 90%."; exit low}'
+	@$(PLAIN) go test -cover $(PURE) | awk '{print} !/^ok/ || $$5+0 < 90 {low=1} END {if (low) print "A pure package is under 90%."; exit low}'
 
 # kcp slows down as workspaces pile up, so the suite runs in three parts, each on new servers.
 E2E := go test -race -count=1 -p 1 -parallel 6 -timeout 40m
@@ -62,8 +64,8 @@ e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind
 
 lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionlint
-	go vet -tags kind,crds ./...
-	bin/golangci-lint run
+	$(PLAIN) go vet -tags kind,crds ./...
+	$(PLAIN) bin/golangci-lint run
 	bin/actionlint
 
 lint-chart: ## Run helm lint
@@ -85,10 +87,9 @@ verify: bin/controller-gen ## Check that generated files are current; rewrites n
 	go mod tidy -diff
 
 # $(call tool,MODULE,PACKAGE,MINUTES[,VERSION]) builds a program from its pinned module in e2e/tools.
-# It uses the flags of BUILD, so that kube-apiserver and the agent compile what they share once.
 define tool
 @echo 'Building $@. This happens once, and takes about $(3) min on two cores.'
-@CGO_ENABLED=0 go -C e2e/tools/$(1) build -trimpath -o $(BIN)/$(@F) \
+@$(PLAIN) go -C e2e/tools/$(1) build -o $(BIN)/$(@F) \
 	-ldflags '-s -w $(if $(4),-X k8s.io/component-base/version.gitVersion=$(4))' $(2)
 @touch $@
 endef

@@ -7,10 +7,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -64,9 +66,16 @@ func Unless(holds bool, format string, arguments ...any) error {
 
 // Path returns the absolute path of a file in the repository.
 func Path(elements ...string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(thisFile), "..", ".."}, elements...)...)
+	return filepath.Join(append([]string{root()}, elements...)...)
 }
+
+var root = sync.OnceValue(func() string {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(fmt.Errorf("find the repository: %w", err))
+	}
+	return filepath.Dir(strings.TrimSpace(string(module)))
+})
 
 // ReadFile returns a file of the repository.
 func ReadFile(t T, path string) string {
