@@ -56,7 +56,7 @@ func TestNamespaceIsRemovedOnlyOnceItIsEmpty(t *testing.T) {
 	s.Install(testbed.Kind{Name: "Gadget"})
 	gadgets := s.Define("Gadget", ownNamespaces, "synchronization: {enabled: true, deletion: Retain}")
 	s.Service.Create("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", s.namespaceOf("providers").Name)
-	kept := []string{"providers", "volume", "retained", "operators", "missing", "used"}
+	kept := []string{"providers", "volume", "retained", "operators", "used"}
 	sources, copies := map[string]testbed.Object{}, map[string]testbed.Object{}
 	for _, name := range append([]string{"empty"}, kept...) {
 		sources[name], copies[name] = s.order(name, "{}")
@@ -70,8 +70,14 @@ func TestNamespaceIsRemovedOnlyOnceItIsEmpty(t *testing.T) {
 	gadget.Delete()
 	gadget.AwaitGone()
 	gadgets.Delete()
-	sources["missing"].AwaitText("metadata.annotations", "placed")
-	copies["missing"].Delete()
+
+	// Another tenant loses a copy, which the naming rules would no longer put where it was.
+	unlucky := s.NewTenant()
+	bereft := s.Order(unlucky, "Widget", "missing", "spec: {}")
+	lost := s.CopyOf(unlucky, bereft)
+	bereft.AwaitText("metadata.annotations", "placed")
+	s.edit(`{naming: {namespace: "{{ .ClusterName }}-new"}}`)
+	lost.Delete()
 	for _, name := range []string{"empty", "providers", "volume", "retained", "operators"} {
 		sources[name].Delete()
 	}
@@ -91,4 +97,9 @@ func TestNamespaceIsRemovedOnlyOnceItIsEmpty(t *testing.T) {
 	volume.Patch("metadata: {finalizers: null}")
 	volume.Delete()
 	s.namespaceOf("volume").Await("status.phase", "Terminating")
+
+	home := s.Service.Object("v1", "Namespace", "", lost.Namespace)
+	home.Expect("status.phase", "Active")
+	bereft.Delete()
+	home.Await("status.phase", "Terminating")
 }

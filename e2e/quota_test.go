@@ -69,6 +69,9 @@ func TestQuotaOnASumDiffersByTenantAndDeletesNothing(t *testing.T) {
 	// A field that is never sent can raise the amount.
 	small.Patch("spec: {copies: 3, note: waits}")
 	small.AwaitCondition("Synced", "QuotaExceeded")
+	s.edit(`{quotas: [{name: storage, max: 10Gi, amount: "self.spec.?copies.orValue(1) * quantity(self.spec.size).asInteger()"}]}`)
+	s.definition.Await("status.objects.waiting", "2") // A new expression does not take the edit for granted.
+	small.AwaitCondition("Synced", "QuotaExceeded")
 	smallCopy.Expect("spec.note", "")
 	small.Patch("spec: {copies: 1}")
 	smallCopy.Await("spec.note", "waits")

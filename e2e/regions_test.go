@@ -58,7 +58,7 @@ func TestRegionsKeepToTheirOwnSources(t *testing.T) {
 	american.Delete()
 	american.AwaitGone()
 	us.edit("{synchronization: {enabled: false}}")
-	us.cli("", "release", us.definition.Name)
+	expectMatch(t, us.cli("", "release", us.definition.Name), "holds them: 2")
 	for _, source := range []testbed.Object{doomed, mover} {
 		source.Expect("metadata.finalizers.0", finalizer)
 	}
@@ -73,11 +73,11 @@ func TestRegionsKeepToTheirOwnSources(t *testing.T) {
 }
 
 func TestRegionsWhoseFiltersOverlapMakeOneCopy(t *testing.T) {
-	first := newShop(t, setup{spec: []string{"filter: {resource: {matchLabels: {a: b}}}"}})
-	second := stock(t, first.NewRegion(), setup{spec: []string{"filter: {resource: {matchLabels: {c: d}}}"}})
-	first.Order(first.tenant, "Widget", "unselected", "spec: {}")
+	same := setup{spec: []string{"filter: {resource: {matchLabels: {a: b}}}"}}
+	first := newShop(t, same)
+	second := stock(t, first.NewRegion(), same)
 	holds := []*testbed.Gate{first.agent.KCP.Hold("PATCH", "widgets"), second.agent.KCP.Hold("PATCH", "widgets")}
-	source := first.tenant.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: both, namespace: default, labels: {a: b, c: d}}, spec: {}}", first.Group)
+	source := first.tenant.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: both, namespace: default, labels: {a: b}}, spec: {}}", first.Group)
 	holds[0].AwaitHeld()
 	holds[1].AwaitHeld()
 	holds[0].Open()

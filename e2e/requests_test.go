@@ -43,7 +43,8 @@ func TestRequestActsOnceEachTime(t *testing.T) {
 
 		// The second waits until the operator has taken the first.
 		askForRestart(source)
-		askForRestart(source)
+		source.Patch(`{metadata: {annotations: {example.com/restart: "true"}}, spec: {again: true}}`)
+		copied.Await("spec.again", "true")
 		consumeRestart(copied)
 		consumeRestart(copied)
 		expectNoRestart(source, copied)

@@ -104,8 +104,9 @@ func (c *child) warmWatches(ctx context.Context) error {
 				AdoptUnlinked: a.AdoptUnlinked, AllEvents: a.AllEvents,
 				ForeignKinds: !a.enabled(PartSchemas) || !a.enabled(PartExport),
 			},
-			Plan:    c.plan,
-			Keeper:  record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()).Within(c.plan.Region),
+			Plan: c.plan,
+			Keeper: record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()).
+				Within(a.directory.own().UID, c.plan.Region),
 			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary, Seeds: c.seeds,
 		},

@@ -118,11 +118,15 @@ func (d *directory) crdOf(kind schema.GroupKind) *object.CRD {
 	return nil
 }
 
-// hasOwnStatus is false while the installed CRD is api-syncagent's, which prunes all but the schema's name.
-func (d *directory) hasOwnStatus() bool {
+func (d *directory) own() *object.CRD {
 	var own object.CRD
 	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: ownCRD}, &own, client.UnsafeDisableDeepCopy)
-	return slices.ContainsFunc(own.Spec.Versions, func(v object.CRDVersion) bool {
+	return &own
+}
+
+// hasOwnStatus is false while the installed CRD is api-syncagent's, which prunes all but the schema's name.
+func (d *directory) hasOwnStatus() bool {
+	return slices.ContainsFunc(d.own().Spec.Versions, func(v object.CRDVersion) bool {
 		_, found := v.Schema.OpenAPIV3Schema.Properties["status"].Properties["lastValid"]
 		return found
 	})

@@ -85,7 +85,7 @@ func (s *Server) NamespacedResources(ctx context.Context) (resources []schema.Gr
 	}
 	for _, version := range versions {
 		served, err := s.types(ctx, version)
-		if client.IgnoreNotFound(err) != nil {
+		if err != nil {
 			return nil, err
 		}
 		for _, t := range served {

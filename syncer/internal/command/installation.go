@@ -9,11 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
 )
 
@@ -89,4 +93,15 @@ func (i *installation) offered(ctx context.Context, def *definition) (_ *plan.Pl
 		return p, p.Publication.Revision, failure.Wrap(err, "%s", def.Name)
 	}
 	return p.Succeeding(theirs).Serving(theirs), revision, nil
+}
+
+// keeper returns the one that the agent has for a resource.
+func (i *installation) keeper(
+	ctx context.Context, tenancyID string, resource schema.GroupResource, region record.Region,
+) (record.Keeper, error) {
+	own, err := i.GetMetadata(ctx, apiserver.CRDs, object.Key{Name: "publishedresources." + v1alpha1.GroupVersion.Group})
+	if err != nil {
+		return record.Keeper{}, fmt.Errorf("identify the service cluster: %w", err)
+	}
+	return record.NewKeeper(i.namespace, i.name, tenancyID, resource).Within(own.UID, region), nil
 }

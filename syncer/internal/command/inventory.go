@@ -100,8 +100,7 @@ func (a *agent) emptyInventory(ctx context.Context, def *definition) (found inve
 		tenancyID, err = a.followExport(ctx, def, &found)
 	}
 	if err == nil {
-		found.keeper = record.NewKeeper(a.namespace, a.name, tenancyID, found.plan.Tenant.GroupResource()).
-			Within(found.plan.Region)
+		found.keeper, err = a.keeper(ctx, tenancyID, found.plan.Tenant.GroupResource(), found.plan.Region)
 	}
 	return found, err
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,18 +28,9 @@ import (
 type release struct {
 	agent
 	retired []schema.GroupResource
-	// regions has the share of each definition that is still there.
-	regions []record.Region
-}
-
-// isAnothers reports whether an agent in another region holds a source.
-// Once the definition is gone, only the agent's name tells.
-func (r *release) isAnothers(source *object.Object) bool {
-	region, stamped := record.RegionOf(source)
-	if len(r.regions) == 0 {
-		return stamped && region.Agent != r.name
-	}
-	return stamped && !slices.ContainsFunc(r.regions, region.Is)
+	// keeper spares the sources of other regions.
+	keeper record.Keeper
+	spared atomic.Int32
 }
 
 func newRelease() *cobra.Command {
@@ -65,6 +57,10 @@ func newRelease() *cobra.Command {
 			jobs, unreached, err := r.jobs(ctx, name)
 			if err != nil {
 				return err
+			}
+			if spared := r.spared.Load(); spared > 0 {
+				command.PrintErrf("Sources that are spared, since another region or agent than %s/%s holds them: %d.\n",
+					r.namespace, r.name, spared)
 			}
 			if only := r.clusters[r.tenant]; only.Registration != nil && len(only.Spec.Namespaces) > 0 {
 				command.PrintErrf("Only %s will be searched. To release objects in a namespace that was served earlier, "+
@@ -118,10 +114,10 @@ func (r *release) retire(ctx context.Context, name string) (reachable []schema.G
 		return resource.Group == "" || !slices.Contains(named, resource)
 	})
 
+	var region record.Region
 	for _, def := range all {
-		if region := plan.RegionOf(def); def.Name == name || slices.Contains(r.retired, r.resourceOf(ctx, def)) {
-			region.Agent = r.name
-			r.regions = append(r.regions, region)
+		if def.Name == name {
+			region = plan.RegionOf(def)
 		}
 		off := def.Spec.Synchronization != nil && !def.Spec.Synchronization.Enabled &&
 			!meta.IsStatusConditionTrue(def.Status.Conditions, v1alpha1.ConditionSyncing)
@@ -134,7 +130,8 @@ func (r *release) retire(ctx context.Context, name string) (reachable []schema.G
 	if len(r.retired) == 0 {
 		return nil, fmt.Errorf("tenants are offered no resource that %s stands for; name it as plural.group", name)
 	}
-	return reachable, nil
+	r.keeper, err = r.agent.keeper(ctx, "", schema.GroupResource{}, region)
+	return reachable, err
 }
 
 // resourceOf also covers a definition that syncs a kind which others have published.
@@ -196,7 +193,7 @@ func (r *release) search(
 			for _, holder := range r.retired {
 				holds = holds.Without(holder.String())
 			}
-			if slices.Contains(r.retired, resource) && !r.isAnothers(obj) {
+			if slices.Contains(r.retired, resource) && r.keeper.Elsewhere(obj) == "" {
 				holds = holds.Without(record.Primary)
 			}
 			return holds.Change(obj)
@@ -210,6 +207,9 @@ func (r *release) search(
 			return nil, nil, err
 		}
 		for _, obj := range found {
+			if r.covers(obj.Tenant) && slices.Contains(r.retired, resource) && r.keeper.Elsewhere(obj) != "" {
+				r.spared.Add(1)
+			}
 			if r.covers(obj.Tenant) && !change(obj).Empty() && slices.Contains(obj.Finalizers(), record.Finalizer) {
 				do := func() error { return rewrite(writing, server, served, obj.Key, change) }
 				jobs = append(jobs, job{resource.String() + " " + obj.String(), do})

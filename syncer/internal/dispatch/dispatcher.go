@@ -129,7 +129,7 @@ func (d *Dispatcher) Warm(ctx context.Context, served bool) error {
 		return cache
 	}
 	d.copies = open(d.config.Service, d.copiesQuery())
-	d.config.Namespaces = d.config.Gate.Enter(d.remover.Vacated)
+	d.config.Namespaces = d.config.Gate.Enter(namespaces.Child{Vacated: d.remover.Vacated, Misses: d.missesCopy})
 	d.syncer = primary.New(d.config.Config, d.copies)
 	endpoints := d.config.Tenancy.Endpoints(d.config.Definition)
 	for _, e := range endpoints {

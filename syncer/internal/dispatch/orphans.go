@@ -104,3 +104,21 @@ func (d *Dispatcher) countOrphans() map[string]leftBehind {
 	d.orphans = orphanCount{counts, doubted, d.orphans.stale || !maps.Equal(counts, last.byRealm)}
 	return counts
 }
+
+// missesCopy reports whether a tenant has a source whose copy has vanished, or sources that are out of sight.
+func (d *Dispatcher) missesCopy(tenant string) bool {
+	d.mu.Lock()
+	started, homes := d.endpoints != nil, slices.Clone(d.homes[tenant])
+	d.mu.Unlock()
+	if !started || d.doubted().Has(realmOf(tenant)) {
+		return true
+	}
+	keeper := d.config.Keeper
+	lost := func(source *object.Object) bool {
+		return source.Tenant == tenant && !source.Terminating() && keeper.Elsewhere(source) == "" &&
+			record.HoldsOn(source, record.Primary).Has(record.Primary) &&
+			source.Annotation(record.PlacedAnnotation) != record.NeverPlaced &&
+			len(d.copies.Find(keeper.Source(source.Key).Landmark())) == 0
+	}
+	return slices.ContainsFunc(homes, func(e *endpoint) bool { return slices.ContainsFunc(e.site.Sources.All(), lost) })
+}

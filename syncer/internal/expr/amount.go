@@ -19,11 +19,14 @@ import (
 var (
 	errNoAmount = errors.New("it must yield a number or a quantity, and none below zero")
 
-	farExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
+	longNumber  = regexp.MustCompile(`^[-+.\d]{65}`)
+	farExponent = regexp.MustCompile(`^[-+.\d]*[eE][-+]?\d{3}`)
 )
 
 // isOutsize reports whether a quantity could take long to parse or compare, as 1e999999999 does.
-func isOutsize(text string) bool { return len(text) > 64 || farExponent.MatchString(text) }
+func isOutsize(text string) bool {
+	return longNumber.MatchString(text) || farExponent.MatchString(text)
+}
 
 // An Amount is a quantity, or a CEL expression that yields one.
 type Amount struct {

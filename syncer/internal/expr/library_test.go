@@ -28,6 +28,7 @@ func TestFunctionsThatKubernetesUsersKnow(t *testing.T) {
 			`self.numbers.sortBy(n, -n).slice(0, 1)`:               `[3]`,
 			`[self.numbers.sum(), self.numbers.indexOf(1)]`:        `[7,1]`,
 			`[lists.range(2), [5]].flatten()`:                      `[0,1,5]`,
+			`isQuantity("node123")`:                                `false`,
 			`sets.contains(self.numbers, [1])`:                     `true`,
 			`string(base64.decode(base64.encode(b"x")))`:           `"x"`,
 			`quantity(self.size).add(quantity("512Mi"))`:           `"2560Mi"`,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 
@@ -52,7 +51,7 @@ func findResident(ctx context.Context, server *apiserver.Server, namespace strin
 			continue
 		}
 		found, _, err := server.List(ctx, apiserver.Query{Resource: resource, Namespace: namespace, MetadataOnly: true}, "")
-		if err != nil && !apierrors.IsNotFound(err) { // A CRD that has just gone has taken its objects along.
+		if err != nil { // Not even a 404 is proof: a version may just have stopped being served.
 			return resident{}, fmt.Errorf("look into it: %w", err)
 		}
 		for _, obj := range found {

@@ -2,6 +2,8 @@
 package namespaces
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +22,15 @@ type Gate struct {
 	wanted map[applicant]string
 	// doors has the namespaces that are being looked into, or have just been deleted.
 	doors    map[string]*door
-	watchers map[*Ticket]func(namespace string)
+	children map[*Ticket]Child
+}
+
+// A Child is what the gate asks of each. Neither function may block.
+type Child struct {
+	// Vacated is told when a namespace may have become empty.
+	Vacated func(namespace string)
+	// Misses reports whether a source of a tenant has lost its copy, or might have for all that the child can see.
+	Misses func(tenant string) bool
 }
 
 type applicant struct {
@@ -33,15 +43,15 @@ type door struct{ approached, shut bool }
 // A Ticket is one child's use of the gate.
 type Ticket struct{ gate *Gate }
 
-// Enter returns a ticket. vacated, which must not block, is told when a namespace may have become empty.
-func (g *Gate) Enter(vacated func(namespace string)) *Ticket {
+// Enter returns a child's ticket.
+func (g *Gate) Enter(child Child) *Ticket {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.wanted == nil {
-		g.wanted, g.doors, g.watchers = map[applicant]string{}, map[string]*door{}, map[*Ticket]func(string){}
+		g.wanted, g.doors, g.children = map[applicant]string{}, map[string]*door{}, map[*Ticket]Child{}
 	}
 	t := &Ticket{g}
-	g.watchers[t] = vacated
+	g.children[t] = child
 	return t
 }
 
@@ -50,7 +60,7 @@ func (t *Ticket) Leave() {
 	g := t.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.watchers, t)
+	delete(g.children, t)
 	for who := range g.wanted {
 		if who.child == t {
 			delete(g.wanted, who)
@@ -87,9 +97,17 @@ func (t *Ticket) Vacated(namespace string) {
 }
 
 func (g *Gate) tell(namespace string) {
-	for _, vacated := range g.watchers {
-		vacated(namespace)
+	for _, child := range g.children {
+		child.Vacated(namespace)
 	}
+}
+
+// missed reports whether a copy may have to be restored into one of a tenant's namespaces.
+func (g *Gate) missed(tenant string) bool {
+	g.mu.Lock()
+	children := slices.Collect(maps.Values(g.children))
+	g.mu.Unlock()
+	return slices.ContainsFunc(children, func(child Child) bool { return child.Misses(tenant) })
 }
 
 // removeIf calls remove if a namespace is found empty, and no source has wanted it since before the look.

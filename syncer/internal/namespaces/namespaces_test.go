@@ -35,7 +35,7 @@ func TestGateKeepsRemovalAndCreationApart(t *testing.T) {
 			vacated string
 			source  object.Key
 		)
-		child := gate.Enter(func(namespace string) { vacated = namespace })
+		child := gate.Enter(Child{Vacated: func(namespace string) { vacated = namespace }})
 		removes := func(meanwhile func()) (removed bool) {
 			gate.removeIf("n", func() bool { meanwhile(); return true }, func() { removed = true })
 			return removed

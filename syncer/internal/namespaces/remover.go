@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -108,6 +109,9 @@ func (r *Remover) visit(ctx context.Context, cache *apiserver.Cache, namespace *
 	log := logr.FromContextOrDiscard(ctx).WithValues("namespace", namespace.Name)
 	var err error
 	isEmpty := func() bool {
+		if r.gate.missed(namespace.Annotation(record.CreatedForAnnotation)) {
+			return false
+		}
 		last := s.resident
 		s.resident, err = findResident(ctx, r.service, namespace.Name, last)
 		if s.resident != last && s.resident.key.Name != "" {
@@ -122,7 +126,7 @@ func (r *Remover) visit(ctx context.Context, cache *apiserver.Cache, namespace *
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.err = nil; !failure.IsStale(err) {
+	if s.err = nil; !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		s.err = err
 	}
 }

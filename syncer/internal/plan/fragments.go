@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
@@ -55,6 +56,9 @@ func compileFragments(spec map[string]apiextensionsv1.JSON, at *field.Path, faul
 				faults.Add(f.at, "Kubernetes takes no uniqueItems; use x-kubernetes-list-type: set")
 			}
 		})
+		if gjson.GetBytes(spec[key].Raw, "nullable").Type == gjson.False {
+			faults.Warn(f.at, "nullable: false has no effect; use a CEL rule")
+		}
 		if len(faults.List) == earlier {
 			all = append(all, f)
 		}
@@ -213,10 +217,7 @@ func (r *reshaper) overlay(base *props, f fragment) {
 		over.AdditionalProperties = nil
 		r.overlay(valuesOf(base), fragment{f.at, f.path, values})
 	}
-	if over.Enum != nil {
-		base.Enum = nil // Decoding would write into its items.
-	}
-	_ = json.Unmarshal(object.Encode(over), base) // Both have one type.
+	replaceKeywords(base, over)
 
 	if items != nil {
 		base.Items = cmp.Or(base.Items, &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &props{}})
@@ -225,6 +226,15 @@ func (r *reshaper) overlay(base *props, f fragment) {
 	for _, name := range slices.Sorted(maps.Keys(within)) {
 		r.descend(base, f.path, fragment{f.at, f.path.Child(name), new(within[name])})
 	}
+}
+
+// replaceKeywords sets those that another schema has. Decoding straight into base would merge lists and schemas.
+func replaceKeywords(base *props, over props) {
+	keywords := map[string]json.RawMessage{}
+	_ = json.Unmarshal(object.Encode(base), &keywords) // All three are the same JSON object.
+	_ = json.Unmarshal(object.Encode(over), &keywords)
+	*base = props{}
+	_ = json.Unmarshal(object.Encode(keywords), base)
 }
 
 // declares reports whether a fragment gives a field, or one above or within it.

@@ -1,7 +1,11 @@
 package plan
 
 import (
+	"regexp"
 	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -23,10 +27,20 @@ func excuse(schema *props, path object.Path, filled []object.Path) (excused []st
 		excused = append(excused, excuse(&property, where, filled)...)
 		holder.Properties[name] = property
 	}
-	dropRulesOn(holder, excused) // They take the field for granted.
-	dropRulesOn(schema, excused)
+	takesForGranted := func(rule apiextensionsv1.ValidationRule) bool {
+		return slices.ContainsFunc(identifier.FindAllString(rule.Rule+" "+rule.MessageExpression, -1), func(word string) bool {
+			return slices.Contains(excused, strings.Trim(celEscapes.Replace(word), "_"))
+		})
+	}
+	holder.XValidations = slices.DeleteFunc(holder.XValidations, takesForGranted)
+	schema.XValidations = slices.DeleteFunc(schema.XValidations, takesForGranted)
 	return excused
 }
+
+var (
+	identifier = regexp.MustCompile(`\w+`)
+	celEscapes = strings.NewReplacer("__dash__", "-", "__dot__", ".", "__slash__", "/", "__underscores__", "__")
+)
 
 func isAmong(paths []object.Path, path object.Path) bool {
 	return slices.ContainsFunc(paths, path.Within)

@@ -55,7 +55,7 @@ type Plan struct {
 	Requests []string
 	// Immutable are the fields of which the provider's schema says that they cannot change.
 	Immutable []Immutable
-	// Region lacks the agent's name.
+	// Region is as [RegionOf] returns it.
 	Region record.Region
 
 	// Warnings are risks in a definition that is valid. Of them, lasting hold whichever schema tenants have.
@@ -127,13 +127,10 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	return p, nil
 }
 
-// RegionOf returns a definition's share of its resource, without the agent's name.
+// RegionOf returns a definition's share of its resource, for [record.Keeper.Within].
 func RegionOf(def *v1alpha1.PublishedResource) record.Region {
-	region := record.Region{Definition: object.Digest(def.UID)}
-	if filter := def.Spec.Filter; filter != nil && (filter.Resource != nil || filter.Namespace != nil) {
-		region.Filter = object.Digest(filter)
-	}
-	return region
+	filter := ptr.Deref(def.Spec.Filter, v1alpha1.Filter{})
+	return record.Region{Definition: object.Digest(def.UID), Filtered: filter != v1alpha1.Filter{}}
 }
 
 // Doubt is the type of an entry among faults that is none itself.

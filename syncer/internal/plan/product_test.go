@@ -14,8 +14,8 @@ import (
 )
 
 const operatorVersion = `{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {
-	spec: {type: object, required: [size, class, volume], x-kubernetes-validations: [{rule: self.class != ''}],
-		properties: {size: {type: integer, minimum: 1}, class: {type: string, enum: [a, b, c]},
+	spec: {type: object, required: [size, class, volume], x-kubernetes-validations: [{rule: self.class != 'sizes'}],
+		properties: {size: {type: integer, minimum: 1}, class: {type: string, enum: [a, b, c], not: {enum: [d]}},
 		volume: {type: object, required: [kind], properties: {kind: {type: string}, name: {type: string}}},
 		tags: {type: object, additionalProperties: {type: string}},
 		extra: {type: object, x-kubernetes-preserve-unknown-fields: true},
@@ -44,6 +44,7 @@ func TestPublishedSchema(t *testing.T) {
 	for _, test := range []struct{ spec, path, keyword, want string }{
 		{schema("spec.size: {maximum: 3}"), "spec.size", "@this", "{type:integer,maximum:3,minimum:1}"},
 		{schema("spec.class: {enum: [b]}"), "spec.class", "enum", "[b]"},
+		{schema("spec.class: {not: {pattern: x}}"), "spec.class", "not", "{pattern:x}"},
 		{schema("spec: {required: [size, tags]}"), "spec", "required", "[size,class,volume,tags]"},
 		{schema("spec: {x-kubernetes-validations: [rule: 'true']}"), "spec", "x-kubernetes-validations.#", "2"},
 		{schema("spec: {properties: {size: {maximum: 3}}}"), "spec.size", "[minimum,maximum]", "[1,3]"},
@@ -56,6 +57,7 @@ func TestPublishedSchema(t *testing.T) {
 		{schema("'.': {required: [spec]}, spec: {description: d}"), "spec", "description", "d"},
 
 		{fill("spec.class"), "spec", "[required,x-kubernetes-validations]", "[[size,volume]]"},
+		{"mutation: {spec: [cel: {path: spec.size, expression: '1'}]}", "spec", "x-kubernetes-validations.#", "1"},
 		{fill("spec.volume.kind"), "spec", "required", "[size,class]"},
 		{fill("spec.volume.name"), "spec", "required", "[size,class,volume]"},
 		{fill("spec.users.role"), "spec.users.items", "required", ""},

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -31,9 +32,19 @@ func compileQuotas(spec []v1alpha1.Quota, at *field.Path, faults *expr.Faults) (
 			Amount: expr.CompileAmount(cmp.Or(given.Amount, "1"), at.Child("amount"), faults, "self", "tenant"),
 		}
 		if given.Amount != "" {
-			quota.Key = object.Digest(given.Amount)
+			quota.Key = given.Name + "/" + object.Digest(given.Amount)
 		}
 		quotas = append(quotas, quota)
 	}
 	return quotas
+}
+
+// Former returns what a copy has recorded for the quota under an earlier expression, or "".
+func (q Quota) Former(recorded map[string]string) string {
+	for key, amount := range recorded {
+		if q.Key != "" && key[:max(0, strings.LastIndex(key, "/"))] == q.Name {
+			return amount
+		}
+	}
+	return ""
 }

@@ -78,19 +78,14 @@ func (t *trimmer) schema(m *mask, schema *props, path object.Path) (removed []st
 func forget(schema *props, m *mask, removed []string) {
 	schema.AllOf, schema.AnyOf, schema.OneOf, schema.Not = nil, nil, nil, nil
 	schema.Example, schema.MinProperties = nil, nil
-	dropRulesOn(schema, removed)
+	schema.XValidations = slices.DeleteFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
+		text := rule.Rule + rule.MessageExpression + rule.FieldPath
+		escapes := strings.Contains(text, "__") // An escaped name could be that of any field.
+		return escapes || slices.ContainsFunc(removed, func(name string) bool { return strings.Contains(text, name) })
+	})
 	var fallback any
 	if schema.Default != nil && utiljson.Unmarshal(schema.Default.Raw, &fallback) == nil {
 		m.trim(fallback)
 		schema.Default.Raw = object.Encode(fallback)
 	}
-}
-
-// dropRulesOn drops the rules of a schema that mention any of some fields.
-func dropRulesOn(schema *props, names []string) {
-	schema.XValidations = slices.DeleteFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool {
-		text := rule.Rule + rule.MessageExpression + rule.FieldPath
-		escapes := strings.Contains(text, "__") // An escaped name could be that of any field.
-		return slices.ContainsFunc(names, func(name string) bool { return escapes || strings.Contains(text, name) })
-	})
 }

@@ -81,8 +81,8 @@ func (l *Ledger) Note(key object.Key, outcome decide.Outcome) (newCause string) 
 	since := cmp.Or(before.Since, l.inherited[key], metav1.Now().Rfc3339Copy())
 	delete(l.inherited, key)
 	put(l.unfinished, key, outcome.Unfinished)
-	if outcome.State == decide.Waiting && l.states[key] == decide.Waiting {
-		outcome.Delay.Since = l.delays[key].Since
+	if former, waited := l.delays[key]; waited && former.For == outcome.Delay.For {
+		outcome.Delay.Since = former.Since
 	}
 	put(l.delays, key, outcome.Delay)
 	l.states[key] = outcome.State
@@ -134,7 +134,7 @@ func (l *Ledger) Knows(key object.Key) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, unfinished := l.unfinished[key]
-	return unfinished || l.states[key] != ""
+	return unfinished || l.states[key] != "" || l.delays[key].For != ""
 }
 
 // Synced reports whether the last pass over a source has done all that the agent can.

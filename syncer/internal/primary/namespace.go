@@ -1,6 +1,7 @@
 package primary
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ func (p *pass) prepareNamespace(ctx context.Context, name string) error {
 	if err := p.seed(ctx, name); err != nil {
 		return err
 	}
+	tenant := cmp.Or(namespace.Annotation(record.CreatedForAnnotation), p.facts.Source.Tenant)
+	tended.Annotations[record.CreatedForAnnotation] = tenant
 	_, err = cache.Patch(ctx, namespace, namespace.EditMetadata(tended.Apply).Narrowly()) // Only now, in case of a crash.
 	return failure.Wrap(err, "mark the namespace %s", name)
 }
@@ -92,7 +95,7 @@ func (p *pass) seed(ctx context.Context, namespace string) error {
 	return nil
 }
 
-// keepNamespace spares that of a source whose copy is still to be made, or may be restored, from being removed.
+// keepNamespace spares that of a source whose copy is still to be made from being removed.
 func (p *pass) keepNamespace(source object.Key) {
 	wanted := ""
 	if f := &p.facts; f.Copy == nil {

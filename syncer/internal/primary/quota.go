@@ -75,7 +75,7 @@ func (p *pass) measure(ctx context.Context) (recorded map[string]string, err err
 // claimRoom holds back a write that would take the tenant past a quota.
 func (p *pass) claimRoom(ctx context.Context, write merge.Write) (err error) {
 	s, f := p.syncer, &p.facts
-	if len(s.Plan.Quotas) == 0 || f.Copy != nil && !write.Alters() && !p.changesRecordedAmount() {
+	if len(s.Plan.Quotas) == 0 || f.Copy != nil && !write.Alters() && f.Unedited() && !p.changesRecordedAmount() {
 		return nil
 	}
 	claim := quota.Claim{Source: f.Source.Key, Since: f.Source.CreatedAt(), Wants: p.wants}
@@ -162,16 +162,10 @@ func (s *Syncer) usage(ctx context.Context, scope related.Scope, tenant plan.Ten
 		amounts := make(quota.Amounts, len(s.Plan.Quotas))
 		for i, q := range s.Plan.Quotas {
 			var err error
-			if amounts[i], err = resource.ParseQuantity(link.Record.Amounts[q.Key]); err == nil {
-				continue
+			if amounts[i], err = resource.ParseQuantity(link.Record.Amounts[q.Key]); err != nil {
+				amounts[i], err = s.estimate(ctx, q, copied, link, scope.Sources, tenant)
 			}
-			self := "{}"
-			if q.Key != "" { // The copy is older than the quota.
-				if self, err = s.asOrdered(ctx, copied, scope, link.Source); err != nil {
-					return nil, err
-				}
-			}
-			if amounts[i], err = q.Amount.Of(ctx, self, tenant); err != nil && !failure.IsFinal(err) {
+			if err != nil && !failure.IsFinal(err) {
 				return nil, err
 			}
 		}
@@ -180,15 +174,28 @@ func (s *Syncer) usage(ctx context.Context, scope related.Scope, tenant plan.Ten
 	return usage, ctx.Err()
 }
 
-func (s *Syncer) asOrdered(
-	ctx context.Context, copied *object.Object, scope related.Scope, key object.Key,
-) (string, error) {
-	copied, copyErr := s.copies.WithBody(ctx, copied)
-	source, sourceErr := scope.Sources.Whole(ctx, scope.Sources.Get(key))
-	if err := cmp.Or(copyErr, sourceErr); err != nil {
-		return "", err
+// estimate returns the amount of a copy that records none for a quota as it is now.
+// An edited source says nothing of it, since the edit may be the very one that waits for room.
+func (s *Syncer) estimate(
+	ctx context.Context, q plan.Quota, copied *object.Object, link record.Link, sources *apiserver.Cache,
+	tenant plan.TenantNames,
+) (resource.Quantity, error) {
+	if q.Key == "" {
+		return q.Amount.Of(ctx, "{}", tenant)
 	}
-	return s.Plan.Rules.AsOrdered(copied, source), nil
+	source := sources.Get(link.Source)
+	if source == nil || link.Record.Edition != record.EditionOf(source) {
+		if former, err := resource.ParseQuantity(q.Former(link.Record.Amounts)); err == nil {
+			return former, nil
+		}
+		source = nil
+	}
+	copied, copyErr := s.copies.WithBody(ctx, copied)
+	source, sourceErr := sources.Whole(ctx, source)
+	if err := cmp.Or(copyErr, sourceErr); err != nil {
+		return resource.Quantity{}, err
+	}
+	return q.Amount.Of(ctx, s.Plan.Rules.AsOrdered(copied, source), tenant)
 }
 
 // settleAccount gives up the room that the pass has set aside, and the source's place in the line unless it waits.

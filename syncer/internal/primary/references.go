@@ -19,6 +19,15 @@ func (p *pass) resolver(at object.Key) reference.Resolver {
 	}
 }
 
+// resolve rewrites the names in a payload, and returns what to record of that.
+func (p *pass) resolve(payload map[string]any, target plan.Target) ([]record.Renaming, error) {
+	resolver, rec := p.resolver(target.Key), p.facts.Record
+	if len(resolver.References) > 0 && target.Copy != nil && rec.References == nil && p.facts.Unedited() {
+		resolver.Earlier = resolver.Recall(payload, target.Copy.Content())
+	}
+	return resolver.Down(payload)
+}
+
 // placeByReferences moves a new copy to the namespace of what it names, where the operator will look for that.
 func (p *pass) placeByReferences(ctx context.Context, named object.Key) (object.Key, error) {
 	compiled := p.syncer.Plan

@@ -162,7 +162,7 @@ func (p *pass) payload(ctx context.Context, current *object.Object) (payload map
 		return nil, err
 	}
 	p.pruned = compiled.Fit(payload, source)
-	if p.notes.References, err = p.resolver(target.Key).Down(payload); err != nil {
+	if p.notes.References, err = p.resolve(payload, target); err != nil {
 		return nil, err
 	}
 	if p.notes.Fixed, err = p.checkImmutables(); err != nil {

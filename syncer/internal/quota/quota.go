@@ -208,8 +208,8 @@ const (
 	Waiting
 )
 
-// Settle ends a pass over a source. It reports whether that may have made room for another.
-func (a *Account) Settle(source object.Key, ending Ending, now time.Time) (madeRoom bool) {
+// Settle ends a pass over a source. It reports whether to ask [Account.Due].
+func (a *Account) Settle(source object.Key, ending Ending, now time.Time) (review bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	wants, wasInFlight := a.inFlight[source]
@@ -219,7 +219,7 @@ func (a *Account) Settle(source object.Key, ending Ending, now time.Time) (madeR
 		a.unanswered = append(a.unanswered, lateWrite{source, wants, now.Add(lateArrival)})
 	}
 	if ending == Waiting {
-		return wasInFlight && len(a.line) > 0
+		return (wasInFlight || len(a.unanswered) > 0) && len(a.line) > 0
 	}
 	delete(a.line, source)
 	return (wasInFlight || wasInLine) && len(a.line) > 0

@@ -91,6 +91,7 @@ func TestUnansweredWriteKeepsItsRoomForAMinute(t *testing.T) {
 	a.claim("a", 1, true)
 	a.Settle(key("a"), quota.Unanswered, a.now)
 	expect(t, "another", a.claim("b", 1, true), "lacks 1")
+	expect(t, "asking when it may go on", a.Settle(key("b"), quota.Waiting, a.now), true)
 	expect(t, "due", a.due(), "[] 1m0s")
 	expect(t, "its own retry", a.claim("a", 1, true), "granted")
 	a.Settle(key("a"), quota.Finished, a.now)

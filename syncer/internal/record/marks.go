@@ -36,6 +36,8 @@ const (
 
 	// CreatedByLabel has the agent's name on the namespaces that it has made in the service cluster, and on their seeds.
 	CreatedByLabel = Prefix + "created-by"
+	// CreatedForAnnotation names the tenant whose copy was the first in a namespace that is tended.
+	CreatedForAnnotation = Prefix + "created-for"
 
 	// ErrPaused refuses a write to a copy that has been paused.
 	ErrPaused = failure.Public("its copy is paused")

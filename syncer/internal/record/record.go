@@ -48,7 +48,7 @@ type Record struct {
 	// Made maps the [Use.Pair] of each use that has had a copy to a digest of that copy's UID.
 	Made map[string]string `json:"made,omitempty"`
 
-	// References, Amounts and Requests are also a primary's. Amounts is by a digest of each quota's expression.
+	// References, Amounts and Requests are also a primary's. Amounts is by each quota's name and expression.
 	References []Renaming        `json:"references,omitempty"`
 	Amounts    map[string]string `json:"amounts,omitempty"`
 	// Requests is the ID of the last [Requests] that the copy was given.

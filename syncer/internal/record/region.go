@@ -3,6 +3,8 @@ package record
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
@@ -13,17 +15,18 @@ const RegionAnnotation = Prefix + "served-by"
 // A Region is one definition's share of a resource.
 type Region struct {
 	Agent string
-	// Definition is a digest of the definition's UID, and Filter one of its filter, or empty if it has none.
-	Definition, Filter string
+	// Installation and Definition are digests. The first stands for the service cluster and the agent in it.
+	Installation, Definition string
+	Filtered                 bool
 }
 
 // Stamp returns the annotation that a source of the region has, which is empty without a filter.
 // It names the source's UID, so that it says nothing of an object that is made from this one's manifest.
 func (r Region) Stamp(source *object.Object) string {
-	if r.Filter == "" {
+	if !r.Filtered {
 		return ""
 	}
-	return strings.Join([]string{r.Agent, r.Definition, r.Filter, object.Digest(source.UID)}, "/")
+	return strings.Join([]string{r.Agent, r.Installation, r.Definition, object.Digest(source.UID)}, "/")
 }
 
 // RegionOf returns the region that holds a source, if one does.
@@ -32,17 +35,18 @@ func RegionOf(source *object.Object) (region Region, stamped bool) {
 	if len(parts) != 4 || parts[3] != object.Digest(source.UID) || !HoldsOn(source, Primary).Has(Primary) {
 		return Region{}, false
 	}
-	return Region{parts[0], parts[1], parts[2]}, true
+	return Region{parts[0], parts[1], parts[2], true}, true
 }
 
-// Is allows for an edit of the filter, for a move to another agent, and for a definition that has been restored.
+// Is allows for a definition that has been made anew, or has moved to another agent.
 func (r Region) Is(other Region) bool {
-	return r.Definition == other.Definition || r.Agent == other.Agent && r.Filter == other.Filter
+	return r.Installation == other.Installation || r.Definition == other.Definition
 }
 
-// Within returns the keeper of a region, which need not name its agent.
-func (k Keeper) Within(region Region) Keeper {
-	region.Agent = k.Agent
+// Within returns the keeper of a definition's region in a service cluster, which
+// is known by the UID of its CRD for definitions: that is what every agent may read.
+func (k Keeper) Within(cluster types.UID, region Region) Keeper {
+	region.Agent, region.Installation = k.Agent, object.Digest([]any{cluster, k.Owner.Agent})
 	k.Region = region
 	return k
 }

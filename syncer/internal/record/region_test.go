@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -19,14 +20,14 @@ func TestStampHoldsForOneHeldSource(t *testing.T) {
 		}
 		return obj
 	}
-	region := record.Region{Agent: "agent", Definition: "d", Filter: "f"}
+	within := func(agent string, cluster types.UID, definition string) record.Keeper {
+		return record.NewKeeper("system", agent, "", schema.GroupResource{}).
+			Within(cluster, record.Region{Definition: definition, Filtered: true})
+	}
+	region := within("agent", "eu", "d").Region
 	stamp := region.Stamp(source("1", "", ""))
 	if got, stamped := record.RegionOf(source("1", record.Finalizer, stamp)); !stamped || got != region {
 		t.Errorf("got %v", got)
-	}
-	here, held := record.Keeper{Agent: "agent"}, source("1", record.Finalizer, stamp)
-	if here.Within(region).Elsewhere(held) != "" || here.Elsewhere(held) != "agent" || here.Elsewhere(nil) != "" {
-		t.Error("a source is elsewhere only to other regions")
 	}
 	for name, obj := range map[string]*object.Object{
 		"another object": source("2", record.Finalizer, stamp), "released": source("1", "other", stamp),
@@ -36,14 +37,12 @@ func TestStampHoldsForOneHeldSource(t *testing.T) {
 			t.Errorf("%s is stamped", name)
 		}
 	}
-	for other, want := range map[record.Region]bool{
-		{Agent: "moved", Definition: "d", Filter: "edited"}:    true,
-		{Agent: "agent", Definition: "restored", Filter: "f"}:  true,
-		{Agent: "agent", Definition: "other", Filter: "other"}: false,
-		{Agent: "other", Definition: "other", Filter: "f"}:     false,
+	for here, want := range map[record.Keeper]string{
+		within("moved", "eu", "d"): "", within("agent", "eu", "anew"): "",
+		within("agent", "us", "other"): "agent", within("beside", "eu", "other"): "agent",
 	} {
-		if region.Is(other) != want {
-			t.Errorf("%v: got %t", other, !want)
+		if got := here.Elsewhere(source("1", record.Finalizer, stamp)); got != want || here.Elsewhere(nil) != "" {
+			t.Errorf("%v: got %q", here, got)
 		}
 	}
 }

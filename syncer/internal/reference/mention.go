@@ -48,6 +48,14 @@ func (r Resolver) each(content map[string]any, inStatus bool, rename renamer) er
 	return nil
 }
 
+func mentionsIn(content map[string]any, reference plan.Reference) (found []mention) {
+	_ = Resolver{References: []plan.Reference{reference}}.each(content, false, func(m mention) (record.Place, error) {
+		found = append(found, m)
+		return m.Place, nil
+	})
+	return found
+}
+
 type walk struct {
 	reference plan.Reference
 	rename    renamer
@@ -75,11 +83,11 @@ func (w walk) field(holder map[string]any, key string) error {
 		namespace = ""
 	}
 	replace := func(value any, store func(name string)) error {
-		name, isText := value.(string)
+		name, _ := value.(string)
 		switch {
-		case value == nil, value == "", !isText && w.reference.InStatus():
+		case name == "" && w.reference.InStatus(), (value == nil || value == "") && namespace == "":
 			return nil
-		case !isText:
+		case name == "": // With only a namespace, an operator may look for a name of its own choosing.
 			return failure.Public(w.reference.Path.String() + " must be a name")
 		}
 		renamed, err := w.rename(mention{w.reference, record.Place{Namespace: namespace, Name: name}})

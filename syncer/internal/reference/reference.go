@@ -55,6 +55,30 @@ func (r Resolver) Down(payload map[string]any) (renamings []record.Renaming, err
 	return renamings, err
 }
 
+// Recall returns what a copy that is older than its references would have recorded,
+// given its content and the payload of a source that has not been edited since.
+func (r Resolver) Recall(payload, copied map[string]any) (renamings []record.Renaming) {
+	for _, reference := range r.References {
+		ordered, sent := mentionsIn(payload, reference), mentionsIn(copied, reference)
+		if len(ordered) != len(sent) || reference.Referent == nil {
+			continue
+		}
+		for i, m := range ordered {
+			renaming := record.Renaming{Definition: m.Definition, Source: r.sourceOf(m), Copy: r.copyOf(sent[i])}
+			renamings = append(renamings, renaming)
+		}
+	}
+	return renamings
+}
+
+// copyOf takes a mention in a copy.
+func (r Resolver) copyOf(m mention) record.Place {
+	if !m.Referent.Copies.Namespaced {
+		return record.Place{Name: m.Name}
+	}
+	return record.Place{Namespace: cmp.Or(m.Namespace, r.Copy.Namespace), Name: m.Name}
+}
+
 // Home returns the namespace in which a new copy must be for the names in its content to hold, or "" if any will do.
 func (r Resolver) Home(content map[string]any) (namespace string, err error) {
 	err = r.each(content, false, func(m mention) (record.Place, error) {
@@ -88,9 +112,14 @@ func (r Resolver) resolve(m mention) (found record.Renaming, _ error) {
 	found.Definition, found.Source = m.Definition, r.sourceOf(m)
 	waiting := &failure.Waiting{Reason: feedback.ReferenceNotReady, For: fmt.Sprintf(
 		"%s names %s, which does not exist, or which the provider has not taken yet", m.Path, m)}
+	earlier := slices.IndexFunc(r.Earlier, func(e record.Renaming) bool {
+		return e.Definition == m.Definition && (e.Source == found.Source || e.Source == record.Place{Name: m.Name})
+	})
 	switch {
-	case m.Referent == nil:
+	case m.Referent == nil && earlier < 0:
 		return found, waiting
+	case m.Referent == nil:
+		return r.Earlier[earlier], nil
 	case r.isItself(m):
 		found.Copy = record.PlaceOf(r.Copy)
 		return found, nil
@@ -109,17 +138,14 @@ func (r Resolver) resolve(m mention) (found record.Renaming, _ error) {
 	}
 
 	// A database outlives the backup that it was restored from, and must still take edits.
-	i := slices.IndexFunc(r.Earlier, func(e record.Renaming) bool {
-		return e.Definition == found.Definition && e.Source == found.Source
-	})
-	if err != nil || i < 0 {
+	if err != nil || earlier < 0 {
 		return found, cmp.Or[error](err, waiting)
 	}
-	occupant, err := r.Copies.Get(m.Referent.Copies, r.Earlier[i].Copy)
+	occupant, err := r.Copies.Get(m.Referent.Copies, r.Earlier[earlier].Copy)
 	if occupant != nil && !isItsCopy(occupant) {
 		err = &failure.Taken{Key: occupant.Key, Why: fmt.Sprintf("is no longer the copy that %s names", m.Path)}
 	}
-	return r.Earlier[i], err
+	return r.Earlier[earlier], err
 }
 
 // Up rewrites the names in a status, which may be nil. One that is not of the tenant's copies stays as it is.
@@ -128,10 +154,7 @@ func (r Resolver) Up(status any) error {
 		if m.Referent == nil {
 			return m.Place, nil
 		}
-		at := record.Place{Name: m.Name}
-		if m.Referent.Copies.Namespaced {
-			at.Namespace = cmp.Or(m.Namespace, r.Copy.Namespace)
-		}
+		at := r.copyOf(m)
 		copied, err := r.Copies.Get(m.Referent.Copies, at)
 		if copied != nil {
 			link := r.Keeper.Of(m.Referent.Published).Whose(copied)

@@ -63,6 +63,8 @@ func resolver() reference.Resolver {
 			Copy: record.Place{Namespace: "a", Name: copied},
 		}
 	}
+	orphaned := earlier("remembered", "pg-remembered")
+	orphaned.Definition = "unknown"
 	return reference.Resolver{
 		References: []plan.Reference{
 			{Path: object.Path{"spec", "name"}, Definition: "databases", Referent: referent},
@@ -71,7 +73,7 @@ func resolver() reference.Resolver {
 			{Path: object.Path{"status", "unknown"}, Definition: "unknown"},
 		},
 		Keeper: keeper, Source: keyOf("a/shop/me"), Copy: keyOf("/a/my-copy"),
-		Earlier: []record.Renaming{earlier("gone", "pg-gone"), earlier("replaced", "pg-theirs")},
+		Earlier: []record.Renaming{earlier("gone", "pg-gone"), earlier("replaced", "pg-theirs"), orphaned},
 		Copies: copies{
 			copyOf(keeper, "a/shop/main", "/a/pg-main"), copyOf(keeper, "a/blog/far", "/elsewhere/pg-far"),
 			copyOf(keeper, "a/shop/moved", "/elsewhere/pg-moved"), copyOf(keeper, "b/shop/theirs", "/a/pg-theirs"),
@@ -103,6 +105,8 @@ func TestDown(t *testing.T) {
 		"{name: gone}":                             "{name:pg-gone}",
 		"{name: moved}":                            "keeps apart",
 		"{name: replaced}":                         "no longer the copy",
+		"{namespace: kube-system}":                 "must be a name",
+		"{unknown: remembered}":                    "{unknown:pg-remembered}",
 		"{name: 1}":                                "must be a name",
 		"{name: [main, theirs]}":                   `the Database "theirs", ` + waits,
 		"{name: pg-main}":                          waits,
@@ -166,5 +170,18 @@ func TestRewrite(t *testing.T) {
 	err := reference.Rewrite(resolver().References, payload, rename)
 	if got := shown(payload, err); got != "{spec:{name:databases-a},status:{name:a}}" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestCopyThatIsOlderThanItsReferencesKeepsANameThatHasGone(t *testing.T) {
+	for copied, want := range map[string]string{
+		"{name: by-a-mutation}": "{name:by-a-mutation}", "{name: pg-theirs}": "no longer the copy", "{}": "does not exist",
+	} {
+		r, payload := resolver(), parse("spec: {name: deleted}")
+		r.Earlier = r.Recall(payload, parse("spec: "+copied))
+		_, err := r.Down(payload)
+		if got := shown(payload["spec"], err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s", copied, got)
+		}
 	}
 }

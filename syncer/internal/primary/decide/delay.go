@@ -46,6 +46,8 @@ func (f *Facts) delay() Delay {
 	switch {
 	case !deletion.Deleting && f.took(Hold) && f.Copy != nil && f.Copy.Terminating():
 		return Delay{"its copy takes no edits, since " + teardown(f.Copy), f.Copy.DeletedAt()}
+	case !deletion.Deleting && f.hasOwnCopy() && f.elsewhere() != "":
+		return Delay{fmt.Sprintf("another region has taken it over, so the copy %s is left behind", f.Copy.Key), f.Now}
 	case !deletion.Deleting:
 		return Delay{}
 	case f.Copy == nil && f.elsewhere() != "":

@@ -15,11 +15,11 @@ import (
 )
 
 var (
-	europe  = record.Region{Agent: "agent", Definition: "eu", Filter: "eu"}
-	america = record.Region{Agent: "agent", Definition: "us", Filter: "us"}
+	europe  = keeper.Within("eu", record.Region{Definition: "eu", Filtered: true}).Region
+	america = keeper.Within("us", record.Region{Definition: "us", Filtered: true}).Region
 )
 
-func inEurope(f *facts) { f.Keeper = keeper.Within(europe) }
+func inEurope(f *facts) { f.Keeper.Region = europe }
 
 func stampedBy(region record.Region) func(*facts) {
 	return func(f *facts) {
@@ -33,7 +33,7 @@ func sourceWith(key, value string) func(*facts) {
 
 func TestRegions(t *testing.T) {
 	ours, theirs := stampedBy(europe), stampedBy(america)
-	restored := stampedBy(record.Region{Agent: "agent", Definition: "before", Filter: "eu"})
+	restored := stampedBy(keeper.Within("eu", record.Region{Definition: "before", Filtered: true}).Region)
 	copiedManifest := func(f *facts) { f.Source = edited(f.Source, identified("another")) }
 	hadOne := func(f *facts) { f.HasStatus = true }
 	neverPlaced := sourceWith(record.PlacedAnnotation, record.NeverPlaced)
@@ -41,22 +41,23 @@ func TestRegions(t *testing.T) {
 		situations []func(*facts)
 		want       string
 	}{
-		"moved in":                   {[]func(*facts){theirs, noCopy}, "locate, the object is served in another region"},
-		"moved in with its copy":     {[]func(*facts){theirs}, "locate, hold, update"},
-		"moved out":                  {[]func(*facts){ours, filtered}, "locate, prune related, the object no longer matches"},
-		"moved out before a stamp":   {[]func(*facts){filtered}, "locate, stamp, prune related"},
-		"moved out before a copy":    {[]func(*facts){ours, filtered, noCopy}, "locate, search, release."},
-		"the same, after a start":    {[]func(*facts){ours, filtered, noCopy, newChild}, "locate, wait 7s."},
-		"moved out, copy missing":    {[]func(*facts){ours, filtered, noCopy, hadOne}, "locate."},
-		"another's":                  {[]func(*facts){theirs, filtered, noCopy}, "locate."},
-		"another's, deleted":         {[]func(*facts){theirs, filtered, noCopy, deleted}, "locate."},
-		"moved in and deleted":       {[]func(*facts){theirs, noCopy, deleted}, "locate."},
-		"no stamp, deleted":          {[]func(*facts){filtered, noCopy, deleted}, "locate."},
-		"no stamp, nobody's":         {[]func(*facts){neverPlaced, filtered, noCopy, deleted}, "locate, search, release."},
-		"no stamp, ours, deleted":    {[]func(*facts){filtered, deleted}, "locate, stamp, confirm, release related, delete."},
-		"moved out and deleted":      {[]func(*facts){ours, filtered, noCopy, deleted}, "locate, search, release."},
-		"the definition is restored": {[]func(*facts){restored, noCopy}, "hold, locate, place, search, create"},
-		"a copied stamp":             {[]func(*facts){theirs, copiedManifest, noCopy}, "hold, locate, place, search, create"},
+		"moved in":                 {[]func(*facts){theirs, noCopy}, "locate, the object is served in another region"},
+		"moved in with its copy":   {[]func(*facts){theirs}, "locate, hold, update"},
+		"moved out":                {[]func(*facts){ours, filtered}, "locate, prune related, the object no longer matches"},
+		"moved out before a stamp": {[]func(*facts){filtered}, "locate, stamp, prune related"},
+		"moved out before a copy":  {[]func(*facts){ours, filtered, noCopy}, "locate, search, release."},
+		"the same, after a start":  {[]func(*facts){ours, filtered, noCopy, newChild}, "locate, wait 7s."},
+		"moved out, copy missing":  {[]func(*facts){ours, filtered, noCopy, hadOne}, "locate."},
+		"taken over":               {[]func(*facts){theirs, filtered}, "locate, prune related."},
+		"another's":                {[]func(*facts){theirs, filtered, noCopy}, "locate."},
+		"another's, deleted":       {[]func(*facts){theirs, filtered, noCopy, deleted}, "locate."},
+		"moved in and deleted":     {[]func(*facts){theirs, noCopy, deleted}, "locate."},
+		"no stamp, deleted":        {[]func(*facts){filtered, noCopy, deleted}, "locate."},
+		"no stamp, nobody's":       {[]func(*facts){neverPlaced, filtered, noCopy, deleted}, "locate, search, release."},
+		"no stamp, ours, deleted":  {[]func(*facts){filtered, deleted}, "locate, stamp, confirm, release related, delete."},
+		"moved out and deleted":    {[]func(*facts){ours, filtered, noCopy, deleted}, "locate, search, release."},
+		"the definition is new":    {[]func(*facts){restored, noCopy}, "hold, locate, place, search, create"},
+		"a copied stamp":           {[]func(*facts){theirs, copiedManifest, noCopy}, "hold, locate, place, search, create"},
 		"another's, retained here": {[]func(*facts){theirs, filtered, deleted, retaining},
 			"locate, confirm, release related, retain."},
 	} {
@@ -85,6 +86,7 @@ func TestWaitingIsNeitherSyncedNorFailing(t *testing.T) {
 	}
 	for want, f := range map[string]*facts{
 		"the agent agent in another region": settled(stampedBy(america), inEurope, noCopy, deleted),
+		"is left behind":                    settled(stampedBy(america), inEurope, filtered),
 		"the region that has its copy":      settled(inEurope, filtered, noCopy, deleted),
 	} {
 		if got := decide.Conclude(f, nil, 0, 0).Delay.For; !strings.HasSuffix(got, want) {
@@ -107,8 +109,8 @@ func TestRequestsMoveInThreeSteps(t *testing.T) {
 		"none":                   {settled(), decide.CarryStatus},
 		"asked":                  {settled(sourceWith(key, "now")), decide.TakeRequests},
 		"taken":                  {settled(taken, sourceWith(key, "again")), decide.SendRequests},
-		"the last is still due":  {settled(taken, copyHas("now")), decide.CarryStatus},
-		"the last was different": {settled(taken, copyHas("never")), decide.SendRequests},
+		"the last is still due":  {settled(sourceWith(key, "now"), copyHas("now")), decide.CarryStatus},
+		"the last was different": {settled(sourceWith(key, "now"), copyHas("never")), decide.TakeRequests},
 		"sent":                   {settled(taken, sent), decide.ClearRequests},
 		"damaged":                {settled(sourceWith(record.RequestsAnnotation, "{")), decide.CarryStatus},
 	} {

@@ -53,7 +53,7 @@ func (f *Facts) mayBeAnothers() bool {
 		return f.elsewhere() != ""
 	}
 	neverPlaced := f.Source.Annotation(record.PlacedAnnotation) == record.NeverPlaced
-	return f.Keeper.Region.Filter != "" && !f.Selected && !f.CopyLost && !neverPlaced
+	return f.Keeper.Region.Filtered && !f.Selected && !f.CopyLost && !neverPlaced
 }
 
 // handOver lets go of a source that has left the filter before it had a copy, so that another region can take it.

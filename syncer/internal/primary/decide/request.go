@@ -20,7 +20,7 @@ func (f *Facts) nextForRequests() Action {
 	case taken.ID == "":
 	case taken.ID == f.Record.Requests:
 		next = ClearRequests
-	case !f.stillHas(taken):
+	default:
 		next = SendRequests
 	}
 	if f.took(next) {
@@ -29,24 +29,20 @@ func (f *Facts) nextForRequests() Action {
 	return next
 }
 
-// stillHas reports whether the operator has yet to consume an equal request, in which a second would be lost.
-func (f *Facts) stillHas(requests record.Requests) bool {
-	for key, present := range f.Copy.Annotations() {
-		if value, asked := requests.Annotations[key]; asked && value == present {
-			return true
-		}
-	}
-	return false
-}
-
 func (f *Facts) only(annotations map[string]string) map[string]string {
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return !slices.Contains(f.Requests, key) })
 	return annotations
 }
 
+// asked leaves a request on the source while the operator has yet to consume an equal one, in which it would be lost.
 func (f *Facts) asked() record.Requests {
-	id := object.Digest([]any{f.Source.UID, f.Source.Version, f.Now.UnixNano()})
-	return record.Requests{ID: id, Annotations: f.only(f.Source.Annotations())}
+	asked := f.only(f.Source.Annotations())
+	for key, present := range f.Copy.Annotations() {
+		if asked[key] == present {
+			delete(asked, key)
+		}
+	}
+	return record.Requests{ID: object.Digest([]any{f.Source.UID, f.Source.Version, f.Now.UnixNano()}), Annotations: asked}
 }
 
 // TakenRequests returns those that are on their way. A tenant can write that annotation too, so its keys are checked.

@@ -40,6 +40,11 @@ func (f *Facts) mayHideAnEdit() bool {
 	return f.MayBePartial && edited && !f.Fresh() && f.Memory.Whole != VersionOf(f.Source)
 }
 
+// Unedited reports whether the source is as it was at the last write to its copy, as far as the record says.
+func (f *Facts) Unedited() bool {
+	return f.Record.Edition == "" || f.Record.Edition == record.EditionOf(f.Source)
+}
+
 // Fresh reports whether the pass has had the source from its server, in answer to the finalizer or to a read.
 func (f *Facts) Fresh() bool { return !f.HeldBefore || f.took(Confirm) }
 
@@ -128,7 +133,7 @@ func (f *Facts) skip() Step {
 		return Step{Action: Stamp}
 	case !f.took(PruneRelated):
 		return Step{Action: PruneRelated}
-	case f.hasOwnCopy() && f.Keeper.Region.Filter != "":
+	case f.hasOwnCopy() && f.Keeper.Region.Filtered && f.elsewhere() == "":
 		return Step{Action: Done, Err: errOutsideFilter}
 	default:
 		return Step{Action: Done}

@@ -33,7 +33,7 @@ func (f *Facts) Verdict() feedback.Verdict {
 	waiting, waits := errors.AsType[*failure.Waiting](f.Obstacle)
 	switch {
 	case f.Source == nil, f.Raced, f.OfFormerScope():
-	case !f.hasOwnCopy() && (!f.Selected || f.elsewhere() != ""): // It is another region's to say.
+	case f.elsewhere() != "", !f.hasOwnCopy() && !f.Selected: // It is another region's to say.
 	case f.Copy != nil && f.Copy.Terminating():
 		return feedback.Verdict{Reason: feedback.Terminating, Message: "The provider's copy is being deleted."}
 	case f.Deleted(), failure.IsFleeting(f.Obstacle):
