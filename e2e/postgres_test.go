@@ -86,7 +86,7 @@ func orderPostgres(t *testing.T, w *testbed.World, tenant *testbed.Tenant) {
 	awaitPassword(tenant.Secret(home, "main-app"), "of "+tenant.Cluster)
 	main.Await("[status.host,status.phase,status.currentPrimary]", `["192.0.2.7","Cluster in healthy state"]`)
 
-	expectMatch(t, fmt.Sprint(main.TryPatch("spec: {storage: {size: 5Gi}}")), "a volume cannot shrink")
+	expectMatch(t, fmt.Sprint(main.TryPatch("spec: {storage: {size: 5Ti}}")), "spec.storage.size.*should match")
 	expectMatch(t, fmt.Sprint(restored.TryPatch("spec: {bootstrap: null}")), "restored only when it is ordered")
 	expectMatch(t, fmt.Sprint(ordered[2].TryPatch("spec: {schedule: '* * * * * *'}")), "at most daily")
 	main.Patch("spec: {storage: {size: 31Gi}}")

@@ -48,6 +48,10 @@ func TestQuotaHoldsForOrdersThatArriveAtOnce(t *testing.T) {
 		for _, source := range waiting {
 			expectAbsent(t, "the events", source.Events(), "CopyRecreated")
 		}
+		s.edit("{feedback: {condition: Accepted}}")
+		for _, source := range waiting {
+			source.Await("status.conditions.#.type", `["Accepted"]`)
+		}
 	})
 }
 

@@ -30,6 +30,8 @@ func TestRegionsKeepToTheirOwnSources(t *testing.T) {
 	// An order that has no copy yet can move.
 	undecided := order("undecided", "eu")
 	undecided.AwaitCondition("Synced", "QuotaExceeded")
+	undecided.Patch("metadata: {labels: {region: nowhere}}")
+	undecided.Await("[metadata.finalizers,status.conditions]", "[]")
 	undecided.Patch("metadata: {labels: {region: us}}")
 	us.CopyOf(us.tenant, undecided)
 	undecided.Delete()

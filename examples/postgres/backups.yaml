@@ -8,6 +8,8 @@ spec:
     group: postgres.example.com
     fields:
       include: [spec.cluster.name, status.phase, status.startedAt, status.stoppedAt]
+    schema:
+      spec.cluster.name: {minLength: 1}
   naming:
     namespace: "tenant-{{ .ClusterName }}"
     name: 'backup-{{ sha3short (print .Object.metadata.namespace "/" .Object.metadata.name) }}'

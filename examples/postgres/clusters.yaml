@@ -17,11 +17,10 @@ spec:
             message: a database is restored only when it is ordered
       spec.plan: {type: string, enum: [small, large], default: small, description: "small has one instance, and large three."}
       spec.storage: {required: [size]}
-      spec.storage.size:
-        pattern: ^[1-9][0-9]{0,2}Gi$
-        maxLength: 5
-        x-kubernetes-validations:
-          - {rule: "!quantity(self).isLessThan(quantity(oldSelf))", message: a volume cannot shrink}
+      spec.storage.size: {pattern: "^[1-9][0-9]?Gi$"}
+      spec.bootstrap: {required: [recovery]}
+      spec.bootstrap.recovery: {required: [backup]}
+      spec.bootstrap.recovery.backup.name: {minLength: 1}
       status.host: {type: string, description: Where the database listens.}
     printerColumns:
       - {name: Plan, type: string, jsonPath: .spec.plan}

@@ -9,6 +9,7 @@ spec:
     fields:
       include: [spec.cluster.name, spec.schedule, spec.suspend, status.lastScheduleTime, status.nextScheduleTime]
     schema:
+      spec.cluster.name: {minLength: 1}
       spec.schedule:
         maxLength: 40
         x-kubernetes-validations:

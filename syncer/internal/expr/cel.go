@@ -31,11 +31,13 @@ var (
 	errNoCondition = errors.New("it must yield true or false")
 )
 
+var tenantType = cel.MapType(cel.StringType, cel.StringType)
+
 var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	dynamic := func(name string) cel.EnvOption { return cel.Variable(name, cel.DynType) }
 	variables := []cel.EnvOption{
 		dynamic("value"), dynamic("self"), dynamic("other"), dynamic("related"),
-		cel.Variable("tenant", cel.MapType(cel.StringType, cel.StringType)),
+		cel.Variable("tenant", tenantType),
 	}
 	return cel.NewEnv(slices.Concat(libraries(), orderedLoops(), variables)...)
 })
@@ -74,6 +76,9 @@ func compileExpression(text string) (*expression, error) {
 			faults = append(faults, fmt.Sprintf("%d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, issue.Message))
 		}
 		return nil, errors.New(strings.Join(faults, "; "))
+	}
+	if err := checkTenantFields(checked.NativeRep()); err != nil {
+		return nil, err
 	}
 	program, err := environment.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(sizeCosts{}),
 		cel.CustomDecoratorV2(checkMatches), cel.CustomDecoratorV2(prepay(environment)),

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"sync"
 
+	"github.com/google/cel-go/common/ast"
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -121,4 +123,16 @@ func (m Mutation) Readings() (readings []Reading) {
 		readings = append(readings, s.reading)
 	}
 	return readings
+}
+
+func checkTenantFields(checked *ast.AST) error {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.SelectKind)) {
+		selected := node.AsSelect()
+		typ := checked.GetType(selected.Operand().ID()) // A loop's variable can have the same name.
+		isTenant := selected.Operand().AsIdent() == "tenant" && typ.IsExactType(tenantType)
+		if name := selected.FieldName(); isTenant && name != "name" && name != "path" {
+			return fmt.Errorf("tenant has only name and path, not %s", name)
+		}
+	}
+	return nil
 }

@@ -54,7 +54,8 @@ func IsRefusal(err error) bool {
 func Judgement(err error) string {
 	status, _ := answer(err)
 	denied := strings.HasPrefix(status.Message, "admission webhook ") // A webhook chooses its own code.
-	if !IsRefusal(err) && !denied || IsUnauthorized(err) || errors.As(err, new(redacted)) {
+	ofItsPlace := IsUnauthorized(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	if !IsRefusal(err) && !denied || ofItsPlace || errors.As(err, new(redacted)) {
 		return ""
 	}
 	return strings.TrimSuffix(status.Message, ".")

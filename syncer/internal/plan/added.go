@@ -24,8 +24,14 @@ func (r *reshaper) apply(rules *Rules) {
 	rules.addedPaths = r.added
 }
 
-// notes tells of the fragments that read as if they added a field.
+// notes tells of rules on the whole object, and of the fragments that read as if they added a field.
 func (r *reshaper) notes() (notes []string) {
+	for _, f := range r.fragments {
+		if len(f.path) == 0 && len(f.schema.XValidations) > 0 {
+			notes = append(notes, f.at.String()+": an existing object that breaks a rule here can get no status, "+
+				"and cannot finish its deletion. A rule on spec spares it.")
+		}
+	}
 	for _, f := range r.tightened {
 		notes = append(notes, f.at.String()+": the kind has this field, so tenants' values are sent to the operator.")
 	}

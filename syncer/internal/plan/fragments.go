@@ -98,6 +98,7 @@ func (r *reshaper) version(root *props, at *field.Path) {
 	for _, f := range r.fragments {
 		r.descend(root, nil, f)
 	}
+	r.doubtRequired(root)
 	if len(r.faults.List) > earlier || len(known) > 0 {
 		return // A schema that a server has taken with such faults is for a server to judge.
 	}
@@ -179,6 +180,7 @@ func (r *reshaper) introduce(holder *props, path object.Path, f fragment) (start
 		start.XPreserveUnknownFields = holder.XPreserveUnknownFields
 	} else if !slices.ContainsFunc(r.added, path.Within) {
 		r.added = append(r.added, path)
+		r.doubtName(holder, path, f)
 	}
 	return start, true
 }
@@ -207,6 +209,7 @@ func (r *reshaper) overlay(base *props, f fragment) {
 	if over.Type != "" && len(f.path) > 0 && r.lists(f.path) && over.Properties == nil && over.Items == nil {
 		r.tightened = append(r.tightened, f)
 	}
+	r.doubtKeywords(base, f)
 	over.XValidations = slices.Concat(base.XValidations, over.XValidations)
 	over.Required = slices.Concat(base.Required, slices.DeleteFunc(over.Required, func(name string) bool {
 		return slices.Contains(base.Required, name)

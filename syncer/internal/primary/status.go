@@ -49,16 +49,22 @@ func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 }
 
 // giveVerdict writes the feedback condition by itself, if the pass has not got as far as writing a status.
+// It also takes away one that the definition no longer has, since no copy's status will replace that.
 func (p *pass) giveVerdict(ctx context.Context) error {
 	f := &p.facts
-	if p.syncer.Plan.Feedback.Condition == "" || p.gaveStatus || f.Verdict().Reason == "" || f.Deleted() {
+	if p.gaveStatus || f.Source == nil || f.Source.Partial || f.Deleted() {
 		return nil
 	}
-	if f.Source.Partial { // Its status is unknown.
+	hasVerdict := p.syncer.Plan.Feedback.Condition != "" && f.Verdict().Reason != ""
+	if !hasVerdict && !f.OnlyComplaints() {
 		return nil
+	}
+	status := f.Source.Status()
+	if fields, isMap := status.(map[string]any); isMap && f.OnlyComplaints() {
+		status = feedback.WithoutComplaint(fields)
 	}
 	return p.writeStatus(ctx, copier.StatusOrder{
-		Status: func(int64) any { return f.Source.Status() }, Confirm: func() error { return nil },
+		Status: func(int64) any { return status }, Confirm: func() error { return nil },
 	})
 }
 
@@ -70,7 +76,7 @@ func (p *pass) writeStatus(ctx context.Context, order copier.StatusOrder) error 
 		typ = p.site.Sources.Type()
 	}
 	order.Into, order.Object, order.Subresource, p.gaveStatus = p.site.Sources, f.Source, typ.HasStatus, true
-	if kind, rest := s.Plan.Feedback.Condition, order.Status; kind != "" {
+	if kind, rest := s.Plan.Feedback.Condition, order.Status; kind != "" && (f.Selected || f.Copy != nil) {
 		verdict := f.Verdict()
 		order.Cause += verdict.Reason // A message that differs each time is no cause, and is slowed like any loop.
 		order.Status = func(generation int64) any {

@@ -171,6 +171,11 @@ func TestVerdict(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
+	located := func(f *facts) { f.Taken[decide.Locate] = nil }
+	if !settled(located, noCopy).OnlyComplaints() || settled(located).OnlyComplaints() ||
+		settled(located, noCopy, filtered).OnlyComplaints() {
+		t.Error("only the status of our own order without a copy is all complaint")
+	}
 	if !(decide.Step{Action: decide.Place}).Obstructs() || (decide.Step{Action: decide.SyncRelated}).Obstructs() {
 		t.Error("only the steps up to the write can keep content from the copy")
 	}

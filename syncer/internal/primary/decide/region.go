@@ -32,6 +32,10 @@ func (f *Facts) hasOwnCopy() bool {
 
 // refuseSecondCopy keeps a source that has moved into our filter from getting an empty copy beside its real one.
 func (f *Facts) refuseSecondCopy() Step {
+	if f.Source.Annotation(record.PlacedAnnotation) == record.NeverPlaced {
+		return Step{Action: Done, Err: &failure.Waiting{Reason: feedback.OtherRegion, For: fmt.Sprintf(
+			"it waits for the agent %s, in another region, to let go of it", f.elsewhere())}}
+	}
 	return Step{Action: Done, Err: &failure.Waiting{Reason: feedback.OtherRegion, For: fmt.Sprintf(
 		"the object is served in another region, by the agent %s, and cannot move; "+
 			"change its labels back, or order a new one", f.elsewhere())}}

@@ -53,6 +53,15 @@ func (f *Facts) Verdict() feedback.Verdict {
 	return feedback.Verdict{}
 }
 
+// OnlyComplaints reports whether nothing but a feedback condition of ours can be in the source's status.
+// That goes for one which has never had a copy, and is ours or has just been handed over.
+func (f *Facts) OnlyComplaints() bool {
+	if f.Source == nil || f.Deleted() || !f.took(Locate) || f.Copy != nil || f.hadCopy() || f.elsewhere() != "" {
+		return false
+	}
+	return f.Selected || f.took(Release)
+}
+
 // Obstructs reports whether a step's failure keeps the source's content from its copy.
 func (s Step) Obstructs() bool {
 	switch s.Action {
