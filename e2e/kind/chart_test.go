@@ -151,15 +151,23 @@ func TestNoToolPrunesTheCRD(t *testing.T) {
 }
 
 func TestChartGrantsExactlyWhatIsListed(t *testing.T) {
-	objects, _ := render(t, `rbac: {related: [{group: "", resource: secrets, origin: service}, {group: g, resource: notes, origin: kcp, syncStatus: true}]}`)
-	var got []string
-	for _, rule := range objects["ClusterRole"].Get("rules").Array() {
-		got = append(got, strings.NewReplacer(`"`, "", "[", "", "]", "").Replace(rule.Get("resources").Raw+": "+rule.Get("verbs").Raw))
+	granted := func(values string) (rules []string) {
+		objects, _ := render(t, values)
+		for _, rule := range objects["ClusterRole"].Get("rules").Array() {
+			rules = append(rules, strings.NewReplacer(`"`, "", "[", "", "]", "").Replace(rule.Get("resources").Raw+": "+rule.Get("verbs").Raw))
+		}
+		return rules
 	}
+	got := granted(`rbac: {related: [{group: "", resource: secrets, origin: service}, {group: g, resource: notes, origin: kcp, syncStatus: true}]}`)
 	if want := []string{
 		"publishedresources: get,list,watch", "publishedresources/status: patch", "customresourcedefinitions: get,list,watch", "events,namespaces: create",
 		"namespaces: get,list,watch,patch", "databases: get,list,watch,create,patch,delete", "secrets: get,list,watch", "notes: get,list,watch,create,patch,delete", "notes/status: patch",
 	}; !slices.Equal(got, want) {
+		t.Error(cmp.Diff(want, got))
+	}
+
+	got = granted(`rbac: {labelNamespaces: false, published: [], related: [], seeds: [{group: "", resource: limitranges}], removeNamespaces: true, relayEvents: true}`)[4:]
+	if want := []string{"namespaces: get,list,watch,patch", "limitranges: create", "namespaces: delete", "*: list", "events: list,watch"}; !slices.Equal(got, want) {
 		t.Error(cmp.Diff(want, got))
 	}
 }

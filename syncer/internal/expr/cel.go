@@ -53,7 +53,8 @@ type expression struct {
 	program cel.Program
 	yields  *cel.Type
 	// reads holds the names of its variables.
-	reads sets.Set[string]
+	reads        sets.Set[string]
+	readsRelated bool
 }
 
 func compileCondition(text string) (*expression, error) {
@@ -87,7 +88,8 @@ func compileExpression(text string) (*expression, error) {
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		reads.Insert(reference.Name)
 	}
-	return &expression{program, checked.OutputType(), reads}, err
+	readsRelated := reads.Has("related") && !hasLoopOver(checked.NativeRep(), "related")
+	return &expression{program, checked.OutputType(), reads, readsRelated}, err
 }
 
 // Holds evaluates a validation rule of a CRD.

@@ -131,14 +131,16 @@ func TestStepsThatAlwaysFillTheirField(t *testing.T) {
 
 func TestWhatAStepReadsOfItsScope(t *testing.T) {
 	for step, want := range map[string]string{
-		`cel: {path: a, expression: 'related.?lb.x.value() + related["my-db"].y + self.related.z'}`: "[lb my-db] false",
-		`template: {path: a, template: '{{ .Related.lb.x }}{{ index .Related "my-db" "y" }}'}`:      "[lb my-db] false",
-		`{when: has(related.lb), cel: {path: a, expression: tenant.path}}`:                          "[lb] true",
-		`cel: {path: a, expression: 'has(tenant.path) ? tenant.path : "a related.thing"'}`:          "[] false",
-		`template: {path: a, template: 'see related.example.com {{ .ClusterPath }}'}`:               "[] true",
+		`cel: {path: a, expression: 'related.?lb.x.value() + related["my-db"].y + self.related.z'}`:  "[lb my-db] false",
+		`template: {path: a, template: '{{ .Related.lb.x }}{{ index .Related "my-db" "y" }}'}`:       "[lb my-db] false",
+		`cel: {path: a, expression: 'value.map(related, related.x) + value.map(tenant, tenant.id)'}`: "[] false",
+		`template: {path: a, template: '{{ .LocalObject.spec.Related.x }}'}`:                         "[] false",
+		`{when: has(related.lb), cel: {path: a, expression: tenant.path}}`:                           "[lb] true",
+		`cel: {path: a, expression: 'has(tenant.path) ? tenant.path : "a related.thing"'}`:           "[] false",
+		`template: {path: a, template: 'see related.example.com {{ .ClusterPath }}'}`:                "[] true",
 	} {
 		reading := compileYAML(t, step).Readings()[0]
-		if got := fmt.Sprint(reading.Related, reading.TenantPath); got != want {
+		if got := fmt.Sprint(reading.Related, reading.TenantPath); got != want || reading.AnyRelated {
 			t.Errorf("%s: got %s", step, got)
 		}
 	}

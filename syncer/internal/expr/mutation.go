@@ -110,7 +110,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 			}{v.tenant, value, v.self, v.other, v.related})
 		}
 		s.compute, s.text = withObjects(render, func(string) bool { return true }), spec.Template.Template
-		s.reading.note(s.text, strings.Contains(s.text, ".Related"))
+		s.reading.note(s.text, relatedField.MatchString(s.text))
 		s.Type, s.blank, s.literal = "string", "", !strings.Contains(spec.Template.Template, "{{")
 	case spec.CEL != nil:
 		expression, err := compileExpression(spec.CEL.Expression)
@@ -118,7 +118,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		s.compute, s.literal = evaluating(expression), strings.TrimSpace(spec.CEL.Expression) == "null"
 		if expression != nil {
 			s.Type, s.text = jsonTypes[expression.yields.Kind()], spec.CEL.Expression
-			s.reading.note(s.text, expression.reads.Has("related"))
+			s.reading.note(s.text, expression.readsRelated)
 		}
 	default:
 		faults.Add(at, "set one of delete, regex, template and cel")
@@ -127,7 +127,7 @@ func compileStep(spec v1alpha1.MutationStep, at *field.Path, faults *Faults) ste
 		condition, err := compileCondition(spec.When)
 		faults.Check(at.Child("when"), err)
 		s.when, s.whenRule = evaluating(condition), at.Child("when").String()
-		s.reading.note(spec.When, condition != nil && condition.reads.Has("related"))
+		s.reading.note(spec.When, condition != nil && condition.readsRelated)
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/google/cel-go/common/ast"
@@ -100,6 +101,7 @@ type Reading struct {
 var (
 	relatedEntry = regexp.MustCompile(
 		`(?:(?:^|[^\w."'])related|(?:^|[^\w)])\.Related)(?:\.\??(\w+)|(?:\[\??| +)["']([^"']+)["'])`)
+	relatedField      = regexp.MustCompile(`(^|[^\w)])\.Related\b`)
 	tenantPath        = regexp.MustCompile(`(?:^|[^\w.])(?:tenant\.path|\.ClusterPath)\b`)
 	tenantPathIfKnown = regexp.MustCompile(`has\(tenant\.path\)`)
 )
@@ -123,6 +125,14 @@ func (m Mutation) Readings() (readings []Reading) {
 		readings = append(readings, s.reading)
 	}
 	return readings
+}
+
+// hasLoopOver reports whether a loop's variable has a name, which then need not mean ours.
+func hasLoopOver(checked *ast.AST, variable string) bool {
+	loops := ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.ComprehensionKind))
+	return slices.ContainsFunc(loops, func(loop ast.NavigableExpr) bool {
+		return loop.AsComprehension().IterVar() == variable
+	})
 }
 
 func checkTenantFields(checked *ast.AST) error {

@@ -28,7 +28,8 @@ func excuse(schema *props, path object.Path, filled []object.Path) (excused []st
 		holder.Properties[name] = property
 	}
 	takesForGranted := func(rule apiextensionsv1.ValidationRule) bool {
-		return slices.ContainsFunc(identifier.FindAllString(rule.Rule+" "+rule.MessageExpression, -1), func(word string) bool {
+		words := identifier.FindAllString(rule.Rule+" "+rule.MessageExpression, -1)
+		return slices.ContainsFunc(words, func(word string) bool {
 			return slices.Contains(excused, strings.Trim(celEscapes.Replace(word), "_"))
 		})
 	}

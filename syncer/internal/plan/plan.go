@@ -111,6 +111,10 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	p.Region = RegionOf(def)
 	p.Rules = primary.derive(spec.Mutation, object.IsSecret(p.Service.GroupVersionResource), at.Child("mutation"), faults)
 	p.compileRelated(spec, shared, at.Child("related"), faults)
+	hasAmount := slices.ContainsFunc(p.Quotas, func(q Quota) bool { return q.Key != "" })
+	if p.Rules.Mode == record.Follow && (hasAmount || len(p.References) > 0) {
+		faults.Add(at.Child("resource"), "Secrets can have neither references nor amounts, which would record their values")
+	}
 	p.checkReadings(at.Child("related"), faults)
 	if p.Publication != nil && p.Sync {
 		p.checkShape(at, check)
