@@ -50,7 +50,8 @@ func TestNamespaceIsSeededBeforeItsFirstCopy(t *testing.T) {
 }
 
 func TestNamespaceIsRemovedOnlyOnceItIsEmpty(t *testing.T) {
-	s := newShop(t, setup{grants: []string{"namespaces", "configmaps"}, spec: []string{
+	w := newWorld(t).NewRegion() // Every API of the cluster must answer, and other tests break some.
+	s := openShop(t, w, setup{grants: []string{"namespaces", "configmaps"}, spec: []string{
 		ownNamespaces, "namespaces: {removeEmpty: true, " + seeds + "}", "synchronization: {enabled: true, missingCopy: Hold}",
 	}})
 	s.Install(testbed.Kind{Name: "Gadget"})
