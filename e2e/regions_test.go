@@ -88,3 +88,31 @@ func TestRegionsWhoseFiltersOverlapMakeOneCopy(t *testing.T) {
 	second.definition.AwaitText("status.waiting", "another region")
 	expectEqual(t, "the second region's copies", len(second.Copies("Widget").List("")), 0)
 }
+
+func TestRegionsServeOnePlainCluster(t *testing.T) {
+	in := func(region string) setup {
+		return setup{grants: []string{"namespaces"}, spec: []string{
+			"filter: {resource: {matchLabels: {region: " + region + "}}}", "namespaces: {removeEmpty: true}",
+		}}
+	}
+	eu := newOutlet(t, in("eu"))
+	us := stock(t, eu.NewRegion(), in("us"))
+	us.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
+	joined := us.NewCluster(bed.Cluster(0))
+	joined.Apply(joined.Invitation("--namespaces", eu.tenant.Home))
+	joined.Register()
+	joined.Registration.AwaitReady()
+
+	source := eu.tenant.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: db, namespace: %s, labels: {region: us}}, spec: {}}", eu.Group, eu.tenant.Home)
+	copied := us.CopyOf(joined.Tenant, source)
+	source.Patch("metadata: {labels: {region: eu}}")
+	source.AwaitEvent("OtherRegion")
+	us.whileDown(func() {
+		source.Delete()
+		eu.definition.AwaitText("status.waiting", "its deletion waits for the agent")
+	})
+	source.AwaitGone()
+	copied.AwaitGone()
+	expectEqual(t, "the copies in the other region", len(eu.Copies("Widget").List("")), 0)
+	us.Service.Object("v1", "Namespace", "", copied.Namespace).Await("status.phase", "Terminating")
+}
