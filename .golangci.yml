@@ -43,14 +43,14 @@ linters:
         pure:
           files:
             - "**/internal/{object,failure,record,expr,plan,admission,conditions,feedback,reference,quota}/*.go"
-            - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
+            - "**/internal/{rollout,adoption,impact,copier/merge,primary/decide,primary/draft,related/fate}/*.go"
           deny:
             - {pkg: github.com/syncvisor/syncvisor/syncer/internal/apiserver, desc: decisions make no requests}
             - {pkg: k8s.io/client-go, desc: decisions make no requests}
         # Rules can run for long, so expr, plan and their failures know of cancellation.
         prompt:
           files:
-            - "**/internal/{object,record,conditions,feedback,reference,quota}/*.go"
+            - "**/internal/{object,record,conditions,feedback,reference,quota,rollout}/*.go"
             - "**/internal/{copier/merge,primary/decide,related/fate}/*.go"
           deny:
             - {pkg: context, desc: decisions do not block}

@@ -5,7 +5,7 @@ MIRROR := examples/mirror
 RIGHTS := syncer/internal/plan/rights.yaml
 # The packages that only decide. Their unit tests must cover 90% of each.
 PURE := $(addprefix ./syncer/internal/,object failure record expr plan admission copier/merge primary/decide related/fate conditions \
-	feedback reference quota)
+	feedback reference quota rollout primary/draft adoption impact)
 VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 IMAGE ?= syncvisor:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
@@ -21,8 +21,10 @@ SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/ku
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
 
-build: ## Build bin/syncvisor
+build: ## Build bin/syncvisor, and link it as a plugin for kubectl
 	$(BUILD) -o bin/syncvisor ./cmd/syncvisor
+	ln -sf syncvisor bin/kubectl-syncvisor
+	ln -sf syncvisor bin/kubectl_complete-syncvisor
 
 image: ## Build the image into bin/syncvisor-$(ARCH).tar; ARCH=arm64 cross-builds
 	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/syncvisor-linux-$(ARCH) ./cmd/syncvisor

@@ -81,11 +81,15 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 	if provider != nil {
 		err = a.addKCP(mgr, provider)
 	}
+	if a.Election != nil {
+		err = errors.Join(err, mgr.Add(a.flagPublisher(mgr)))
+	}
 	if a.TenantClusters {
 		err = errors.Join(err, a.addClusters(mgr))
 	}
 	return errors.Join(err,
 		a.directory.notify(a.recheck),
+		a.followSuspensions(),
 
 		mgr.Add(a.supervisor),
 		mgr.AddHealthzCheck("children", a.supervisor.Checker()),

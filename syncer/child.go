@@ -107,7 +107,7 @@ func (c *child) warmWatches(ctx context.Context) error {
 			Plan: c.plan,
 			Keeper: record.NewKeeper(a.Namespace, a.Name, served.TenancyID, c.resource()).
 				Within(a.directory.own().UID, c.plan.Region),
-			Inherit: legacy.For, WasOriginal: legacy.Originals().Has,
+			Inherit: legacy.For, WasOriginal: legacy.Originals().Has, Suspension: a.directory.suspension,
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary, Seeds: c.seeds,
 		},
 		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name,

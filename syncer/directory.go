@@ -42,6 +42,9 @@ func newDirectory(ctx context.Context, from cache.Cache) (*directory, error) {
 	if err := errors.Join(definitionErr, crdErr); err != nil {
 		return nil, err
 	}
+	if err := from.IndexField(ctx, &definition{}, bySuspended, suspendedBy); err != nil {
+		return nil, err
+	}
 	return d, from.IndexField(ctx, &object.CRD{}, byKind, func(obj client.Object) []string {
 		kind := kindOfCRD(obj.(*object.CRD))
 		d.customGroups.Store(kind.Group, true)

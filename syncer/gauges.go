@@ -40,6 +40,7 @@ var (
 	backlogGauge     = definitionGauge("backlog", "Tasks that wait for a worker.")
 	pendingGauge     = definitionGauge("pending_objects", "Sources that have no copy yet.")
 	deletingGauge    = definitionGauge("deleting_objects", "Deleted sources that are still held.")
+	rolloutGauge     = definitionGauge("rollout_pending_objects", "Copies that wait for their turn in a rollout.")
 	backlogAgeGauge  = definitionGauge("oldest_backlog_age_seconds", "How long the oldest task has waited for a worker.")
 	pendingAgeGauge  = definitionGauge("oldest_pending_age_seconds", "The age of the oldest source that has no copy yet.")
 	deletingAgeGauge = definitionGauge("oldest_deleting_age_seconds", "How long the oldest deletion has taken so far.")
@@ -124,7 +125,7 @@ func (s scrape) child(name string, health conditions.Sync) {
 	counts := health.Counts
 	for state, count := range map[string]int32{
 		"synced": counts.Synced, "failing": counts.Failing, "orphaned": counts.Orphans, "retained": counts.Retained,
-		"paused": counts.Paused, "missing": counts.Missing, "waiting": counts.Waiting,
+		"paused": counts.Paused, "missing": counts.Missing, "waiting": counts.Waiting, "suspended": counts.Suspended,
 	} {
 		s.set(objectsGauge, float64(count), name, state)
 	}
@@ -132,6 +133,9 @@ func (s scrape) child(name string, health conditions.Sync) {
 		s.set(bindingsGauge, float64(bindings.Total), name, "all")
 		s.set(bindingsGauge, float64(bindings.Lagging), name, "lagging")
 		s.set(bindingsGauge, float64(bindings.MissingClaims), name, "missing_claims")
+	}
+	if rollout := health.Rollout; rollout != nil {
+		s.set(rolloutGauge, float64(rollout.Pending), name)
 	}
 	s.set(backlogGauge, float64(health.Backlog.Count), name)
 	s.set(pendingGauge, float64(health.Pending.Count), name)

@@ -28,6 +28,8 @@ type Options struct {
 	// KCPKubeconfig is a file whose server is the workspace of the endpoint slice. It is read again when it changes.
 	KCPKubeconfig string
 	EndpointSlice string
+	// EndpointRemaps maps prefixes of the URLs in the slice to those by which the agent reaches the shards.
+	EndpointRemaps map[string]string
 	// TenantClusters serves the plain clusters that are registered in Namespace. KCPKubeconfig is then optional.
 	TenantClusters bool
 

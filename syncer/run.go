@@ -63,6 +63,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		if provider, err = kcp.New(mgr.Fenced(a.restrain(kcpConfig)), a.EndpointSlice, a.Name, a.dryRun); err != nil {
 			return fmt.Errorf("--kcp-kubeconfig: %w", err)
 		}
+		provider.Remaps = a.EndpointRemaps
 	}
 	if err == nil {
 		err = a.setUp(ctx, mgr, provider)

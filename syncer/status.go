@@ -91,6 +91,7 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	facts := conditions.Facts{
 		Now: time.Now(), Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
 		FallbackErr: state.FallbackErr, State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
+		Staged: def.Spec.Rollout != nil, Suspended: w.agent.directory.suspended(),
 	}
 	if state.Child != nil {
 		facts.Child = state.Child.report()

@@ -1121,6 +1121,27 @@ spec:
                 - apiGroup
                 - kind
                 type: object
+              rollout:
+                description: Rollout bounds how fast changed rules reach the copies
+                  that exist.
+                properties:
+                  firstTenants:
+                    description: FirstTenants go before all others. Each is a workspace's
+                      logical cluster, or the name of a TenantCluster.
+                    items:
+                      type: string
+                    type: array
+                  halt:
+                    description: Halt stops the rollout for as long as it is set.
+                    enum:
+                    - Now
+                    - AfterFirst
+                    type: string
+                  interval:
+                    description: Interval is the least time between two copies, such
+                      as 30s. The default is none.
+                    type: string
+                type: object
               schemaUpdates:
                 description: SchemaUpdates decides when a changed schema reaches tenants.
                   The default is Always.
@@ -1224,8 +1245,9 @@ spec:
                 - total
                 type: object
               conditions:
-                description: Conditions are Valid, Published, Syncing, Ready and ObjectsSynced,
-                  and Stalled while only an edit can help.
+                description: |-
+                  Conditions are Valid, Published, Syncing, Ready and ObjectsSynced, and Stalled while only an edit can help.
+                  With spec.rollout there is also RolledOut.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2407,6 +2429,28 @@ spec:
                         - apiGroup
                         - kind
                         type: object
+                      rollout:
+                        description: Rollout bounds how fast changed rules reach the
+                          copies that exist.
+                        properties:
+                          firstTenants:
+                            description: FirstTenants go before all others. Each is
+                              a workspace's logical cluster, or the name of a TenantCluster.
+                            items:
+                              type: string
+                            type: array
+                          halt:
+                            description: Halt stops the rollout for as long as it
+                              is set.
+                            enum:
+                            - Now
+                            - AfterFirst
+                            type: string
+                          interval:
+                            description: Interval is the least time between two copies,
+                              such as 30s. The default is none.
+                            type: string
+                        type: object
                       schemaUpdates:
                         description: SchemaUpdates decides when a changed schema reaches
                           tenants. The default is Always.
@@ -2561,6 +2605,10 @@ spec:
                       was deleted.
                     format: int32
                     type: integer
+                  suspended:
+                    description: Suspended sources are those of a suspended tenant.
+                    format: int32
+                    type: integer
                   synced:
                     description: Synced sources have an up-to-date copy.
                     format: int32
@@ -2585,11 +2633,32 @@ spec:
                 description: ResourceSchemaName is the APIResourceSchema that was
                   last published.
                 type: string
+              rollout:
+                description: Rollout is there if the spec has one.
+                properties:
+                  pending:
+                    description: Pending copies wait for their turn.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: Updated copies are as the rules would have them.
+                    format: int32
+                    type: integer
+                required:
+                - pending
+                - updated
+                type: object
               runningGeneration:
                 description: RunningGeneration is the generation whose rules are in
                   force. It lags during an invalid edit.
                 format: int64
                 type: integer
+              suspendedTenants:
+                description: SuspendedTenants are those of whose suspension the agent
+                  knows.
+                items:
+                  type: string
+                type: array
               waiting:
                 description: Waiting are the ten objects that have been waiting longest.
                 items:

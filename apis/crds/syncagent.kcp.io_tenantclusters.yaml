@@ -257,6 +257,10 @@ spec:
                       was deleted.
                     format: int32
                     type: integer
+                  suspended:
+                    description: Suspended sources are those of a suspended tenant.
+                    format: int32
+                    type: integer
                   synced:
                     description: Synced sources have an up-to-date copy.
                     format: int32

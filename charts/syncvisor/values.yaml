@@ -6,6 +6,8 @@ tenantClusters: false
 # To serve a kcp: the APIExportEndpointSlice, and a Secret whose key "kubeconfig" reaches its workspace.
 apiExportEndpointSliceName: ""
 kcpKubeconfig: ""
+# Other addresses for the shards than the slice lists, as {from: URL prefix, to: URL prefix}.
+endpointRemaps: []
 
 # syncvisor or api-syncagent: the chart whose default names the release has. Helm looks that up; Argo CD cannot.
 defaults: ""

@@ -70,6 +70,7 @@ func (f *agentFlags) register(set *pflag.FlagSet) {
 	set.BoolVar(&o.TenantClusters, "tenant-clusters", false, "serve the TenantClusters in the agent's namespace")
 	text(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice")
 	text(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice, for kcp")
+	cli.RegisterRemaps(set, &o.EndpointRemaps)
 	text(&o.Namespace, "namespace", "", "the agent's namespace in the service cluster, which holds its lease (required)")
 	text(&o.Name, "agent-name", "", "name that marks this agent's copies (default <slice>-syncagent, or syncvisor)")
 	text(&f.kubeconfig, "kubeconfig", "",
@@ -150,6 +151,7 @@ func (f *agentFlags) check() error {
 				"or --tenant-clusters alone to serve only plain clusters"},
 		{o.EndpointSlice == "" && o.KCPKubeconfig != "",
 			"set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
+		{len(o.EndpointRemaps) > 0 && o.KCPKubeconfig == "", "--remap-endpoint is for a kcp, so it needs --kcp-kubeconfig"},
 		{len(validation.IsDNS1123Label(o.Namespace)) > 0, "set --namespace to the agent's namespace in the service cluster"},
 		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0,
 			"--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},

@@ -21,9 +21,14 @@ var version string
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "syncvisor:", strings.Join(strings.Fields(err.Error()), " "))
-		os.Exit(1)
+	root := newRootCommand()
+	asPlugin(root, os.Args)
+	if err := root.ExecuteContext(ctx); err != nil {
+		code, explain := cli.ExitCode(err)
+		if explain {
+			fmt.Fprintln(os.Stderr, "syncvisor:", strings.Join(strings.Fields(err.Error()), " "))
+		}
+		os.Exit(code)
 	}
 }
 

@@ -71,6 +71,8 @@ type PublishedResourceSpec struct {
 	Namespaces *Namespaces `json:"namespaces,omitempty"`
 	// Propagation limits the labels and annotations that are copied, in either direction.
 	Propagation *Propagation `json:"propagation,omitempty"`
+	// Rollout bounds how fast changed rules reach the copies that exist.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// SchemaUpdates decides when a changed schema reaches tenants. The default is Always.
 	SchemaUpdates SchemaUpdatePolicy `json:"schemaUpdates,omitempty"`
 	// ApprovedSchema is the name of a held schema that may be published.

@@ -17,6 +17,7 @@ type PublishedResourceStatus struct {
 	Agent string `json:"agent,omitempty"`
 
 	// Conditions are Valid, Published, Syncing, Ready and ObjectsSynced, and Stalled while only an edit can help.
+	// With spec.rollout there is also RolledOut.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -26,6 +27,11 @@ type PublishedResourceStatus struct {
 	Failures []ObjectFailure `json:"failures,omitempty"`
 	// Waiting are the ten objects that have been waiting longest.
 	Waiting []WaitingObject `json:"waiting,omitempty"`
+
+	// Rollout is there if the spec has one.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// SuspendedTenants are those of whose suspension the agent knows.
+	SuspendedTenants []string `json:"suspendedTenants,omitempty"`
 
 	// Bindings says how many tenants have bound the kind, and which of them fall short.
 	Bindings *Bindings `json:"bindings,omitempty"`
@@ -56,6 +62,8 @@ type ObjectCounts struct {
 	// Waiting sources and related originals are held up by a deletion, a reference, a quota or a filter.
 	// They are not synced.
 	Waiting int32 `json:"waiting,omitempty"`
+	// Suspended sources are those of a suspended tenant.
+	Suspended int32 `json:"suspended,omitempty"`
 }
 
 // ObjectFailure says why one source does not sync.
@@ -131,6 +139,8 @@ const (
 	ConditionReady = "Ready"
 	// ConditionObjectsSynced is false while any object has been failing for more than a minute. Ready ignores it.
 	ConditionObjectsSynced = "ObjectsSynced"
+	// ConditionRolledOut is false while any copy waits for its turn in a rollout. Ready ignores it.
+	ConditionRolledOut = "RolledOut"
 	// ConditionStalled is present only while nothing but an edit can help. It makes kstatus fail fast.
 	ConditionStalled = "Stalled"
 )
@@ -169,6 +179,11 @@ const (
 
 	ReasonObjectsSynced  = "ObjectsSynced"
 	ReasonObjectsFailing = "ObjectsFailing"
+
+	ReasonRolledOut    = "RolledOut"
+	ReasonRollingOut   = "RollingOut"
+	ReasonHalted       = "Halted"
+	ReasonFirstTenants = "WaitingForFirstTenants"
 
 	ReasonReady       = "Ready"
 	ReasonDisabled    = "Disabled"

@@ -71,6 +71,9 @@ spec:
             - {{ printf "--%s=%v" $flag . | quote }}
             {{- end }}
             {{- end }}
+            {{- range .Values.endpointRemaps }}
+            - {{ printf "--remap-endpoint=%s=%s" .from .to | quote }}
+            {{- end }}
             {{- range .Values.extraFlags }}
             - {{ quote . }}
             {{- end }}

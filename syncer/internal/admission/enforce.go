@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -80,9 +81,7 @@ func (s *Schema) Check(ctx context.Context, obj, copied *object.Object) error {
 		if ctx.Err() != nil {
 			return failure.ErrTooSlow
 		} else if len(faults) > 0 {
-			kind := schema.GroupKind{Group: s.crd.Spec.Group, Kind: s.crd.Spec.Names.Kind}
-			slices.SortFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
-			return apierrors.NewInvalid(kind, obj.Name, faults[:min(len(faults), faultsShown)])
+			return s.refuse(obj, faults)
 		}
 	}
 	return nil
@@ -120,4 +119,27 @@ func valueAt(obj *object.Object, fault *field.Error) string {
 		path[i] = gjson.Escape(path[i])
 	}
 	return obj.Field(strings.Join(path, ".")).Raw
+}
+
+// CheckUpdate is [Schema.Check] for an object of which the former state is known, so the rules about a change apply.
+func (s *Schema) CheckUpdate(ctx context.Context, after, before *object.Object) error {
+	if err := s.Check(ctx, after, before); err != nil || s == nil || s.rules == nil {
+		return err
+	}
+	content := withoutStatus(after)
+	faults, _ := s.rules.Validate(ctx, nil, s.shape, content, withoutStatus(before), celconfig.RuntimeCELCostBudget)
+	standing := s.checkRules(ctx, content) // Check has let these pass.
+	faults = slices.DeleteFunc(faults, func(fault *field.Error) bool {
+		return slices.ContainsFunc(standing, func(other *field.Error) bool { return other.Error() == fault.Error() })
+	})
+	if len(faults) == 0 {
+		return nil
+	}
+	return s.refuse(after, faults)
+}
+
+func (s *Schema) refuse(obj *object.Object, faults field.ErrorList) error {
+	kind := schema.GroupKind{Group: s.crd.Spec.Group, Kind: s.crd.Spec.Names.Kind}
+	slices.SortFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
+	return apierrors.NewInvalid(kind, obj.Name, faults[:min(len(faults), faultsShown)])
 }

@@ -52,7 +52,7 @@ func (d *DryRun) create(
 
 func (d *DryRun) patch(
 	ctx context.Context, resource schema.GroupVersionResource, obj *object.Object, change object.Change,
-) (*object.Object, error) {
+) *object.Object {
 	if !change.DryRun {
 		var paths []string
 		for _, operation := range change.Operations {
@@ -60,11 +60,5 @@ func (d *DryRun) patch(
 		}
 		d.note(ctx, "patch", resource, obj.Key, paths...)
 	}
-	content := obj.Content()
-	change.Apply(content)
-	patched, err := object.Parse(string(object.Encode(content)))
-	if err == nil {
-		patched.Tenant, patched.Partial = obj.Tenant, obj.Partial
-	}
-	return patched, err
+	return obj.With(change)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -111,4 +112,13 @@ func (s *Server) Aggregate(ctx context.Context, event Event, occurrences int32) 
 		return s.postApart(ctx, event, occurrences)
 	}
 	return err
+}
+
+// LastSeen covers the ways in which either API for events says when one last happened.
+func LastSeen(event *object.Object) time.Time {
+	times := []time.Time{event.CreatedAt()}
+	for _, path := range []string{"lastTimestamp", "series.lastObservedTime"} {
+		times = append(times, event.Field(path).Time())
+	}
+	return slices.MaxFunc(times, time.Time.Compare).Truncate(time.Second)
 }

@@ -127,6 +127,7 @@ type (
 	writeCounterKey struct{}
 	secretKey       struct{}
 	strictKey       struct{}
+	trialKey        struct{}
 )
 
 // CountingWrites returns a context whose writes are reported to count.
@@ -142,7 +143,16 @@ func CarryingSecrets(ctx context.Context) context.Context {
 // Strictly returns a context whose writes are refused, rather than pruned, if they have a field that is unknown.
 func Strictly(ctx context.Context) context.Context { return context.WithValue(ctx, strictKey{}, true) }
 
+// Trying returns a context whose creations and patches are judged by their server, and not stored.
+func Trying(ctx context.Context) context.Context { return context.WithValue(ctx, trialKey{}, true) }
+
+// IsTrial reports whether a context comes from [Trying].
+func IsTrial(ctx context.Context) bool { return ctx.Value(trialKey{}) != nil }
+
 func validated(ctx context.Context, request *rest.Request) *rest.Request {
+	if IsTrial(ctx) {
+		request = request.Param("dryRun", metav1.DryRunAll)
+	}
 	if ctx.Value(strictKey{}) != nil {
 		return request.Param("fieldValidation", metav1.FieldValidationStrict)
 	}
@@ -248,7 +258,7 @@ func (s *Server) Patch(
 		return obj, nil
 	}
 	if dry := s.settings.DryRun; dry != nil {
-		return dry.patch(ctx, resource, obj, change)
+		return dry.patch(ctx, resource, obj, change), nil
 	}
 	sameVersion := []object.Operation{{Op: "replace", Path: "/metadata/resourceVersion", Value: obj.Version}}
 	patched, err := s.patch(ctx, resource, obj, change, sameVersion)

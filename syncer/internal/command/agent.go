@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
@@ -24,13 +25,19 @@ import (
 type agent struct {
 	installation
 	kcpKubeconfig, slice string
+	remaps               map[string]string
 	servesClusters       bool
 	// tenant is the only one to act on, if it is set.
 	tenant string
 
+	// undiscovered says why the flags that were left out could not be found.
+	undiscovered error
+
 	// kcp is nil unless workspaces are acted on. clusters is by tenant.
 	kcp      *kcp.Provider
 	clusters map[string]plainCluster
+	// workspaces is read when it is first needed.
+	workspaces map[string]kcp.Workspace
 }
 
 // A plainCluster is a registration, and a way to its server.
@@ -52,21 +59,33 @@ func (c plainCluster) syncs(def *definition) bool {
 func (a *agent) register(command *cobra.Command) {
 	a.installation.register(command)
 	flags := command.Flags()
-	flags.StringVar(&a.kcpKubeconfig, "kcp-kubeconfig", "", "the agent's kubeconfig for kcp, if it has one")
-	flags.StringVar(&a.slice, "apiexportendpointslice-ref", "", "the agent's APIExportEndpointSlice, if it has one")
+	flags.StringVar(&a.kcpKubeconfig, "kcp-kubeconfig", "", "a kubeconfig for kcp (default the agent's)")
+	flags.StringVar(&a.slice, "apiexportendpointslice-ref", "", "the APIExportEndpointSlice (default the agent's)")
+	RegisterRemaps(flags, &a.remaps)
+}
+
+func (a *agent) registerClusters(command *cobra.Command) {
+	command.Flags().BoolVar(&a.servesClusters, "tenant-clusters", false, "cover plain clusters (default as the agent)")
 }
 
 func (a *agent) registerTenants(command *cobra.Command) {
-	flags := command.Flags()
-	flags.BoolVar(&a.servesClusters, "tenant-clusters", false, "cover plain clusters, as the agent does")
-	flags.StringVar(&a.tenant, "tenant", "", "only this TenantCluster, or the workspace with this logical cluster")
+	a.registerClusters(command)
+	command.Flags().StringVar(&a.tenant, "tenant", "", "only this TenantCluster, logical cluster or workspace path")
 }
 
-func (a *agent) connect(ctx context.Context) error {
-	withKCP := a.kcpKubeconfig != "" || a.slice != ""
-	if withKCP && (a.kcpKubeconfig == "" || a.slice == "") || !withKCP && !a.servesClusters && a.tenant == "" {
-		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref, or --tenant-clusters, " +
-			"as they are set for the agent")
+// connect takes the flags at their word if they name a way to some tenants, and otherwise looks for the agent's.
+func (a *agent) connect(ctx context.Context) (err error) {
+	var found *setup
+	if named := a.kcpKubeconfig != "" || a.slice != ""; named && (a.kcpKubeconfig == "" || a.slice == "") ||
+		!named && !a.servesClusters {
+		if found, err = a.discover(ctx); err != nil {
+			return err
+		}
+	}
+	withKCP := a.slice != ""
+	if found == nil && (withKCP != (a.kcpKubeconfig != "") || !withKCP && !a.servesClusters && a.tenant == "") {
+		return fmt.Errorf("set --kcp-kubeconfig and --apiexportendpointslice-ref, or --tenant-clusters, "+
+			"as they are set for the agent; they could not be found: %w", a.undiscovered)
 	}
 	if withKCP {
 		a.name = AgentName(a.name, a.slice)
@@ -82,15 +101,14 @@ func (a *agent) connect(ctx context.Context) error {
 			return err
 		}
 	}
-	switch {
-	case a.tenant == "":
-	case a.clusters[object.ClusterPrefix+a.tenant].Registration != nil, !withKCP && !object.IsCluster(a.tenant):
-		a.tenant = object.ClusterPrefix + a.tenant
-	}
-	if !withKCP || object.IsCluster(a.tenant) {
+	if a.tenant = a.asCluster(a.tenant); !withKCP || object.IsCluster(a.tenant) {
 		return nil
 	}
-	return a.connectKCP(ctx)
+	if err := a.connectKCP(ctx, found); err != nil {
+		return err
+	}
+	a.tenant, err = a.tenantNamed(ctx, a.tenant)
+	return err
 }
 
 // isRegistered is false also where no TenantCluster can be read, as for an agent that serves only workspaces.
@@ -102,17 +120,32 @@ func (a *agent) isRegistered(ctx context.Context, name string) bool {
 	return all[object.ClusterPrefix+name] != nil
 }
 
-func (a *agent) connectKCP(ctx context.Context) error {
-	config, err := apiserver.FollowKubeconfig(a.kcpKubeconfig)
+// connectKCP takes the setup that was discovered, or nil.
+func (a *agent) connectKCP(ctx context.Context, found *setup) (err error) {
+	var config *rest.Config
+	origin := "--kcp-kubeconfig"
+	if a.kcpKubeconfig != "" {
+		config, err = apiserver.FollowKubeconfig(a.kcpKubeconfig)
+	} else {
+		origin = "set --kcp-kubeconfig, since the one of " + found.origin + " cannot be used here"
+		config, err = found.loadKCP(ctx)
+		if a.remaps == nil { // They suit whoever reaches kcp as the agent does.
+			a.remaps = found.remaps
+		}
+	}
 	if err == nil {
 		config.QPS = -1
 		a.kcp, err = kcp.New(config, a.slice, a.name, nil)
 	}
 	if err != nil {
-		return fmt.Errorf("--kcp-kubeconfig: %w", err)
+		return fmt.Errorf("%s: %w", origin, err)
 	}
+	a.kcp.Remaps = a.remaps
 	go func() { _ = a.kcp.Start(ctx) }() // It cannot fail, and ends with the command.
 	served, err := a.kcp.Served(ctx, schema.GroupResource{})
+	if a.kcpKubeconfig == "" {
+		err = failure.Wrap(err, "%s", origin)
+	}
 	return cmp.Or(err, served.Outage, a.service.connect())
 }
 

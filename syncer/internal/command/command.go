@@ -20,6 +20,7 @@ import (
 func All() []*cobra.Command {
 	commands := []*cobra.Command{
 		newValidate(), newRender(), newStatus(), newJoin(), newRegister(), newRelease(), newOrphans(), newMigrate(),
+		newList(), newDescribe(), newDiff(), newAdopt(), newSuspend(), newResume(), newOffboard(),
 	}
 	for _, command := range commands {
 		command.PreRun = func(*cobra.Command, []string) { // Whatever matters comes back as an error.
@@ -52,7 +53,7 @@ func (f *format) Set(value string) error {
 // print writes a value in the chosen format. With none chosen it uses text, or failing that YAML.
 func (f *format) print(command *cobra.Command, value any, text func(w io.Writer)) error {
 	if *f == "" && text != nil {
-		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 3, ' ', 0)
+		table := newTable(command.OutOrStdout())
 		text(table)
 		return table.Flush()
 	}
@@ -66,6 +67,8 @@ func (f *format) print(command *cobra.Command, value any, text func(w io.Writer)
 	}
 	return err
 }
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }
 
 // row writes one line of a table. Control characters are dropped, since a cell may hold a tenant's text.
 func row(w io.Writer, cells ...any) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,14 +107,28 @@ func (s *service) definitions(ctx context.Context, selector string, name ...stri
 
 // plan compiles the rules that are in force for a definition.
 func (s *service) plan(ctx context.Context, def *definition) (*plan.Plan, error) {
-	inForce := *def
-	if valid := def.Status.LastValid; valid != nil && def.Status.RunningGeneration == valid.Generation {
-		inForce.Spec = valid.Spec
-	}
-	source, err := s.Describe(ctx, plan.KindOf(&inForce.Spec))
+	def = inForce(def)
+	source, err := s.Describe(ctx, plan.KindOf(&def.Spec))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s: %w", def.Name, plan.KindOf(&inForce.Spec), err)
+		return nil, fmt.Errorf("%s: %s: %w", def.Name, plan.KindOf(&def.Spec), err)
 	}
-	compiled, faults := plan.Compile(&inForce, source, kcp.OwnsKey)
+	compiled, faults := plan.Compile(def, source, kcp.OwnsKey)
 	return compiled, failure.Wrap(faults.ToAggregate(), "%s is invalid", def.Name)
+}
+
+// definitionNamed returns nil if there is none.
+func definitionNamed(all []*definition, name string) *definition {
+	if i := slices.IndexFunc(all, func(def *definition) bool { return def.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// inForce returns a definition with the spec that it runs by.
+func inForce(def *definition) *definition {
+	running := *def
+	if valid := def.Status.LastValid; valid != nil && def.Status.RunningGeneration == valid.Generation {
+		running.Spec = valid.Spec
+	}
+	return &running
 }

@@ -64,18 +64,12 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 			return found, fmt.Errorf("%s: %w", def.Name, err)
 		}
 	}
-	query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, MetadataOnly: orphansOnly}
-	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
-	for _, candidate := range candidates {
-		if link, ours := found.keeper.Ours(candidate); ours {
-			found.copies = append(found.copies, linkedCopy{candidate, link})
-		}
-	}
+	found.copies, err = a.listCopies(ctx, found, !orphansOnly)
 	if err != nil || orphansOnly && found.empty() {
 		return found, err
 	}
 
-	query.Resource = found.plan.Tenant.GroupVersionResource
+	query := apiserver.Query{Resource: found.plan.Tenant.GroupVersionResource, MetadataOnly: orphansOnly}
 	a.listClusters(ctx, def, query, &found)
 	found.keep(func(tenant string) bool {
 		switch {
@@ -147,20 +141,38 @@ func (a *agent) listClusters(ctx context.Context, def *definition, query apiserv
 		}))
 }
 
-func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
-	complete := len(a.shards()) > 0
+// listShards reports whether the kind is served at every endpoint, and there is one.
+func (a *agent) listShards(ctx context.Context, query apiserver.Query, found *inventory) (complete bool, _ error) {
+	complete = len(a.shards()) > 0
 	for _, shard := range a.shards() {
 		sources, _, err := shard.List(ctx, query, found.plan.Tenant.Kind)
 		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("%s: %w", shard.URL, err)
+			return false, fmt.Errorf("%s: %w", shard.URL, err)
 		}
 		complete = complete && err == nil
 		found.addSources(sources, shard)
 	}
+	return complete, nil
+}
+
+func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
+	complete, err := a.listShards(ctx, query, found)
 	theirs := inventory{copies: slices.Clone(found.copies), related: slices.Clone(found.related)}
 	theirs.keep(func(tenant string) bool { return !object.IsCluster(tenant) })
-	if !complete && !theirs.empty() {
+	if err == nil && !complete && !theirs.empty() {
 		return errors.New("the kind is not served at every endpoint, or there is none")
 	}
-	return nil
+	return err
+}
+
+// listCopies reads only their metadata, unless it is asked for bodies.
+func (a *agent) listCopies(ctx context.Context, found inventory, bodies bool) (copies []linkedCopy, _ error) {
+	query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, MetadataOnly: !bodies}
+	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
+	for _, candidate := range candidates {
+		if link, ours := found.keeper.Ours(candidate); ours {
+			copies = append(copies, linkedCopy{candidate, link})
+		}
+	}
+	return copies, err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // usesOf returns the uses of a primary, with up to limit members in place of each set.
-func (m *migration) usesOf(
+func (a *agent) usesOf(
 	ctx context.Context, source located, copied linkedCopy, limit int,
 ) (uses []record.Use, _ error) {
 	for _, use := range copied.Record.Uses {
@@ -19,7 +19,7 @@ func (m *migration) usesOf(
 			uses = append(uses, use)
 			continue
 		}
-		members, err := m.members(ctx, source, use)
+		members, err := a.members(ctx, source, use)
 		if err != nil {
 			return nil, err
 		}
@@ -28,9 +28,9 @@ func (m *migration) usesOf(
 	return uses, nil
 }
 
-func (m *migration) members(ctx context.Context, source located, header record.Use) (members []record.Use, _ error) {
-	originals, originalsErr := m.neighbours(ctx, source, header, header.Origin)
-	copies, copiesErr := m.neighbours(ctx, source, header, header.Origin.Opposite())
+func (a *agent) members(ctx context.Context, source located, header record.Use) (members []record.Use, _ error) {
+	originals, originalsErr := a.neighbours(ctx, source, header, header.Origin)
+	copies, copiesErr := a.neighbours(ctx, source, header, header.Origin.Opposite())
 	byOrigin := map[string]record.Use{}
 	for _, original := range originals {
 		header.Original.Name = original.Name
@@ -48,24 +48,24 @@ func (m *migration) members(ctx context.Context, source located, header record.U
 }
 
 // neighbours lists the namespace of a use's object on one side.
-func (m *migration) neighbours(
+func (a *agent) neighbours(
 	ctx context.Context, source located, use record.Use, on object.Side,
 ) ([]*object.Object, error) {
 	key := use.On(on).Key(on, source.Tenant)
-	found, _, err := m.serverOn(on, source).List(ctx, apiserver.Query{
+	found, _, err := a.serverOn(on, source).List(ctx, apiserver.Query{
 		Resource: use.On(on).GroupVersionResource(), Tenant: key.Tenant, Namespace: key.Namespace, MetadataOnly: true,
 	}, "")
 	return found, err
 }
 
 // fetch reads a use's object on one side.
-func (m *migration) fetch(ctx context.Context, source located, use record.Use, on object.Side) (*object.Object, error) {
-	return m.serverOn(on, source).Get(ctx, use.On(on).GroupVersionResource(), use.On(on).Key(on, source.Tenant))
+func (a *agent) fetch(ctx context.Context, source located, use record.Use, on object.Side) (*object.Object, error) {
+	return a.serverOn(on, source).Get(ctx, use.On(on).GroupVersionResource(), use.On(on).Key(on, source.Tenant))
 }
 
-func (m *migration) serverOn(side object.Side, source located) *apiserver.Server {
+func (a *agent) serverOn(side object.Side, source located) *apiserver.Server {
 	if side == object.TenantSide {
 		return source.endpoint
 	}
-	return m.Server
+	return a.Server
 }

@@ -79,12 +79,13 @@ func (m *migration) run(command *cobra.Command) error {
 	if m.namespace == "" {
 		return errors.New("set --namespace to the agent's namespace, where the state Secrets are")
 	}
-	if m.kcpKubeconfig == "" || m.slice == "" { // api-syncagent serves no plain clusters.
-		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref as they are set for the agent")
-	}
 	if err := m.connect(ctx); err != nil {
 		return err
 	}
+	if m.kcp == nil {
+		return errors.New("set --kcp-kubeconfig and --apiexportendpointslice-ref as they are set for the agent")
+	}
+	m.servesClusters = false // api-syncagent serves no plain clusters.
 	all, err := m.definitions(ctx, m.selector)
 	query := apiserver.Query{Resource: object.Secrets, Namespace: m.namespace, Labels: takeover.Selector}
 	secrets, _, listErr := m.List(ctx, query, "Secret")
@@ -176,12 +177,13 @@ func forecastTable(w io.Writer, forecasts []forecast) {
 
 // stateDeletions picks the state Secrets that have been taken over whole, or whose source and copy are both gone.
 func (m *migration) stateDeletions(command *cobra.Command, found holdings) (jobs []job) {
-	ctx, report := command.Context(), progress(command, len(found.states))
-	for i, source := range slices.SortedFunc(maps.Keys(found.states), object.Key.Compare) {
+	ctx, report := command.Context(), begin(command, "Checking", len(found.states))
+	defer report.stop()
+	for _, source := range slices.SortedFunc(maps.Keys(found.states), object.Key.Compare) {
 		if m.obsolete(ctx, found, source) {
 			jobs = append(jobs, deletion(ctx, m.Server, object.Secrets, found.states[source].Object))
 		}
-		report(i + 1)
+		report.advance()
 	}
 	return jobs
 }

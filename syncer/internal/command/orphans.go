@@ -1,14 +1,12 @@
 package command
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -162,10 +160,9 @@ func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orp
 	for _, o := range found {
 		command.PrintErrln(o.resource.GroupResource(), printable(o.Copy))
 	}
-	command.PrintErrf("Delete the copies above (%d), and the data that they stand for? Type yes: ", len(found))
-	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
-	if !strings.EqualFold(strings.TrimSpace(answer), "yes") {
-		return nil, errors.New("nothing was deleted")
+	question := fmt.Sprintf("Delete the copies above (%d), and the data that they stand for?", len(found))
+	if err := ask(command, question, "nothing was deleted"); err != nil {
+		return nil, err
 	}
 	if err := h.findClusters(command.Context()); err != nil {
 		return nil, err
@@ -179,6 +176,7 @@ func (h *orphanHunt) confirm(command *cobra.Command, names []string, found []orp
 
 func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, error) {
 	ctx := command.Context()
+	defer begin(command, "Listing", 0).stop()
 	selected, err := h.definitions(ctx, h.selector, names...)
 	everyone, listErr := h.definitions(ctx, "")
 	if err := cmp.Or(err, listErr); err != nil {
@@ -186,10 +184,7 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 	}
 	found := []orphan{}
 	for _, def := range selected {
-		sharesKind := slices.ContainsFunc(everyone, func(other *definition) bool {
-			return other.Name != def.Name && plan.KindOf(&other.Spec) == plan.KindOf(&def.Spec)
-		})
-		more, err := h.orphansOf(command, def, sharesKind)
+		more, err := h.orphansOf(command, def, sharesKind(def, everyone))
 		if err != nil && (len(names) > 0 || errors.As(err, new(tenantOutOfReach)) || errors.As(err, new(identityChanged))) {
 			return nil, err
 		} else if err != nil {
@@ -198,6 +193,12 @@ func (h *orphanHunt) find(command *cobra.Command, names []string) ([]orphan, err
 		found = append(found, more...)
 	}
 	return slices.DeleteFunc(found, func(o orphan) bool { return h.olderThan != nil && !o.retainedFor(*h.olderThan) }), nil
+}
+
+func sharesKind(def *definition, everyone []*definition) bool {
+	return slices.ContainsFunc(everyone, func(other *definition) bool {
+		return other.Name != def.Name && plan.KindOf(&other.Spec) == plan.KindOf(&def.Spec)
+	})
 }
 
 // retainedFor takes a copy that should have a time of deletion, and has none, to be of no age.
@@ -233,14 +234,10 @@ func (h *orphanHunt) orphansOf(command *cobra.Command, def *definition, sharesKi
 	if err != nil || all.empty() {
 		return nil, err
 	}
-	tenants := sets.KeySet(all.shown)
-	if h.kcp != nil {
-		workspaces, err := h.kcp.Tenants(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", def.Name, err)
-		}
-		tenants = tenants.Union(workspaces)
+	if err := h.findWorkspaces(ctx); err != nil {
+		return nil, fmt.Errorf("%s: %w", def.Name, err)
 	}
+	tenants := sets.KeySet(all.shown).Union(sets.KeySet(h.workspaces))
 	left := func(tenant string) bool {
 		return h.clusters[tenant].Registration != nil && h.clusters[tenant].Leaving()
 	}

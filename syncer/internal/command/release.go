@@ -54,7 +54,9 @@ func newRelease() *cobra.Command {
 			if err := r.connect(ctx); err != nil {
 				return err
 			}
+			listing := begin(command, "Listing", 0)
 			jobs, unreached, err := r.jobs(ctx, name)
+			listing.stop()
 			if err != nil {
 				return err
 			}

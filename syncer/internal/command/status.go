@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -105,10 +103,9 @@ func newStatus() *cobra.Command {
 }
 
 func leaders(ctx context.Context, server *apiserver.Server, namespace string) ([]leader, error) {
-	resource := coordinationv1.SchemeGroupVersion.WithResource("leases")
-	leases, _, err := server.List(ctx, apiserver.Query{Resource: resource, Namespace: namespace}, "Lease")
+	all, _, err := server.List(ctx, apiserver.Query{Resource: leases, Namespace: namespace}, "Lease")
 	found := []leader{}
-	for _, lease := range leases {
+	for _, lease := range all {
 		if name, ours := strings.CutPrefix(lease.Name, record.LeasePrefix); ours {
 			agent := leader{Namespace: lease.Namespace, Name: name}
 			if time.Since(lease.Field("spec.renewTime").Time()).Seconds() < lease.Field("spec.leaseDurationSeconds").Num {
@@ -122,14 +119,14 @@ func leaders(ctx context.Context, server *apiserver.Server, namespace string) ([
 
 func (o overview) text(w io.Writer) {
 	row(w, "NAME", "KIND", "VALID", "PUBLISHED", "SYNCING", "READY", "REASON", "GENERATION", "RUNNING",
-		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED", "MISSING", "WAITING")
+		"SYNCED", "FAILING", "ORPHANS", "RETAINED", "PAUSED", "MISSING", "WAITING", "SUSPENDED")
 	for _, def := range o.Definitions {
 		condition := func(kind string) *metav1.Condition {
 			return cmp.Or(meta.FindStatusCondition(def.Conditions, kind), &metav1.Condition{Status: "-", Reason: "-"})
 		}
-		ready, counts := condition(v1alpha1.ConditionReady), slices.Repeat([]any{"-"}, 7)
+		ready, counts := condition(v1alpha1.ConditionReady), slices.Repeat([]any{"-"}, 8)
 		if c := def.Objects; c != nil {
-			counts = []any{c.Synced, c.Failing, c.Orphans, c.Retained, c.Paused, c.Missing, c.Waiting}
+			counts = []any{c.Synced, c.Failing, c.Orphans, c.Retained, c.Paused, c.Missing, c.Waiting, c.Suspended}
 		}
 		row(w, append([]any{
 			def.Name, def.Kind, condition(v1alpha1.ConditionValid).Status, condition(v1alpha1.ConditionPublished).Status,
@@ -163,10 +160,15 @@ func (d definitionStatus) details(w io.Writer) {
 	for _, condition := range d.Conditions {
 		row(w, condition.Type+":", condition.Message)
 	}
+	if r := d.Rollout; r != nil {
+		row(w, "Rollout:", fmt.Sprintf("%d updated, %d pending.", r.Updated, r.Pending))
+	}
+	if len(d.SuspendedTenants) > 0 {
+		row(w, "Suspended:", strings.Join(d.SuspendedTenants, ", "))
+	}
 	for _, warning := range d.Warnings {
 		row(w, "Warning:", warning)
 	}
-	age := func(since metav1.Time) string { return duration.HumanDuration(time.Since(since.Time)) }
 	heading := func(rows int, columns ...any) {
 		if rows > 0 {
 			row(w)
@@ -175,12 +177,12 @@ func (d definitionStatus) details(w io.Writer) {
 	}
 	heading(len(d.Failures), "FAILING OBJECT", "FOR", "CAUSE")
 	for _, o := range d.Failures {
-		row(w, object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}, age(o.Since), o.Message)
+		row(w, object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}, age(o.Since.Time), o.Message)
 	}
 	heading(len(d.Waiting), "WAITING OBJECT", "FOR", "CAUSE")
 	for _, o := range d.Waiting {
 		key := object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}
-		row(w, strings.TrimSpace(o.Resource+" "+key.String()), age(o.Since), o.Message)
+		row(w, strings.TrimSpace(o.Resource+" "+key.String()), age(o.Since.Time), o.Message)
 	}
 	if d.Objects != nil && int(d.Objects.Failing+d.Objects.Waiting) > len(d.Failures)+len(d.Waiting) {
 		row(w, "These are the oldest. Add --all for the others.")

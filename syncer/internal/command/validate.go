@@ -23,6 +23,8 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
+var errNoDefinition = errors.New("there is no PublishedResource")
+
 // compiler compiles definitions from files, against CRDs from files or else the cluster.
 type compiler struct {
 	service service
@@ -31,6 +33,8 @@ type compiler struct {
 	crds     catalogue
 	// registrations are the TenantClusters that have been read.
 	registrations []manifest.Document
+	// live are the definitions that the files are edits of, if that is known.
+	live []*definition
 }
 
 func (c *compiler) register(command *cobra.Command) {
@@ -57,7 +61,7 @@ func (c *compiler) read(command *cobra.Command, files []string) (found []manifes
 		err = errors.Join(err, c.crds.read(command, path))
 	}
 	if err == nil && len(found) == 0 && (len(c.registrations) == 0 || command.Name() != "validate") {
-		err = fmt.Errorf("there is no PublishedResource in %s", strings.Join(files, ", "))
+		err = fmt.Errorf("%w in %s", errNoDefinition, strings.Join(files, ", "))
 	}
 	return found, err
 }
@@ -99,6 +103,9 @@ func (c *compiler) compile(ctx context.Context, document manifest.Document) (res
 		return result, nil
 	}
 
+	if live := definitionNamed(c.live, result.definition.Name); live != nil { // A spec that has run is judged leniently.
+		result.definition.ObjectMeta, result.definition.Status = live.ObjectMeta, live.Status
+	}
 	if kind := plan.KindOf(&result.definition.Spec); kind.Kind != "" {
 		result.source, err = c.describe(ctx, kind)
 		if errors.Is(err, apiserver.ErrNoKind) {

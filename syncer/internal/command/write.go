@@ -1,10 +1,13 @@
 package command
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,14 +33,18 @@ type outcome struct {
 	Objects []string `json:"objects"`
 }
 
-func (o outcome) text(w io.Writer) {
+func (o outcome) action() string {
 	if o.DryRun {
-		o.Action += " (dry run)"
+		return o.Action + " (dry run)"
 	}
+	return o.Action
+}
+
+func (o outcome) text(w io.Writer) {
 	for _, name := range o.Objects {
-		row(w, name+" "+o.Action)
+		row(w, name+" "+o.action())
 	}
-	row(w, fmt.Sprintf("%d %s.", len(o.Objects), o.Action))
+	row(w, fmt.Sprintf("%d %s.", len(o.Objects), o.action()))
 }
 
 // A job is one write.
@@ -46,11 +53,19 @@ type job struct {
 	do   func() error
 }
 
-// perform does every job, also after one has failed, and prints the outcome.
+// perform does every job, and prints the outcome.
 func (w *writer) perform(command *cobra.Command, output *format, action string, jobs []job) error {
+	done, err := w.do(command, "Writing", jobs)
+	result := outcome{DryRun: w.dryRun, Action: action, Objects: done}
+	return cmp.Or(output.print(command, result, result.text), err)
+}
+
+// do goes on after a job has failed. It returns the names of those that have not.
+func (w *writer) do(command *cobra.Command, work string, jobs []job) (done []string, _ error) {
 	var errs []error
-	result, report := outcome{DryRun: w.dryRun, Action: action, Objects: []string{}}, progress(command, len(jobs))
-	for i, next := range jobs {
+	done, report := []string{}, begin(command, work, len(jobs))
+	defer report.stop()
+	for _, next := range jobs {
 		var err error
 		if !w.dryRun {
 			err = next.do()
@@ -58,28 +73,32 @@ func (w *writer) perform(command *cobra.Command, output *format, action string, 
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", next.name, err))
 		} else {
-			result.Objects = append(result.Objects, next.name)
+			done = append(done, next.name)
 		}
-		report(i + 1)
+		report.advance()
 		if err := command.Context().Err(); err != nil {
 			errs = append(errs, err)
 			break
 		}
 	}
-	if err := output.print(command, result, result.text); err != nil || len(errs) == 0 {
-		return err
+	if len(errs) == 0 {
+		return done, nil
 	}
-	return fmt.Errorf("%d failed, and it is safe to run this again; the first was %w", len(errs), errs[0])
+	return done, fmt.Errorf("%d failed, and it is safe to run this again; the first was %w", len(errs), errs[0])
 }
 
-// progress returns a function that reports on standard error once a run has taken a while.
-func progress(command *cobra.Command, total int) func(done int) {
-	last := time.Now()
-	return func(done int) {
-		if time.Since(last) > 2*time.Second {
-			last = time.Now()
-			command.PrintErrf("%d of %d\n", done, total)
-		}
+// ask returns an error unless the user types yes.
+func ask(command *cobra.Command, question, otherwise string) error {
+	command.PrintErrf("%s Type yes: ", question)
+	answer, err := bufio.NewReader(command.InOrStdin()).ReadString('\n')
+	switch {
+	case strings.EqualFold(strings.TrimSpace(answer), "yes"):
+		return nil
+	case answer == "" && err != nil:
+		command.PrintErrln()
+		return errors.New(otherwise + ", since there was no answer; add --yes to go on without one")
+	default:
+		return errors.New(otherwise)
 	}
 }
 

@@ -61,6 +61,9 @@ type Sync struct {
 	// Pending sources have no copy yet, and Deleting ones are still held. Backlog is the work that waits for a worker.
 	Pending, Deleting, Backlog Pile
 
+	// Rollout is nil if the definition has none.
+	Rollout *Rollout
+
 	// Bindings is nil unless every endpoint has told of them.
 	Bindings *v1alpha1.Bindings
 	Warnings []string
@@ -72,7 +75,7 @@ func (s *Sync) Absorb(tenant Sync) {
 	*sum = v1alpha1.ObjectCounts{
 		Synced: sum.Synced + more.Synced, Failing: sum.Failing + more.Failing, Orphans: sum.Orphans + more.Orphans,
 		Retained: sum.Retained + more.Retained, Paused: sum.Paused + more.Paused, Missing: sum.Missing + more.Missing,
-		Waiting: sum.Waiting + more.Waiting,
+		Waiting: sum.Waiting + more.Waiting, Suspended: sum.Suspended + more.Suspended,
 	}
 	s.Failures, s.Waiting = append(s.Failures, tenant.Failures...), append(s.Waiting, tenant.Waiting...)
 	s.Pending.merge(tenant.Pending)

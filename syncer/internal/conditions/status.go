@@ -26,6 +26,9 @@ type Facts struct {
 	ValidateErr, PrepareErr error
 	// FallbackErr is why the last valid generation fails too.
 	FallbackErr error
+	// Staged is set if the spec has a rollout. Suspended are the agent's suspended tenants.
+	Staged    bool
+	Suspended []string
 
 	State           supervisor.State
 	RunErr          error
@@ -45,7 +48,12 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 	valid, published, syncing := facts.valid(), facts.published(status), facts.syncing()
 	conditions := []metav1.Condition{valid, published, syncing, facts.ready(valid, published, syncing)}
 	conditions = append(conditions, facts.objectsSynced(status))
-	status.Listing = facts.answer(status)
+	status.Listing, status.SuspendedTenants = facts.answer(status), facts.Suspended
+	if condition, present := facts.rolledOut(&status); present {
+		conditions = append(conditions, condition)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, condition.Type)
+	}
 	if valid.Reason == v1alpha1.ReasonInvalidSpec {
 		conditions = append(conditions, holds(v1alpha1.ConditionStalled, valid.Reason, valid.Message))
 	} else {
@@ -78,7 +86,7 @@ func Derive(before v1alpha1.PublishedResourceStatus, facts Facts) v1alpha1.Publi
 }
 
 func forgetObjects(status *v1alpha1.PublishedResourceStatus) {
-	status.Objects, status.Failures, status.Waiting, status.Bindings = nil, nil, nil, nil
+	status.Objects, status.Failures, status.Waiting, status.Bindings, status.Rollout = nil, nil, nil, nil, nil
 }
 
 // Deselected returns the status of a definition that its agent no longer runs. What was published stays so.
@@ -95,6 +103,8 @@ func Deselected(before v1alpha1.PublishedResourceStatus, generation int64) v1alp
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	forgetObjects(&status)
+	meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionRolledOut)
+	status.SuspendedTenants = nil
 	status.Agent, status.RunningGeneration, status.Warnings, status.Listing = "", 0, nil, nil
 	return status
 }
@@ -221,7 +231,7 @@ func Urgent(before, after v1alpha1.PublishedResourceStatus) bool {
 		before.RunningGeneration != after.RunningGeneration ||
 		before.ResourceSchemaName != after.ResourceSchemaName || before.ExportIdentity != after.ExportIdentity ||
 		after.Listing != nil && !equality.Semantic.DeepEqual(before.Listing, after.Listing) ||
-		!sameVerdicts(before.Conditions, after.Conditions)
+		!slices.Equal(before.SuspendedTenants, after.SuspendedTenants) || !sameVerdicts(before.Conditions, after.Conditions)
 }
 
 func sameVerdicts(before, after []metav1.Condition) bool {

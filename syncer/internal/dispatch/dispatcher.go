@@ -85,12 +85,15 @@ func New(config Config) *Dispatcher {
 	d.sweeps.due, d.sweeps.left = sets.New[string](), map[string]leftovers{}
 	d.remover = namespaces.NewRemover(config.Gate, config.Service, config.Keeper.Resource)
 	d.queue = queue{workers: config.Workers, perform: d.perform, entries: map[task]*entry{}}
-	d.service = view.NewSet(object.ServiceSide, config.Service, d.wants, nil, func() {
-		for _, e := range d.current() {
-			e.recheck.Raise()
-		}
-	})
+	d.service = view.NewSet(object.ServiceSide, config.Service, d.wants, nil, d.Recheck)
 	return d
+}
+
+// Recheck has every object checked. It does not block.
+func (d *Dispatcher) Recheck() {
+	for _, e := range d.current() {
+		e.recheck.Raise()
+	}
 }
 
 func (d *Dispatcher) copiesQuery() apiserver.Query {
@@ -190,6 +193,9 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 	if d.config.Plan.Namespaces.RemoveEmpty {
 		holdsCopies := func(namespace string) bool { return len(d.copies.InNamespace("", namespace)) > 0 }
 		running.Go(func() { d.remover.Run(intake, holdsCopies) })
+	}
+	if d.syncer.Line != nil {
+		running.Go(func() { d.rollOut(intake) })
 	}
 	for _, release := range d.warmed[1:] { // The endpoints hold these watches now, and release them when they leave.
 		release()
@@ -342,7 +348,11 @@ func (d *Dispatcher) perform(t task, turn primary.Turn) (outcome decide.Outcome)
 
 	ticket := d.config.Memory.Ticket(t.key.Tenant)
 	defer ticket.Release()
-	scope := func(v *view.View) related.Scope { return site.Scope(t.key.Tenant, v, ticket) }
+	scope := func(v *view.View) related.Scope {
+		tenant := site.Scope(t.key.Tenant, v, ticket)
+		tenant.Suspension = d.config.Suspension(t.key.Tenant)
+		return tenant
+	}
 	peek := func() related.Scope { return scope(t.at.views.Peek(d.service, t.key.Tenant)) }
 	switch t.job {
 	case finalizeJob:

@@ -95,6 +95,7 @@ func (e *endpoint) run(intake context.Context) {
 		e.views.Close()
 		e.release()
 		d.setTenants(e, func() []*object.Object { return nil })
+		d.dropUnseen()
 	}()
 
 	for !e.begin(intake) {

@@ -79,6 +79,7 @@ func (d *Dispatcher) Health() conditions.Sync {
 	}
 
 	d.addLeftovers(&health, "", d.countOrphans())
+	d.addRollout(&health)
 	health.Backlog = d.queue.backlog()
 	slices.SortFunc(health.Failures, func(a, b conditions.Failure) int {
 		return cmp.Or(a.Since.Compare(b.Since.Time),

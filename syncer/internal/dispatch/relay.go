@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -34,11 +33,7 @@ func (d *Dispatcher) watchEvents() (release func()) {
 				d.relay(after, nil)
 			}
 		},
-		State: func() {
-			for _, e := range d.current() {
-				e.recheck.Raise()
-			}
-		},
+		State: d.Recheck,
 	})
 	d.events.Store(events)
 	return release
@@ -52,7 +47,9 @@ func (e *endpoint) relayEarlier() {
 	}
 	e.relayedEarlier, _ = events.State()
 	earlier := events.All()
-	slices.SortFunc(earlier, func(a, b *object.Object) int { return lastSeen(a).Compare(lastSeen(b)) })
+	slices.SortFunc(earlier, func(a, b *object.Object) int {
+		return apiserver.LastSeen(a).Compare(apiserver.LastSeen(b))
+	})
 	for _, event := range earlier {
 		e.dispatcher.relay(event, e)
 	}
@@ -83,18 +80,9 @@ func (d *Dispatcher) relay(stored *object.Object, catchingUp *endpoint) {
 			Kind: d.config.Plan.Tenant.GroupVersionKind(), Key: source.Key, UID: source.UID,
 			Component: "syncagent-relay", Warning: event.Type == corev1.EventTypeWarning, Reason: event.Reason,
 			Message:  feedback.InTenantsNames(event.Message, source.Key, copied.Key, link.Record.References),
-			Occurred: lastSeen(stored), MayBeKnown: catchingUp != nil,
+			Occurred: apiserver.LastSeen(stored), MayBeKnown: catchingUp != nil,
 		})
 	}
-}
-
-// lastSeen covers the ways in which either API for events says when one last happened.
-func lastSeen(event *object.Object) time.Time {
-	times := []time.Time{event.CreatedAt()}
-	for _, path := range []string{"lastTimestamp", "series.lastObservedTime"} {
-		times = append(times, event.Field(path).Time())
-	}
-	return slices.MaxFunc(times, time.Time.Compare).Truncate(time.Second)
 }
 
 func (d *Dispatcher) relayWarnings() []string {

@@ -23,6 +23,7 @@ const (
 	ReferenceNotReady = "ReferenceNotReady"
 	OverQuota         = "QuotaExceeded"
 	OutsideFilter     = "OutsideFilter"
+	Suspended         = "TenantSuspended"
 )
 
 // OtherRegion is only ever the reason of an event, since the condition is that region's to write.
@@ -79,7 +80,7 @@ func WithoutComplaint(status map[string]any) map[string]any {
 	rest := maps.Clone(status)
 	conditions := slices.DeleteFunc(slices.Clone(conditionsOf(status)), func(item any) bool {
 		reason, _ := fieldsOf(item)["reason"].(string)
-		return slices.Contains([]string{Refused, Failing, ReferenceNotReady, OverQuota}, reason)
+		return slices.Contains([]string{Refused, Failing, ReferenceNotReady, OverQuota, Suspended}, reason)
 	})
 	if len(conditions) > 0 {
 		rest["conditions"] = conditions

@@ -115,6 +115,19 @@ func (o *Object) EditMetadata(edit func(content map[string]any)) Change {
 	return o.WithoutBody().Edit(edit)
 }
 
+// With returns the object as a change would leave it.
+func (o *Object) With(change Change) *Object {
+	content := o.Content()
+	change.Apply(content)
+	changed := *o
+	parsed, err := Parse(string(Encode(content)))
+	if err != nil {
+		panic(err) // No change takes the metadata away.
+	}
+	changed.JSON, changed.metadata, changed.extent = parsed.JSON, parsed.metadata, parsed.extent
+	return &changed
+}
+
 // CopyMaps copies some content, but shares its lists, which may be huge. Whoever edits one must copy it first.
 func CopyMaps(content map[string]any) map[string]any {
 	copied := make(map[string]any, len(content))

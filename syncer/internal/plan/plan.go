@@ -17,6 +17,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/expr"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/rollout"
 )
 
 // Plan is a compiled definition.
@@ -51,6 +52,9 @@ type Plan struct {
 	Quotas                    []Quota
 	Feedback                  Feedback
 	Namespaces                Namespaces
+	// Rollout is nil if changed rules reach every copy at once. shaping is a digest of those rules.
+	Rollout *rollout.Policy
+	shaping string
 	// Requests are the keys of the annotations that the operator consumes.
 	Requests []string
 	// Immutable are the fields of which the provider's schema says that they cannot change.
@@ -102,6 +106,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 	p.References = compileReferences(spec.References, at.Child("references"), faults)
 	p.Quotas = compileQuotas(spec.Quotas, at.Child("quotas"), faults)
 	p.Namespaces = compileNamespaces(spec.Namespaces, at.Child("namespaces"), faults)
+	p.Rollout = compileRollout(spec.Rollout, at.Child("rollout"), faults)
 	p.Naming = compileNaming(ptr.Deref(spec.Naming, v1alpha1.Naming{}), at.Child("naming"), faults)
 	objects := cmp.Or(filter.Resource, &metav1.LabelSelector{})
 	p.ResourceFilter = compileSelector(objects, at.Child("filter", "resource"), faults)
@@ -127,6 +132,7 @@ func Compile(def *v1alpha1.PublishedResource, source *object.CRD, reserved recor
 
 	p.Notes, p.lasting = append(p.namingNotes(spec), own.notes()...), slices.Concat(faults.Warnings, p.risks(spec))
 	p.Warnings = slices.Concat(p.lasting, p.Warnings)
+	p.shaping = object.Digest([]any{p.Rules.Digest, spec.References, offered.Schema, p.TenantPaths, p.Shape})
 	p.Fingerprint = object.Digest([]any{def.UID, spec, source.UID, p.Publication.Revision, p.Service, p.Shape, p.Warnings})
 	return p, nil
 }
@@ -158,13 +164,13 @@ type checker struct {
 	proven bool
 }
 
-// hasRun reports whether a definition's spec is its last valid one, but for the approval of a schema.
+// hasRun reports whether a definition's spec is its last valid one, but for its rollout and the approval of a schema.
 func hasRun(def *v1alpha1.PublishedResource) bool {
 	if def.Status.LastValid == nil {
 		return false
 	}
 	last := def.Status.LastValid.Spec
-	last.ApprovedSchema = def.Spec.ApprovedSchema
+	last.ApprovedSchema, last.Rollout = def.Spec.ApprovedSchema, def.Spec.Rollout
 	return equality.Semantic.DeepEqual(last, def.Spec)
 }
 

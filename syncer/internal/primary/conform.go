@@ -37,15 +37,3 @@ func (p *pass) checkSchema(ctx context.Context, copied *object.Object) error {
 	}
 	return failure.Wrap(err, "it breaks the published schema")
 }
-
-// checkImmutables returns what to record of them. A namesake that takes over a copy starts afresh.
-func (p *pass) checkImmutables() (map[string]string, error) {
-	if p.schema == nil {
-		return nil, nil
-	}
-	earlier := p.facts.Record
-	if earlier.Owner.UID != p.syncer.Keeper.For(p.facts.Source).Owner.UID {
-		earlier.Fixed = nil
-	}
-	return p.syncer.Plan.Fixed(p.conformed(), earlier.Fixed)
-}

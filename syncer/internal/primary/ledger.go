@@ -129,6 +129,18 @@ func (l *Ledger) CompleteFor(tenant string) bool {
 	return l.unvisited != nil && l.unvisited[tenant] == nil
 }
 
+// Fails reports whether any source of a tenant is failing.
+func (l *Ledger) Fails(tenant string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for key := range l.failing {
+		if key.Tenant == tenant {
+			return true
+		}
+	}
+	return false
+}
+
 // Knows reports whether the ledger has anything on a source, which only another pass would clear.
 func (l *Ledger) Knows(key object.Key) bool {
 	l.mu.Lock()
@@ -160,6 +172,8 @@ func (l *Ledger) AddTo(health *conditions.Sync) (complete bool) {
 			health.Failures = append(health.Failures, l.failing[key])
 		case state == decide.Paused:
 			health.Counts.Paused++
+		case state == decide.Suspended:
+			health.Counts.Suspended++
 		case state == decide.Missing:
 			health.Counts.Missing++
 		default:

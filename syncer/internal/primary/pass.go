@@ -12,7 +12,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
-	"github.com/syncvisor/syncvisor/syncer/internal/quota"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/draft"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 )
@@ -30,20 +30,16 @@ type pass struct {
 	// facts are kept up to date with the answers to our own requests.
 	facts decide.Facts
 	names plan.TenantNames
-	// current is the copy with its body, and mutated the source after the spec mutations. Both come with the payload.
+	// current is the copy with its body. It comes with the draft.
 	current *object.Object
-	mutated string
-	// pruned holds the fields of the source that the copy cannot have.
-	pruned []string
-	// wants is what it takes of each quota. notes holds what the copy is to record besides the fields.
-	wants quota.Amounts
-	notes record.Record
+	draft   draft.Draft
 	// schema is nil if the source's server can be trusted to apply it.
 	schema                     *admission.Schema
 	conformedFrom, conformedTo *object.Object
 
-	wrote, gaveStatus bool
-	failures          []error
+	// inLine is set once the pass has asked for a turn in the rollout.
+	wrote, gaveStatus, inLine bool
+	failures                  []error
 }
 
 // run takes steps until it is told to stop, and returns when to look again, or zero.
@@ -94,7 +90,7 @@ func (p *pass) gather(ctx context.Context, key object.Key) (err error) {
 			Requests: s.Plan.Requests,
 		},
 		Source: source, HeldBefore: slices.Contains(source.Finalizers(), record.Finalizer),
-		HeldAt: s.heldAt.Get(source.UID), Raced: raced,
+		HeldAt: s.heldAt.Get(source.UID), Raced: raced, Suspension: p.scope.Suspension,
 		MayBePartial:   site.Endpoint.MayOmitFields(s.Plan.Tenant.GroupResource()),
 		SourcesCurrent: site.SourceHorizon.Passed(), CopiesCurrent: site.CopyHorizon.Passed() && outage == nil,
 		Began: site.Began, Known: site.Ledger.state(key) != "", Memory: s.memory.Get(key),

@@ -58,27 +58,13 @@ func (s *Syncer) Unsettled(sources *apiserver.Cache) map[string]sets.Set[object.
 	return unsettled
 }
 
-// measure works out what the mutated source takes of each quota, and returns what its copy records of that.
-func (p *pass) measure(ctx context.Context) (recorded map[string]string, err error) {
-	p.wants, recorded = make(quota.Amounts, len(p.syncer.Plan.Quotas)), map[string]string{}
-	for i, q := range p.syncer.Plan.Quotas {
-		if p.wants[i], err = q.Amount.Of(ctx, p.mutated, p.names); err != nil {
-			return nil, p.syncer.Plan.Rules.Withhold(err)
-		}
-		if q.Key != "" {
-			recorded[q.Key] = p.wants[i].String()
-		}
-	}
-	return recorded, nil
-}
-
 // claimRoom holds back a write that would take the tenant past a quota.
 func (p *pass) claimRoom(ctx context.Context, write merge.Write) (err error) {
 	s, f := p.syncer, &p.facts
 	if len(s.Plan.Quotas) == 0 || f.Copy != nil && !write.Alters() && f.Unedited() && !p.changesRecordedAmount() {
 		return nil
 	}
-	claim := quota.Claim{Source: f.Source.Key, Since: f.Source.CreatedAt(), Wants: p.wants}
+	claim := quota.Claim{Source: f.Source.Key, Since: f.Source.CreatedAt(), Wants: p.draft.Wants}
 	for _, q := range s.Plan.Quotas {
 		limit, err := q.Max.Of(ctx, "{}", p.names)
 		if err != nil {
@@ -108,7 +94,7 @@ func (p *pass) claimRoom(ctx context.Context, write merge.Write) (err error) {
 // changesRecordedAmount is false for a copy that is only being told what it has always taken.
 func (p *pass) changesRecordedAmount() bool {
 	for i, q := range p.syncer.Plan.Quotas {
-		if recorded := p.facts.Record.Amounts[q.Key]; recorded != "" && recorded != p.wants[i].String() {
+		if recorded := p.facts.Record.Amounts[q.Key]; recorded != "" && recorded != p.draft.Wants[i].String() {
 			return true
 		}
 	}

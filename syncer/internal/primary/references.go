@@ -8,25 +8,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
-	"github.com/syncvisor/syncvisor/syncer/internal/reference"
 )
-
-// resolver takes where the copy is, or will be.
-func (p *pass) resolver(at object.Key) reference.Resolver {
-	return reference.Resolver{
-		References: p.syncer.Plan.References, Keeper: p.syncer.Keeper, Copies: referents{p.scope.View},
-		Source: p.facts.Source.Key, Copy: at, Earlier: p.facts.Record.References,
-	}
-}
-
-// resolve rewrites the names in a payload, and returns what to record of that.
-func (p *pass) resolve(payload map[string]any, target plan.Target) ([]record.Renaming, error) {
-	resolver, rec := p.resolver(target.Key), p.facts.Record
-	if len(resolver.References) > 0 && target.Copy != nil && rec.References == nil && p.facts.Unedited() {
-		resolver.Earlier = resolver.Recall(payload, target.Copy.Content())
-	}
-	return resolver.Down(payload)
-}
 
 // placeByReferences moves a new copy to the namespace of what it names, where the operator will look for that.
 func (p *pass) placeByReferences(ctx context.Context, named object.Key) (object.Key, error) {
@@ -39,7 +21,7 @@ func (p *pass) placeByReferences(ctx context.Context, named object.Key) (object.
 	if err != nil {
 		return named, err
 	}
-	home, err := p.resolver(named).Home(payload)
+	home, err := p.inputs(nil, named).Resolver().Home(payload)
 	named.Namespace = cmp.Or(home, named.Namespace)
 	return named, err
 }

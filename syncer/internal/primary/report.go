@@ -21,8 +21,8 @@ func (p *pass) report(ctx context.Context, key object.Key, outcome decide.Outcom
 	case decide.Failing:
 		p.syncer.Meter.Failed()
 		p.site.Notices.Pin(p.eventOf(true, "ReconcilingError", decide.Complaint(outcome.Failures...)))
-	case decide.Waiting:
-		if was != decide.Waiting {
+	case decide.Waiting, decide.Suspended:
+		if was != outcome.State {
 			log.Info("An object waits", "reason", outcome.Waiting.Reason, "cause", outcome.Waiting.For)
 		}
 		p.site.Notices.Pin(p.eventOf(true, outcome.Waiting.Reason, decide.Complaint(outcome.Waiting)))

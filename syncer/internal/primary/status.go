@@ -20,17 +20,17 @@ func (p *pass) carryStatus(ctx context.Context, step decide.Step) error {
 	if err != nil {
 		return err
 	}
-	scope := expr.Scope{Tenant: p.names, Other: cmp.Or(p.mutated, p.conformed().JSON), Related: related}
+	scope := expr.Scope{Tenant: p.names, Other: cmp.Or(p.draft.Mutated, p.conformed().JSON), Related: related}
 	status, err := s.Plan.Rules.Status(ctx, f.Copy, scope)
 	if err == nil {
-		err = p.resolver(f.Copy.Key).Up(status)
+		err = p.inputs(f.Copy, f.Copy.Key).Resolver().Up(status)
 	}
 	if err != nil {
 		return err
 	}
 	// A restored copy starts counting again, so it can be younger than its record says.
 	since := min(f.Record.Since, f.Copy.Generation())
-	seenLatest := func(observed int64) bool { return step.InSync && len(p.pruned) == 0 && observed >= since }
+	seenLatest := func(observed int64) bool { return step.InSync && len(p.draft.Pruned) == 0 && observed >= since }
 	return p.writeStatus(ctx, copier.StatusOrder{
 		Cause: f.Copy.Version + version,
 		Status: func(generation int64) any {
@@ -98,6 +98,6 @@ func (p *pass) quote(refusal error, copied object.Key) error {
 	if words == "" || !p.syncer.Plan.Feedback.AdmissionMessages {
 		return refusal
 	}
-	words = feedback.InTenantsNames(words, p.facts.Source.Key, copied, p.notes.References)
+	words = feedback.InTenantsNames(words, p.facts.Source.Key, copied, p.draft.References)
 	return &failure.Quoted{Err: refusal, Words: words}
 }

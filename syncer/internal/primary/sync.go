@@ -13,6 +13,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/draft"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
@@ -43,25 +44,23 @@ func (p *pass) setHolds(ctx context.Context, change object.Change) error {
 // writeCopy creates, adopts or updates the copy.
 func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 	s, f := p.syncer, &p.facts
-	order := copier.Order{
-		Goal: f.Goal(step.Action, p.names.ClusterPath),
-		Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source,
-		Payload: func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current) },
-		Note:    p.note,
+	order := copier.Order{Into: s.copies, Copy: cmp.Or(f.Copy, f.Occupant), Key: f.Place, Origin: f.Source}
+	if order.Copy != nil {
+		order.Key = order.Copy.Key
 	}
+	order.Goal, order.Note = p.inputs(order.Copy, order.Key).Goal(step.Action), p.draft.Note
+	order.Payload = func(current *object.Object) (map[string]any, error) { return p.payload(ctx, current, order.Key) }
 	var objection error // It is the agent's own, as opposed to the service cluster's.
 	order.Confirm = func(write merge.Write) error {
 		objection = p.clear(ctx, step, write)
 		return objection
 	}
-	order.Mode, order.Version, order.Shape = s.Plan.Rules.Mode, s.Plan.Rules.Version(f.Source), s.Plan.Shape
 	relinks := f.Record.Source != nil && f.Record.Owner.UID != order.Record.Owner.UID
 	recreates := step.Action == decide.Create && f.Recreates()
 	if order.Copy != nil && f.Record.Owner.UID != order.Record.Owner.UID {
 		s.heldAt.Forget(f.Source.UID) // A copy that is older than its source is not deleted on the proof of a race.
 	}
 	if order.Copy != nil {
-		order.Key = order.Copy.Key
 		p.fail(p.prepareNamespace(ctx, order.Copy.Namespace))
 	}
 
@@ -70,10 +69,14 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 		writing = apiserver.Strictly(ctx)
 	}
 	copied, wrote, err := s.copier.Sync(writing, order)
-	if err == nil {
-		p.obstruct(failure.Pruned(p.pruned))
-	} else if objection == nil {
+	if err != nil && objection == nil {
 		err = p.quote(err, order.Key)
+	}
+	if s.Line != nil && step.Action == decide.Update {
+		err = p.endTurn(ctx, order.Basis, wrote, err)
+	}
+	if err == nil {
+		p.obstruct(failure.Pruned(p.draft.Pruned))
 	}
 	if step.Action != decide.Update && failure.IsUnanswered(err) {
 		p.remember(decide.Memory{Unanswered: time.Now()})
@@ -99,7 +102,13 @@ func (p *pass) writeCopy(ctx context.Context, step decide.Step) error {
 
 // clear is the last check before a write to the copy.
 func (p *pass) clear(ctx context.Context, step decide.Step, write merge.Write) error {
+	if p.syncer.Suspension(p.facts.Source.Tenant) != nil { // It has come during the pass.
+		return failure.ErrStale
+	}
 	if err := p.checkSchema(ctx, p.current); err != nil {
+		return err
+	}
+	if err := p.awaitTurn(step, write); err != nil {
 		return err
 	}
 	if err := p.claimRoom(ctx, write); err != nil {
@@ -147,32 +156,20 @@ func (p *pass) admit(ctx context.Context, write merge.Write) error {
 	return uses.Admit(ctx, next)
 }
 
+// inputs takes the copy, which may be nil, and where it is or will be.
+func (p *pass) inputs(copied *object.Object, at object.Key) draft.Inputs {
+	return draft.Inputs{
+		Plan: p.syncer.Plan, Keeper: p.syncer.Keeper, Tenant: p.names, Source: p.conformed(), Enforced: p.schema != nil,
+		Copy: copied, Key: at, Record: p.facts.Record, Referents: referents{p.scope.View},
+	}
+}
+
 // payload returns what is sent to the copy, which is nil if it is to be created.
-func (p *pass) payload(ctx context.Context, current *object.Object) (payload map[string]any, err error) {
-	compiled, source := p.syncer.Plan, p.conformed()
-	if current == nil && compiled.Unconverted {
+func (p *pass) payload(ctx context.Context, current *object.Object, at object.Key) (_ map[string]any, err error) {
+	if current == nil && p.syncer.Plan.Unconverted {
 		return nil, errUnconverted
 	}
 	p.current = current
-	target := plan.Target{Tenant: p.names, Copy: current, Type: compiled.Service, Key: p.facts.Place}
-	if current != nil {
-		target.Key = current.Key
-	}
-	if payload, p.mutated, err = compiled.Rules.Payload(ctx, source, target); err != nil {
-		return nil, err
-	}
-	p.pruned = compiled.Fit(payload, source)
-	if p.notes.References, err = p.resolve(payload, target); err != nil {
-		return nil, err
-	}
-	if p.notes.Fixed, err = p.checkImmutables(); err != nil {
-		return nil, err
-	}
-	p.notes.Amounts, err = p.measure(ctx)
-	return payload, err
-}
-
-// note adds to a record what has come with the payload.
-func (p *pass) note(rec *record.Record) {
-	rec.References, rec.Amounts, rec.Fixed = p.notes.References, p.notes.Amounts, p.notes.Fixed
+	p.draft, err = p.inputs(current, at).Draft(ctx)
+	return p.draft.Payload, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/copier"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/memory"
 	"github.com/syncvisor/syncvisor/syncer/internal/dispatch/view"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/namespaces"
 	"github.com/syncvisor/syncvisor/syncer/internal/notice"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -21,6 +22,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
+	"github.com/syncvisor/syncvisor/syncer/internal/rollout"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -49,6 +51,8 @@ type Config struct {
 	Plan     *plan.Plan
 	Keeper   record.Keeper
 	Meter    Meter
+	// Suspension returns nil for a tenant that is not suspended.
+	Suspension func(tenant string) *failure.Waiting
 	// Inherit returns the records that a source's copies get from before a takeover.
 	Inherit func(ctx context.Context, source object.Key) record.Inherit
 	// Seeds has the resource of each of the plan's seeds. Namespaces is the child's ticket.
@@ -63,6 +67,8 @@ type Config struct {
 type Syncer struct {
 	Config
 	Related *related.Syncer
+	// Line is nil unless the plan has a rollout.
+	Line *rollout.Line
 
 	copies *apiserver.Cache
 	copier *copier.Copier
@@ -90,6 +96,9 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
 		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal,
 	})
+	if s.Plan.Rollout != nil {
+		s.Line = rollout.NewLine(*s.Plan.Rollout)
+	}
 	return s
 }
 
@@ -140,6 +149,7 @@ func (s *Syncer) Pass(ctx context.Context, site *Site, scope related.Scope, turn
 	p.fail(p.giveVerdict(ctx))
 	p.keepNamespace(turn.Source)
 	outcome := decide.Conclude(&p.facts, p.failures, wait, turn.Retries)
+	p.leaveLine(turn.Source, outcome)
 	if outcome.Stale {
 		s.outrun.Put(turn.Source, s.outrun.Get(turn.Source)+1)
 	} else {

@@ -19,7 +19,7 @@ func Essence(obj *object.Object) object.Hash {
 	}
 	for _, marks := range []string{"metadata.labels", "metadata.annotations"} {
 		for key, value := range obj.Field(marks).ForEach {
-			if !isOurs(key.Str) {
+			if !IsMark(key.Str) {
 				sum += object.HashOf([...]string{marks, key.Str, value.Raw})
 			}
 		}
@@ -27,6 +27,7 @@ func Essence(obj *object.Object) object.Hash {
 	return sum
 }
 
-func isOurs(key string) bool {
+// IsMark reports whether the key of a label or an annotation is one that the agent reserves.
+func IsMark(key string) bool {
 	return strings.HasPrefix(key, Prefix) || strings.HasPrefix(key, AnnouncementPrefix)
 }

@@ -108,7 +108,7 @@ func (reserved Reserved) Payload(content map[string]any) map[string]any {
 	}
 	for _, path := range []object.Path{object.Labels, object.Annotations} {
 		for key, value := range path.Map(content) {
-			if !isOurs(key) && key != corev1.LastAppliedConfigAnnotation && (reserved == nil || !reserved(key)) {
+			if !IsMark(key) && key != corev1.LastAppliedConfigAnnotation && (reserved == nil || !reserved(key)) {
 				path.MakeMap(payload)[key] = value
 			}
 		}

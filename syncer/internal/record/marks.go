@@ -45,6 +45,8 @@ const (
 	// LeasePrefix and the agent's name make up the name of its lease. That is also
 	// api-syncagent's, so that the two never lead at once.
 	LeasePrefix = "syncagent."
+	// FlagsAnnotation is on the lease. It holds, as a JSON list, those of the leader's flags that commands need.
+	FlagsAnnotation = Prefix + "flags"
 )
 
 // Marks are labels and annotations that the agent keeps on an object. An empty value means absence.

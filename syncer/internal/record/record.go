@@ -67,6 +67,8 @@ type Record struct {
 	Seen string `json:"seen,omitempty"`
 	// Edition is the [EditionOf] the source at the last write. It is no reason for a write by itself.
 	Edition string `json:"edition,omitempty"`
+	// Basis is a primary's, and is kept like Edition.
+	Basis Basis `json:"basis,omitzero"`
 
 	Sent
 }

@@ -149,24 +149,27 @@ func (r Resolver) resolve(m mention) (found record.Renaming, _ error) {
 }
 
 // Up rewrites the names in a status, which may be nil. One that is not of the tenant's copies stays as it is.
-func (r Resolver) Up(status any) error {
-	return r.each(map[string]any{"status": status}, true, func(m mention) (record.Place, error) {
-		if m.Referent == nil {
-			return m.Place, nil
+func (r Resolver) Up(status any) error { return r.each(map[string]any{"status": status}, true, r.back) }
+
+// Back is [Resolver.Up] for the rest of a copy's content.
+func (r Resolver) Back(content map[string]any) error { return r.each(content, false, r.back) }
+
+func (r Resolver) back(m mention) (record.Place, error) {
+	if m.Referent == nil {
+		return m.Place, nil
+	}
+	at := r.copyOf(m)
+	copied, err := r.Copies.Get(m.Referent.Copies, at)
+	if copied != nil {
+		link := r.Keeper.Of(m.Referent.Published).Whose(copied)
+		if link.Standing == record.Recorded && link.Source.Tenant == r.Source.Tenant {
+			return record.PlaceOf(link.Source), nil
 		}
-		at := r.copyOf(m)
-		copied, err := r.Copies.Get(m.Referent.Copies, at)
-		if copied != nil {
-			link := r.Keeper.Of(m.Referent.Published).Whose(copied)
-			if link.Standing == record.Recorded && link.Source.Tenant == r.Source.Tenant {
-				return record.PlaceOf(link.Source), nil
-			}
+	}
+	for _, earlier := range r.Earlier {
+		if earlier.Definition == m.Definition && earlier.Copy == at {
+			return earlier.Source, err
 		}
-		for _, earlier := range r.Earlier {
-			if earlier.Definition == m.Definition && earlier.Copy == at {
-				return earlier.Source, err
-			}
-		}
-		return m.Place, err
-	})
+	}
+	return m.Place, err
 }

@@ -28,6 +28,9 @@ const (
 
 // acquire holds an original, and makes its copy follow it.
 func (p *Pass) acquire(ctx context.Context, use record.Use) error {
+	if p.frozen(use) {
+		return nil
+	}
 	entry := p.facts().EntryOf(use)
 	if entry.Rules.Mode == record.Follow {
 		ctx = apiserver.CarryingSecrets(ctx)

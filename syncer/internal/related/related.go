@@ -68,6 +68,8 @@ type Scope struct {
 	View    *view.View
 	Sources *apiserver.Cache
 	Crowds  *Crowds
+	// Suspension is set while nothing of the tenant may go down.
+	Suspension *failure.Waiting
 	// Horizon says whether the cache of the primaries' copies is current.
 	Horizon apiserver.Horizon
 	// Originals is locked per original, so that one primary cannot decide that
@@ -129,6 +131,9 @@ func (p *Pass) facts() fate.Primary {
 		HasSource: func(copied *object.Object) bool { return p.sourceOf(copied) != nil }, Members: p.members,
 	}
 }
+
+// frozen reports whether a use's copy must stay as it is, since its original is a suspended tenant's.
+func (p *Pass) frozen(use record.Use) bool { return use.Supplied() && p.scope.Suspension != nil }
 
 func (p *Pass) fail(entry string, err error) {
 	p.failed[entry] = p.failed[entry] || err != nil

@@ -62,7 +62,7 @@ type Leftovers struct {
 // settled is as in [fate.Census].
 func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left Leftovers, failed error) {
 	inSight, err := p.scope.Tenant.InSight()
-	if err != nil {
+	if err != nil || p.scope.Suspension != nil {
 		return left, err
 	}
 	doubts := sync.OnceValue(func() fate.Doubts { return p.doubts(settled) })

@@ -153,7 +153,7 @@ func (p *Pass) dropStray(ctx context.Context, selection *plan.Selection, place s
 	copied, _, _ := p.cached(member(set.header, "", place), set.header.Origin.Opposite())
 	use, rec, found := p.asMember(set.header, copied)
 	switch {
-	case !found, p.claimed(place, rec), !use.Supplied() && use.Cleanup != v1alpha1.CleanupMatchOrigin:
+	case !found, p.frozen(use), p.claimed(place, rec), !use.Supplied() && use.Cleanup != v1alpha1.CleanupMatchOrigin:
 		return nil
 	case !use.Supplied() && len(set.unnamed) > 0, set.unnamed[use.Original.Name].err != nil:
 		return errPending // Its original may be one of those.

@@ -12,6 +12,9 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
 )
 
+// suspensionRecheck only notices an original that has gone. The end of a suspension wakes it at once.
+const suspensionRecheck = 10 * time.Second
+
 // Postponed says when to look at an original again, and what for. It is zero if there is no need.
 type Postponed struct {
 	Wait time.Duration
@@ -26,6 +29,9 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	original, err := p.original(supplied)
 	if !fate.Withdrawn(supplied, original) {
 		return Postponed{}, err
+	}
+	if p.frozen(supplied) {
+		return Postponed{suspensionRecheck, "the end of its tenant's suspension"}, nil
 	}
 	if err := p.catchUp(ctx); err != nil {
 		return Postponed{}, err

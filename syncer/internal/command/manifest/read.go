@@ -38,6 +38,17 @@ type Document struct {
 
 // Read returns the objects in a file, or with "-" in stdin. Lists are unpacked.
 func Read(path string, stdin io.Reader) ([]Document, error) {
+	documents, err := ReadEntries(path, stdin)
+	for _, document := range documents {
+		if document.GetAPIVersion() == "" || document.GetKind() == "" {
+			return nil, fmt.Errorf("%s: this is not a Kubernetes object, since it lacks apiVersion or kind", document.At(""))
+		}
+	}
+	return documents, err
+}
+
+// ReadEntries is [Read] for documents of any form. One that is not a map has no fields.
+func ReadEntries(path string, stdin io.Reader) ([]Document, error) {
 	name, input := "standard input", stdin
 	if path != "-" {
 		file, err := os.Open(path) //nolint:gosec // The user names the file to read.
@@ -139,10 +150,6 @@ func objectsOf(file string, node *yamlnode.Node) ([]Document, error) {
 	for i, item := range items {
 		fields, _ := item.(map[string]any)
 		documents[i] = Document{unstructured.Unstructured{Object: fields}, file, nodes[min(i, len(nodes)-1)]}
-		if documents[i].GetAPIVersion() == "" || documents[i].GetKind() == "" {
-			at := documents[i].At("")
-			return nil, fmt.Errorf("%s: this is not a Kubernetes object, since it lacks apiVersion or kind", at)
-		}
 	}
 	return documents, nil
 }

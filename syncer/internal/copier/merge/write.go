@@ -21,9 +21,10 @@ type Goal struct {
 	Mode   record.Mode
 	// Version names what the payload is made from, for the mode [record.Follow].
 	Version string
-	// Shape and Edition are set for a primary. Edition is that of its source now.
+	// Shape, Edition and Basis are set for a primary. The last two are those of now.
 	Shape   *object.Shape
 	Edition string
+	Basis   record.Basis
 	// Adopt records the payload as sent without sending it.
 	Adopt bool
 }
@@ -48,6 +49,14 @@ func (w Write) Removes() bool {
 // Alters reports whether the write changes more of the copy than its metadata.
 func (w Write) Alters() bool { return slices.ContainsFunc(w.Change.Operations, isContent) }
 
+// Visible returns the operations that an operator could act on, which are all but those on our own marks.
+func (w Write) Visible() []object.Operation {
+	return slices.DeleteFunc(slices.Clone(w.Change.Operations), func(operation object.Operation) bool {
+		path := object.ParsePointer(operation.Path)
+		return len(path) == 3 && path[0] == "metadata" && record.IsMark(path[2])
+	})
+}
+
 func isContent(operation object.Operation) bool {
 	return !strings.HasPrefix(operation.Path, "/metadata/")
 }
@@ -58,6 +67,7 @@ func (g Goal) merger() Merger { return Merger{g.Mode, g.Shape, g.Edition != g.Re
 func (g Goal) Compose(payload map[string]any, kind schema.GroupVersionKind, key object.Key) (write Write, err error) {
 	write.Record = g.Record
 	write.Record.Since, write.Record.Seen, write.Record.Edition = 1, g.Version, g.Edition
+	write.Record.Basis = g.Basis
 	write.Record.Sent, err = g.merger().describe(payload)
 	if err != nil {
 		return Write{}, err
@@ -97,7 +107,7 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 	if err := stamp(after, current.Key, g.Marks, rec); err != nil || object.Diff(before, after).Empty() {
 		return Write{}, err
 	}
-	rec.Edition = g.Edition
+	rec.Edition, rec.Basis = g.Edition, g.Basis
 	sameDigest := func(a, b string) bool { return record.SentDigest(a) == record.SentDigest(b) }
 	write.Record = rec
 	write.Repair = rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)

@@ -25,6 +25,8 @@ const (
 	Missing State = "missing"
 	// Waiting sources are held back by a reference, a quota or a filter.
 	Waiting State = "waiting"
+	// Suspended sources are those of a suspended tenant.
+	Suspended State = "suspended"
 	// Ignored sources are gone, outside the filter, or released.
 	Ignored State = "ignored"
 	// Undecided sources keep the state that they had.
@@ -38,7 +40,7 @@ type Outcome struct {
 	Failures []error
 	// Delay is set if the source waits for something. It then counts as waiting, whatever its state.
 	Delay Delay
-	// Waiting is set in that state, and says the same to the tenant.
+	// Waiting is set in that state and for a suspension, and says the same to the tenant.
 	Waiting *failure.Waiting
 	// Unfinished is set while an order or its deletion has not been carried out.
 	Unfinished Unfinished
@@ -86,6 +88,9 @@ func Conclude(f *Facts, errs []error, wait time.Duration, retries int) Outcome {
 		outcome.State = Failing
 	case undecided:
 		outcome.State = Undecided
+	case outcome.Waiting != nil && outcome.Waiting == f.Suspension:
+		outcome.State = Suspended
+		return outcome // The provider has chosen this, so nothing counts as unfinished or delayed.
 	case outcome.Waiting != nil:
 		outcome.State = Waiting
 	case f.Raced:

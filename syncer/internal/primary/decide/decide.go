@@ -102,6 +102,8 @@ type Facts struct {
 	MayBePartial bool
 	// Outrun is set if the last passes have all met a newer version of something.
 	Outrun bool
+	// Suspension is set while the source's tenant is suspended.
+	Suspension *failure.Waiting
 	// HasStatus is set if the source has a status that only a copy can have given it.
 	// CopyLost is set if this child has seen its copy go.
 	HasStatus, CopyLost bool
@@ -166,6 +168,8 @@ func Next(f *Facts) Step {
 		return Step{Action: Done}
 	case f.OfFormerScope():
 		return Step{Action: Done}
+	case f.Suspension != nil && !f.Raced && (f.Selected || f.Deleted()):
+		return f.unlessHalted(f.suspended)
 	case f.Deleted():
 		return f.unlessHalted(f.finalize)
 	case !f.Selected:

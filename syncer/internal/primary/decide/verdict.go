@@ -34,6 +34,8 @@ func (f *Facts) Verdict() feedback.Verdict {
 	switch {
 	case f.Source == nil, f.Raced, f.OfFormerScope():
 	case f.elsewhere() != "", !f.hasOwnCopy() && !f.Selected: // It is another region's to say.
+	case f.Suspension != nil && f.Selected:
+		return feedback.Verdict{Reason: feedback.Suspended, Message: Complaint(f.Suspension)}
 	case f.Copy != nil && f.Copy.Terminating():
 		return feedback.Verdict{Reason: feedback.Terminating, Message: "The provider's copy is being deleted."}
 	case f.Deleted(), failure.IsFleeting(f.Obstacle):

@@ -29,7 +29,7 @@ const (
 var (
 	reading   = []string{"get", "list", "watch"}
 	following = []string{"get", "list", "watch", "patch"}
-	noticing  = []string{"get", "list", "watch", "create", "patch"}
+	writing   = []string{"get", "list", "watch", "create", "patch"}
 )
 
 // An Invitation is what a cluster's administrator is asked to apply.
@@ -61,11 +61,11 @@ func (i Invitation) rules() (wide, local plan.Grants) {
 		if !p.Sync {
 			continue
 		}
-		in(p.Tenant.Namespaced).Add(p.Tenant.GroupVersionResource, "", following)
+		in(p.Tenant.Namespaced).Add(p.Tenant.GroupVersionResource, "", writing) // Only syncvisor adopt creates a source.
 		if p.Tenant.HasStatus {
 			in(p.Tenant.Namespaced).Add(p.Tenant.GroupVersionResource, "/status", []string{"patch"})
 		}
-		in(true).Add(apiserver.Events, "", noticing)
+		in(true).Add(apiserver.Events, "", writing)
 		readsNamespaces = readsNamespaces || p.NamespaceFilter != nil || len(p.Related) > 0
 
 		for _, entry := range p.Related {

@@ -44,6 +44,9 @@ type Provider struct {
 	// Listeners are called from one goroutine.
 	tenancy.Listeners
 
+	// Remaps may be set before Start.
+	Remaps Remaps
+
 	agent, sliceName string
 
 	config *rest.Config
@@ -164,6 +167,7 @@ func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.AP
 	var errs []error
 	endpoints := map[string]*endpoint{}
 	for _, item := range listed {
+		item.URL = p.Remaps.apply(item.URL)
 		if known := cmp.Or(endpoints[item.URL], p.endpoints[item.URL]); known != nil {
 			endpoints[item.URL] = known
 		} else if server, err := p.server(item.URL, endpointSettings); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
@@ -102,18 +102,36 @@ func (w workspace) Granted(resource schema.GroupResource) error {
 	return err
 }
 
-// Tenants lists the workspaces that any endpoint shows.
-func (p *Provider) Tenants(ctx context.Context) (sets.Set[string], error) {
-	tenants := sets.New[string]()
+// A Workspace is a tenant as a command sees it.
+type Workspace struct {
+	Endpoint *apiserver.Server
+	// Path is empty unless its binding says it, as in a recent kcp, or it has granted its logical cluster.
+	Path string
+}
+
+// Workspaces lists those that any endpoint shows, by their logical clusters.
+func (p *Provider) Workspaces(ctx context.Context) (map[string]Workspace, error) {
+	workspaces := map[string]Workspace{}
 	for _, e := range p.Endpoints("") {
 		query := apiserver.Query{Resource: bindings.GroupVersionResource, MetadataOnly: true}
 		found, _, err := e.Server().List(ctx, query, "")
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("%s: %w", e.Server().URL, err)
 		}
-		for _, binding := range found {
-			tenants.Insert(binding.Tenant)
+		query.Resource = logicalClusters.GroupVersionResource
+		granted, _, _ := e.Server().List(ctx, query, "") // Most exports do not claim them.
+		for _, obj := range append(found, granted...) {
+			path := cmp.Or(obj.Annotation(core.LogicalClusterPathAnnotationKey), workspaces[obj.Tenant].Path)
+			workspaces[obj.Tenant] = Workspace{e.Server(), path}
 		}
 	}
-	return tenants, nil
+	return workspaces, nil
+}
+
+// logicalName matches what kcp calls a logical cluster.
+var logicalName = regexp.MustCompile(`^(root|[0-9a-z]{12,})$`)
+
+// MayNameWorkspace reports whether a text can be a workspace's path or its logical cluster.
+func MayNameWorkspace(text string) bool {
+	return strings.Contains(text, ":") || logicalName.MatchString(text)
 }

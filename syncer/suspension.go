@@ -1,0 +1,61 @@
+package syncer
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
+)
+
+// An annotation on any one definition suspends a tenant for all, so that a new definition is no way around it.
+
+const bySuspended = "suspended"
+
+func suspendedBy(def client.Object) []string { return record.Suspended(def.GetAnnotations()) }
+
+// suspension returns nil for a tenant that is not suspended.
+func (d *directory) suspension(tenant string) *failure.Waiting {
+	var list v1alpha1.PublishedResourceList
+	_ = d.cache.List(context.Background(), &list, client.MatchingFields{bySuspended: tenant}, client.UnsafeDisableDeepCopy)
+	if len(list.Items) == 0 {
+		return nil
+	}
+	reason := ""
+	for _, def := range list.Items { // They come in any order, and the tenant is to read the same each time.
+		reason = max(reason, def.Annotations[record.SuspensionPrefix+tenant])
+	}
+	return decide.Suspension(reason)
+}
+
+func (d *directory) suspended() []string {
+	tenants := sets.New[string]()
+	for _, def := range d.definitions() {
+		tenants.Insert(suspendedBy(&def)...)
+	}
+	return slices.Sorted(maps.Keys(tenants))
+}
+
+// followSuspensions has every child check its objects when one begins or ends.
+func (a *agent) followSuspensions() error {
+	recheck := func(changed *definition) {
+		if len(suspendedBy(changed)) == 0 {
+			return
+		}
+		for _, status := range a.supervisor.Statuses() {
+			if status.Child != nil && status.Child.syncs {
+				status.Child.dispatcher.Recheck()
+			}
+		}
+	}
+	_, err := a.directory.definitionEvents.AddEventHandler(onChange(recheck, func(before, after *definition) bool {
+		return !maps.Equal(before.Annotations, after.Annotations)
+	}))
+	return err
+}
