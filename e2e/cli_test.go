@@ -10,6 +10,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -20,18 +21,24 @@ var (
 	exampleDefinition = testbed.Path("examples/database/publishedresource.yaml")
 )
 
-// try runs a subcommand against the shop, as an administrator of the service cluster and as the agent in kcp.
-func (s *shop) try(stdin string, arguments ...string) (output string, code int) {
+// withFlags adds those for the shop, with some credentials for the service cluster and the agent's for kcp.
+func (s *shop) withFlags(service *rest.Config, arguments ...string) []string {
 	s.t.Helper()
-	arguments = append(arguments, "--kubeconfig", kubeconfig(s.t, s.Service.Config), "--context", "default", "-n", s.Name, "-l", "world="+s.Name)
+	arguments = append(arguments, "--kubeconfig", kubeconfig(s.t, service), "--context", "default", "-n", s.Name, "-l", "world="+s.Name)
 	switch {
 	case arguments[0] == "status":
+		return arguments
 	case s.Provider == nil:
-		arguments = append(arguments, "--tenant-clusters")
+		return append(arguments, "--tenant-clusters")
 	default:
-		arguments = append(arguments, "--kcp-kubeconfig", kubeconfig(s.t, s.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName, "--agent-name", s.Name)
+		return append(arguments, "--kcp-kubeconfig", kubeconfig(s.t, s.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName, "--agent-name", s.Name)
 	}
-	return syncvisor(s.t, stdin, arguments...)
+}
+
+// try runs a subcommand against the shop, as an administrator of the service cluster.
+func (s *shop) try(stdin string, arguments ...string) (output string, code int) {
+	s.t.Helper()
+	return syncvisor(s.t, stdin, s.withFlags(s.Service.Config, arguments...)...)
 }
 
 func (s *shop) cli(stdin string, arguments ...string) string {
@@ -131,18 +138,13 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 func TestRenderAgreesWithTheAgent(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{bothWays, "projection: {shortNames: [w]}", "mutation: {spec: [{regex: {path: spec.class, replacement: fast}}]}"}})
 	source, copied := s.order("db", "{size: 1}")
-	save := func(text string) string {
-		path := filepath.Join(t.TempDir(), "file")
-		testbed.Must(t, os.WriteFile(path, []byte(text), 0o600))
-		return path
-	}
 	render := func(arguments ...string) gjson.Result {
 		t.Helper()
 		output, code := syncvisor(t, s.definition.Get("@this"), append([]string{"render", "-", "-o", "json", "--agent-name", s.Name}, arguments...)...)
 		testbed.Must(t, testbed.Unless(code == 0, "%s", output))
 		return gjson.Parse(output).Get("@ugly")
 	}
-	cluster, file := "--kubeconfig="+kubeconfig(t, s.Service.Config), "--crd="+save(s.CRD(testbed.Kind{Name: "Widget"}))
+	cluster, file := "--kubeconfig="+kubeconfig(t, s.Service.Config), "--crd="+save(t, s.CRD(testbed.Kind{Name: "Widget"}))
 
 	for _, from := range []string{cluster, file} {
 		s.definition.Expect("status.resourceSchemaName", render(from, "--ars").Get("metadata.name").Str)
@@ -150,7 +152,7 @@ func TestRenderAgreesWithTheAgent(t *testing.T) {
 	expectEqual(t, "the CRD", render(file).Get("[kind,spec.names.shortNames]").Raw, `["CustomResourceDefinition",["w"]]`)
 	expectEqual(t, "the unprojected CRD", render(cluster, "--no-projection").Get("spec.names.shortNames").Raw, "")
 	const essentials = "[metadata.name,metadata.namespace,metadata.labels,spec]"
-	copied.Expect(essentials, render(file, "--object", save(source.Get("@this"))).Get(essentials).Raw)
+	copied.Expect(essentials, render(file, "--object", save(t, source.Get("@this"))).Get(essentials).Raw)
 	expectEqual(t, "the rights", render(file, "--rbac").Get("rules.#.[resources.0,verbs.#]").Raw, `[["widgets",6],["secrets",6]]`)
 
 	output, code := syncvisor(t, s.definition.Get("@this"), "validate", "-", cluster)

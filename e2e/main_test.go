@@ -91,6 +91,15 @@ func (s *shop) order(name, spec string) (source, copied testbed.Object) {
 	return source, s.CopyOf(s.tenant, source)
 }
 
+// neighbour adds a second tenant of the same sort as the first.
+func (s *shop) neighbour() *testbed.Tenant {
+	s.t.Helper()
+	if s.Provider == nil {
+		return s.Join(bed.Cluster(1)).Tenant
+	}
+	return s.NewTenant()
+}
+
 // barrier takes a new widget through its whole life. Both of the agent's caches
 // have then seen all that came before, so a test can assert that nothing happened.
 func (s *shop) barrier() {

@@ -67,6 +67,7 @@ func (b *bench) manyObjects() {
 		"%.2f× (%.0f s), %.0f MiB", slowdown, r.took.Seconds(), r.mebibytes)
 	agent.Stop()
 	b.restart("Large", manyObjects).Stop()
+	b.commands("Large", manyObjects)
 
 	probe := b.newProbe("Large")
 	defer probe.stop()

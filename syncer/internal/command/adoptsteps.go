@@ -162,6 +162,8 @@ func (c *adoptee) create(ctx context.Context) error {
 	case failure.IsNamespaceMissing(err) && apiserver.IsTrial(ctx):
 		c.lacksNamespace = true
 		return makeNamespace()
+	case apierrors.IsNotFound(err) && !failure.IsNamespaceMissing(err):
+		return fmt.Errorf("the tenant does not have the kind; see syncvisor status %s: %w", c.Definition, err)
 	case failure.IsUnauthorized(err) && c.creator == c.tenant:
 		return fmt.Errorf("have the tenant apply the output of syncvisor join again, or set --tenant-kubeconfig: %w", err)
 	}
