@@ -233,7 +233,7 @@ func TestAdoptionAfterAWorkspaceIsMadeAgain(t *testing.T) {
 	arguments := []string{"adopt", "--from", former.Cluster, "--to", s.tenant.Cluster, "--yes"}
 	output, _ := s.try("", arguments...) // The export has no claim on namespaces.
 	expectMatch(t, output, "the tenant has no namespace shop")
-	output, _ = s.try("", append(arguments, "--tenant-kubeconfig", kubeconfig(t, s.Provider.Config))...)
+	output, _ = s.try("", append(arguments, "--tenant-kubeconfig", kubeconfig(t, s.Config))...)
 	expectMatch(t, output, "leads to another cluster or workspace")
 	expectMatch(t, s.cli("", append(arguments, "--tenant-kubeconfig", kubeconfig(t, s.tenant.Config))...), "whose tenant is gone", `1 adopted\.`)
 	check(s.tenant, s.tenant.Object(s.Group+"/v1", "Widget", "shop", source.Name))

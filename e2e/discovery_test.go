@@ -38,8 +38,8 @@ func TestFlagsAreFoundInTheDeployment(t *testing.T) {
 	}
 	expectMatch(t, list(), "set --kcp-kubeconfig .* no Deployment or lease in the namespace")
 
-	deploy := func(name string) testbed.Object {
-		return s.Service.Create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, namespace: %s}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {
+	deploy := func(name string) {
+		s.Service.Create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, namespace: %s}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {
 			volumes: [{name: kcp, secret: {secretName: kcp, items: [{key: admin.conf, path: kubeconfig}]}}], containers: [{name: sidecar, image: x, args: [--help]}, {name: agent, image: x,
 			env: [{name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}], volumeMounts: [{name: kcp, mountPath: /etc/kcp/}],
 			args: [--log-debug, --namespace=$(POD_NAMESPACE), --workers, "4", --kcp-kubeconfig, /etc/kcp/kubeconfig, --apiexportendpointslice-ref=services, --agent-name=%[1]s, --published-resource-selector=world=%[2]s]}]}}}}`, name, s.Name)

@@ -16,9 +16,9 @@ func class(name string) string {
 	return "mutation: {spec: [{regex: {path: spec.class, replacement: " + name + "}}]}"
 }
 
-func (s *shop) countClass(name string) (count int) {
+func (s *shop) countNew() (count int) {
 	for _, copied := range s.Copies("Widget").List("") {
-		if copied.Get("spec.class").Str == name {
+		if copied.Get("spec.class").Str == "new" {
 			count++
 		}
 	}
@@ -58,7 +58,7 @@ func TestRolloutIsStagedAndSurvivesARestart(t *testing.T) {
 		s.edit("{%s, rollout: {halt: Now, firstTenants: [%s]}}", class("new"), nameOf(canary))
 		s.awaitRollout("Halted", 0, 6)
 		s.agent.AwaitMetric(6, "syncvisor_rollout_pending_objects")
-		expectEqual(t, "the copies that have changed", s.countClass("new"), 0)
+		expectEqual(t, "the copies that have changed", s.countNew(), 0)
 		expectMatch(t, s.cli("", "describe", copies[0].Namespace+"/"+copies[0].Name), `Behind in: +spec.class`)
 
 		// Nothing of the tenants' waits.
@@ -85,12 +85,12 @@ func TestRolloutIsStagedAndSurvivesARestart(t *testing.T) {
 		s.whileDown(func() { s.definition.Patch("spec: {rollout: {halt: null, interval: 1h}}") })
 		s.awaitRollout("RollingOut", 3, 3)
 		s.barrier()
-		expectEqual(t, "the copies that have changed", s.countClass("new"), 3)
+		expectEqual(t, "the copies that have changed", s.countNew(), 3)
 
 		const interval = 700 * time.Millisecond
 		began := time.Now()
 		s.edit("{rollout: {interval: %s}}", interval)
-		testbed.Eventually(t, func() error { return testbed.Unless(s.countClass("new") == 6, "some copies are behind") })
+		testbed.Eventually(t, func() error { return testbed.Unless(s.countNew() == 6, "some copies are behind") })
 		expectEqual(t, "that each has waited its turn", time.Since(began) >= 3*interval, true) // A slow machine only helps.
 		s.awaitRollout("RolledOut", 6, 0)
 
@@ -125,5 +125,5 @@ func TestRolloutTellsEditsFromRules(t *testing.T) {
 	busyCopy.Patch("spec: {class: rogue}")
 	busyCopy.Await("spec.class", "old")
 	drifted.Expect("spec.size", "9")
-	expectEqual(t, "the copies that have changed", s.countClass("new"), 0)
+	expectEqual(t, "the copies that have changed", s.countNew(), 0)
 }

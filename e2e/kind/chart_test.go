@@ -139,6 +139,13 @@ func TestChartFollowsExtraFlags(t *testing.T) {
 	}
 }
 
+func TestChartRemapsEndpoints(t *testing.T) {
+	objects, refusal := render(t, "{apiExportEndpointSliceName: s, kcpKubeconfig: k, endpointRemaps: [{from: 'https://a', to: 'https://b:1'}]}")
+	if got := objects["Deployment"].Get(`spec.template.spec.containers.0.args.#(%"--remap*")`).Str; got != "--remap-endpoint=https://a=https://b:1" {
+		t.Errorf("got %s%s", got, refusal)
+	}
+}
+
 func TestNoToolPrunesTheCRD(t *testing.T) {
 	objects, _ := render(t, "{}")
 	for key, want := range map[string]string{

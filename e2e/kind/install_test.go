@@ -40,6 +40,10 @@ func TestInstallation(t *testing.T) {
 		run  func()
 	}{
 		{"a round trip with credentials", func() { i.awaitServed("orders") }},
+		{"kubectl syncvisor needs only the namespace", func() {
+			i.sh("make build")
+			i.expect(`PATH=$PWD/bin:$PATH kubectl syncvisor list -n syncvisor -o csv | tail -n 1 | cut -d, -f3,6`, "default/orders,synced")
+		}},
 		{"a definition is replaced", i.replace},
 		{"a bad edit is reported", i.breakDefinition},
 		{"the leader's pod is deleted under load", i.deleteLeader},

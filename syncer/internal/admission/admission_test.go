@@ -114,3 +114,19 @@ func TestCheckSchema(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckUpdateAppliesTheRulesAboutAChange(t *testing.T) {
+	crd := widgets()
+	root := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+	root.XValidations = append(root.XValidations, root.XValidations[0])
+	root.XValidations[1].Rule, root.XValidations[1].Message = "self.spec.size >= oldSelf.spec.size", "it cannot shrink"
+	schema, err := admission.Enforce(crd, "v1")
+	utilruntime.Must(err)
+	for size, want := range map[string]string{"8": "<nil>", "7": "<nil>", "6": "it cannot shrink", "10": "or equal to 9"} {
+		before := widget("{size: 7}")
+		change := object.Diff(before.Content(), widget("{size: "+size+"}").Content())
+		if got := fmt.Sprint(schema.CheckUpdate(t.Context(), before, change)); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s", size, got)
+		}
+	}
+}

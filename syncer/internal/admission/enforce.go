@@ -121,18 +121,30 @@ func valueAt(obj *object.Object, fault *field.Error) string {
 	return obj.Field(strings.Join(path, ".")).Raw
 }
 
-// CheckUpdate is [Schema.Check] for an object of which the former state is known, so the rules about a change apply.
-func (s *Schema) CheckUpdate(ctx context.Context, after, before *object.Object) error {
-	if err := s.Check(ctx, after, before); err != nil || s == nil || s.rules == nil {
+// CheckUpdate is [Schema.Check] for a change to a conformed object, so the rules about a change apply too.
+func (s *Schema) CheckUpdate(ctx context.Context, before *object.Object, change object.Change) error {
+	if s == nil {
+		return nil
+	}
+	content := withoutStatus(before)
+	change.Apply(content)
+	s.fit(content)
+	delete(content, "status") // It may have a default.
+	faults := s.checkValues(ctx, content)
+	if len(faults) == 0 && s.rules != nil {
+		faults, _ = s.rules.Validate(ctx, nil, s.shape, content, withoutStatus(before), celconfig.RuntimeCELCostBudget)
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+
+	// What the object has broken before, with the same value, is let pass.
+	after := s.Conform(before.With(change), nil)
+	if err := s.Check(ctx, after, before); err != nil {
 		return err
 	}
-	content := withoutStatus(after)
-	faults, _ := s.rules.Validate(ctx, nil, s.shape, content, withoutStatus(before), celconfig.RuntimeCELCostBudget)
-	standing := s.checkRules(ctx, content) // Check has let these pass.
-	faults = slices.DeleteFunc(faults, func(fault *field.Error) bool {
-		return slices.ContainsFunc(standing, func(other *field.Error) bool { return other.Error() == fault.Error() })
-	})
-	if len(faults) == 0 {
+	faults, _ = s.rules.Validate(ctx, nil, s.shape, content, withoutStatus(before), celconfig.RuntimeCELCostBudget)
+	if faults = newFaults(faults, s.checkRules(ctx, content), after, after); len(faults) == 0 {
 		return nil
 	}
 	return s.refuse(after, faults)

@@ -41,6 +41,9 @@ type Query struct {
 	// Epoch separates the caches of a resource whose definition has been replaced.
 	Epoch string
 
+	// Eager skips the small first page, which doubles the work of a kcp that could have answered with one.
+	Eager bool
+
 	largestPage int
 }
 
@@ -102,7 +105,11 @@ func (s *Server) ListAnyVersion(
 func (s *Server) each(ctx context.Context, query Query, kind string, visit func(*object.Object) error) (string, error) {
 	var last metav1.ListMeta
 	most, listed := cmp.Or(query.largestPage, largestPage), 0
-	for limit := min(firstPage, most); ; {
+	limit := min(firstPage, most)
+	if query.Eager {
+		limit = most
+	}
+	for {
 		request := s.query(query, "PartialObjectMetadataList").Param("limit", strconv.Itoa(limit))
 		if last.Continue != "" {
 			request = request.Param("continue", last.Continue)

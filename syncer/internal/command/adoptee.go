@@ -93,7 +93,8 @@ func (a *adopting) plan(command *cobra.Command, wishes []wish) (cases []*adoptee
 	cases, taken := []*adoptee{}, sets.New[string]()
 	for _, w := range wishes {
 		c := &adoptee{Definition: w.definition, Object: w.object.String(), To: w.to.String(), Result: resultDue, wish: w}
-		if cases = append(cases, c); !c.end(resultRefused, a.inspect(ctx, c)) {
+		cases = append(cases, c)
+		if !c.end(resultRefused, a.inspect(ctx, c)) {
 			kind := c.adoption.Rules.Plan.Service.GroupResource().String()
 			if taken.Has(kind+c.Object) || taken.Has(c.Definition+c.To) {
 				c.end(resultRefused, errors.New("an earlier item has the same object, or the same source"))
@@ -200,7 +201,7 @@ func (a *adopting) checkFormer(ctx context.Context, def *definition, c *adoptee)
 		return fmt.Errorf("it is the copy of %s, whose tenant these flags do not reach", former)
 	case errors.Is(err, errNoTenant), plain.Registration != nil && plain.Leaving() && err != nil:
 		c.premises = append(c.premises, fmt.Sprintf("It was the copy of %s, whose tenant is gone or out of sight.", former))
-		return nil
+		return nil //nolint:nilerr // Nothing is left that could have the source.
 	case err == nil:
 		_, err = server.GetMetadata(ctx, p.Tenant.GroupVersionResource, former)
 	}

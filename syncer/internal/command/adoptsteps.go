@@ -69,7 +69,7 @@ func (a *adopting) rehearseOne(ctx context.Context, c *adoptee) error {
 		notes = append(notes, fmt.Sprintf("The tenant gets the namespace %s.", c.adoption.To.Namespace))
 	}
 	if err := c.checkFilter(ctx); err != nil || c.adoption.Begun() && c.content == nil {
-		c.Notes = append(notes, "An earlier run has left only the end of its pause to be done.")
+		c.Notes = slices.Concat(notes, []string{"An earlier run has left only the end of its pause to be done."})
 		return err
 	}
 
@@ -83,7 +83,8 @@ func (a *adopting) rehearseOne(ctx context.Context, c *adoptee) error {
 	if namespace, err := a.GetMetadata(ctx, object.Namespaces, object.Key{Name: c.wish.object.Namespace}); err == nil {
 		present = namespace.Labels()
 	}
-	c.Differences, c.Notes = c.adoption.Differences(link), append(notes, c.adoption.Notes(ctx, c.source, link, present)...)
+	c.Differences = c.adoption.Differences(link)
+	c.Notes = slices.Concat(notes, c.adoption.Notes(ctx, c.source, link, present))
 	return a.checkHandovers(ctx, c, link.Handovers)
 }
 

@@ -61,7 +61,8 @@ func parseSetup(origin, namespace string, arguments []string) *setup {
 // discover fills in the flags that were left out. It returns nil if it finds no agent, and notes why in a.undiscovered.
 func (a *agent) discover(ctx context.Context) (*setup, error) {
 	if a.namespace == "" {
-		if a.undiscovered = a.identify(ctx); a.undiscovered != nil {
+		a.undiscovered = a.identify(ctx)
+		if a.namespace == "" {
 			return nil, nil
 		}
 	}

@@ -28,7 +28,7 @@ type inventory struct {
 	copies   []linkedCopy
 	sources  map[object.Key]located
 	related  []relatedCopy
-	// shown holds the plain clusters whose sources have been listed. skipped says why the copies of some tenants are
+	// shown holds the tenants whose sources have been listed one by one. skipped says why the copies of some tenants are
 	// left out.
 	shown   map[string]*apiserver.Server
 	skipped map[string]error
@@ -141,28 +141,22 @@ func (a *agent) listClusters(ctx context.Context, def *definition, query apiserv
 		}))
 }
 
-// listShards reports whether the kind is served at every endpoint, and there is one.
-func (a *agent) listShards(ctx context.Context, query apiserver.Query, found *inventory) (complete bool, _ error) {
-	complete = len(a.shards()) > 0
+func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
+	complete := len(a.shards()) > 0
 	for _, shard := range a.shards() {
 		sources, _, err := shard.List(ctx, query, found.plan.Tenant.Kind)
 		if err != nil && !apierrors.IsNotFound(err) {
-			return false, fmt.Errorf("%s: %w", shard.URL, err)
+			return fmt.Errorf("%s: %w", shard.URL, err)
 		}
 		complete = complete && err == nil
 		found.addSources(sources, shard)
 	}
-	return complete, nil
-}
-
-func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
-	complete, err := a.listShards(ctx, query, found)
 	theirs := inventory{copies: slices.Clone(found.copies), related: slices.Clone(found.related)}
 	theirs.keep(func(tenant string) bool { return !object.IsCluster(tenant) })
-	if err == nil && !complete && !theirs.empty() {
+	if !complete && !theirs.empty() {
 		return errors.New("the kind is not served at every endpoint, or there is none")
 	}
-	return err
+	return nil
 }
 
 // listCopies reads only their metadata, unless it is asked for bodies.

@@ -216,9 +216,11 @@ func (o *offboarding) awaitTeardown(command *cobra.Command, all []*definition) e
 			left, err := o.stageOf(command.Context(), remaining, def)
 			if err != nil {
 				return err
-			} else if len(left) == 0 {
+			}
+			if len(left) == 0 {
 				break
-			} else if time.Now().After(deadline) || !apiserver.Sleep(command.Context(), time.Second) {
+			}
+			if time.Now().After(deadline) || !apiserver.Sleep(command.Context(), time.Second) {
 				return fmt.Errorf("copies of %s are still there (%d), such as %s; run this again once they have gone",
 					def.Name, len(left), left[0].Object)
 			}

@@ -2,15 +2,18 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
@@ -51,7 +54,7 @@ func (a *agent) survey(command *cobra.Command, def *definition, bodies bool) (fo
 	})
 	query := apiserver.Query{Resource: found.plan.Tenant.GroupVersionResource, MetadataOnly: !bodies}
 	a.listClusters(ctx, def, query, &found.inventory)
-	complete, shardErr := a.listShards(ctx, query, &found.inventory)
+	shardErr := a.listEachWorkspace(ctx, query, &found.inventory)
 	if err := cmp.Or(copying.Wait(), shardErr); err != nil {
 		return found, fmt.Errorf("%s: %w", def.Name, err)
 	}
@@ -61,10 +64,8 @@ func (a *agent) survey(command *cobra.Command, def *definition, bodies bool) (fo
 
 	found.copies = copies
 	shows := func(source object.Key) bool {
-		if server := found.shown[source.Tenant]; server != nil {
-			return server.Reaches(source.Namespace)
-		}
-		return complete && a.workspaces[source.Tenant].Endpoint != nil
+		server := found.shown[source.Tenant]
+		return server != nil && server.Reaches(source.Namespace)
 	}
 	paired := sets.New[object.Key]()
 	for _, copied := range copies {
@@ -86,4 +87,29 @@ func (a *agent) survey(command *cobra.Command, def *definition, bodies bool) (fo
 			cmp.Compare(a.key.Namespace, b.key.Namespace), cmp.Compare(a.key.Name, b.key.Name))
 	})
 	return found, nil
+}
+
+// listEachWorkspace is quicker than the pages of one list across them all, and reads each by its own schema.
+func (a *agent) listEachWorkspace(ctx context.Context, query apiserver.Query, found *inventory) error {
+	var mu sync.Mutex // guards found
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for tenant, workspace := range a.workspaces {
+		if !a.covers(tenant) {
+			continue
+		}
+		own := query
+		own.Tenant, own.Eager = tenant, true
+		group.Go(func() error {
+			sources, _, err := workspace.Endpoint.List(ctx, own, found.plan.Tenant.Kind)
+			mu.Lock()
+			defer mu.Unlock()
+			found.addSources(sources, workspace.Endpoint)
+			if err == nil {
+				found.shown[tenant] = workspace.Endpoint
+			}
+			return failure.Wrap(ignoreNotFound(err), "%s", tenant) // Its binding may lack the kind.
+		})
+	}
+	return group.Wait()
 }

@@ -110,8 +110,8 @@ func parseSource(text string) (key object.Key, valid bool) {
 	return key, valid && found && tenant != ""
 }
 
-// open connects, and returns the agent's definitions, or the one that is named.
-func (a *agent) open(ctx context.Context, name ...string) ([]*definition, error) {
+// open connects, and returns the agent's definitions.
+func (a *agent) open(ctx context.Context) ([]*definition, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -121,11 +121,8 @@ func (a *agent) open(ctx context.Context, name ...string) ([]*definition, error)
 	if _, err := a.tenantNamed(ctx, ""); err != nil {
 		return nil, err
 	}
-	all, err := a.definitions(ctx, a.selector, name...)
+	all, err := a.definitions(ctx, a.selector)
 	anothers := func(def *definition) bool { return cmp.Or(def.Status.Agent, a.identity()) != a.identity() }
-	if err == nil && len(name) > 0 && anothers(all[0]) {
-		return nil, fmt.Errorf("%s is run by the agent %s, and not by %s", name[0], all[0].Status.Agent, a.identity())
-	}
 	return slices.DeleteFunc(all, anothers), err
 }
 

@@ -164,18 +164,14 @@ func (e Edit) onCopy(ctx context.Context, present, shown *object.Object, write m
 	if len(operations) == 0 && !e.NewCRD {
 		return nil
 	}
-	if e.Service != nil {
+	err := e.Service.CheckUpdate(ctx, shown, write.Change)
+	if err == nil && e.NewCRD {
 		final := e.conform(shown.With(write.Change))
-		err := e.Service.CheckUpdate(ctx, final, shown)
-		if err == nil && e.NewCRD {
-			err = e.Service.Check(ctx, final, nil)
-		}
-		if err != nil {
-			return []Effect{e.failure(Refused, err)}
-		}
-		if e.NewCRD {
-			operations = merge.Write{Change: object.Diff(withoutStatus(present), withoutStatus(final))}.Visible()
-		}
+		operations = merge.Write{Change: object.Diff(withoutStatus(present), withoutStatus(final))}.Visible()
+		err = e.Service.Check(ctx, final, nil)
+	}
+	if err != nil {
+		return []Effect{e.failure(Refused, err)}
 	}
 	for _, operation := range operations {
 		changed.Fields = append(changed.Fields, FieldOf(present, operation, e.secret()))

@@ -103,8 +103,7 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 	rec.Seen, rec.Since = g.Version, cmp.Or(rec.Since, current.Generation())
 	if slices.ContainsFunc(object.Diff(before, after).Operations, isContent) {
 		rec.Since = current.Generation() + 1
-	}
-	if err := stamp(after, current.Key, g.Marks, rec); err != nil || object.Diff(before, after).Empty() {
+	} else if err := stamp(after, current.Key, g.Marks, rec); err != nil || object.Diff(before, after).Empty() {
 		return Write{}, err
 	}
 	rec.Edition, rec.Basis = g.Edition, g.Basis

@@ -160,3 +160,25 @@ func TestLimitsOfAClaim(t *testing.T) {
 		}
 	}
 }
+
+func TestRemaps(t *testing.T) {
+	var remaps Remaps
+	for value, valid := range map[string]bool{
+		"https://a=https://x": true, "https://a:1/ = https://y/base/": true,
+		"https://b": false, "b=https://x": false, "https://b=http://x": false, "https://b=https://user:word@x": false,
+	} {
+		if err := remaps.Set(value); (err == nil) != valid {
+			t.Errorf("%s: got %v", value, err)
+		}
+	}
+	if remaps.Set("https://a=https://other") == nil {
+		t.Error("one prefix has been given two meanings")
+	}
+	for listed, want := range map[string]string{
+		"https://a:1/services": "https://y/base/services", "https://a:2/s": "https://x:2/s", "https://b/s": "https://b/s",
+	} {
+		if got := remaps.apply(listed); got != want {
+			t.Errorf("%s: got %s", listed, got)
+		}
+	}
+}
