@@ -1,11 +1,15 @@
 package e2e_test
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -238,4 +242,49 @@ func TestAdoptionAfterAWorkspaceIsMadeAgain(t *testing.T) {
 	expectMatch(t, s.cli("", append(arguments, "--tenant-kubeconfig", kubeconfig(t, s.tenant.Config))...), "whose tenant is gone", `1 adopted\.`)
 	check(s.tenant, s.tenant.Object(s.Group+"/v1", "Widget", "shop", source.Name))
 	expectMatch(t, s.cli("", arguments...), `0 adopted\.`)
+}
+
+func TestAdoptionTakesNothingFromOthers(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{tenantSecret}})
+	former := s.tenant
+	key := newSecret(former.Client, "default", "shared", "x")
+	first, firstCopy := s.order("first", "{secret: shared}")
+	second, secondCopy := s.order("second", "{secret: shared}")
+	awaitPassword(s.Service.Secret(firstCopy.Namespace, key.Name), "x")
+	s.agent.AwaitSynced(2)
+	s.abandon(first, second)
+	s.tenant = s.NewTenant()
+	former.Binding.Delete()
+	former.Binding.AwaitGone()
+
+	arguments, _ := s.adoption(firstCopy, "first", "--yes")
+	testbed.Eventually(t, func() error {
+		output, _ := s.try("", arguments...)
+		return testbed.Unless(strings.Contains(output, "add --include-unbound"), "%s", output)
+	})
+	output, _ := s.try("", append(arguments, "--include-unbound")...)
+	expectMatch(t, output, `it shares \S+/shared with \S+/`+secondCopy.Name)
+
+	// A path counts only if kcp vouches for it.
+	_ = s.tenant.Binding.TryPatch("metadata: {annotations: {kcp.io/path: 'root:victim'}}")
+	output, _ = s.try("", "adopt", "--from", former.Cluster, "--to", "root:victim", "--yes")
+	expectMatch(t, output, "the path root:victim cannot be looked up")
+	arguments = append(s.withFlags(s.Service.Config, "adopt", "--from", former.Cluster, "--to", "root:"+s.tenant.Name), "--kcp-kubeconfig", kubeconfig(t, s.Config))
+
+	// The tenant orders one of the names while the provider is being asked.
+	command := exec.CommandContext(t.Context(), bed.Binary, arguments...)
+	answer, stdinErr := command.StdinPipe()
+	questions, stderrErr := command.StderrPipe()
+	testbed.Must(t, cmp.Or(stdinErr, stderrErr, command.Start()))
+	for words := bufio.NewReader(questions); ; {
+		word, err := words.ReadString(' ')
+		if testbed.Must(t, err); word == "yes: " {
+			break
+		}
+	}
+	source, empty := s.order("second", "{}")
+	_, _ = io.WriteString(answer, "yes\n")
+	expectEqual(t, "that it fails", command.Wait() != nil, true)
+	expectEqual(t, "the source's copy", s.CopyOf(s.tenant, source).Namespace, empty.Namespace)
+	secondCopy.Expect(testbed.Annotation("syncagent.kcp.io/paused"), "")
 }

@@ -115,6 +115,8 @@ func TestRolloutTellsEditsFromRules(t *testing.T) {
 	busy.Await("status.phase", "Running")
 	s.edit("{%s}", class("new"))
 	s.awaitRollout("Halted", 0, 3)
+	s.edit(`{mutation: {spec: [{cel: {path: spec.class, expression: "self.spec.size > 0 ? 'old' : ''"}}]}}`)
+	s.awaitRollout("Halted", 1, 2) // A rule that fails leaves a copy behind too.
 	s.edit("{%s}", class("old"))
 	s.awaitRollout("RolledOut", 3, 0)
 

@@ -137,3 +137,21 @@ func TestOffboardingTouchesOneTenant(t *testing.T) {
 		testbed.Must(t, theirs.loginCopy.Gone())
 	})
 }
+
+func TestOffboardingSparesAnotherAgentsCopies(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bothWays, "filter: {resource: {matchExpressions: [{key: tier, operator: DoesNotExist}]}}"}})
+	ours := s.orderWithSecrets(s.tenant, "ours")
+	s.Service.Create(`{apiVersion: syncagent.kcp.io/v1alpha1, kind: PublishedResource, metadata: {name: %s-gold, labels: {gold: %[1]s}},
+		spec: {resource: {apiGroup: %s, kind: Widget}, filter: {resource: {matchLabels: {tier: gold}}}, %s}}`, s.Name, s.Group, bothWays)
+	s.Agent("--agent-name=gold", "--published-resource-selector=gold="+s.Name)
+	key := newSecret(s.tenant.Client, "default", "gold-key", "first")
+	source := s.tenant.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: gold, namespace: default, labels: {tier: gold}}, spec: {key: gold-key}}", s.Group)
+	copied := s.CopyOf(s.tenant, source)
+	awaitPassword(s.Service.Secret(copied.Namespace, key.Name), "first")
+	before := copied.UID() + s.Service.Secret(copied.Namespace, key.Name).UID()
+
+	s.cli("", "offboard", s.tenant.Cluster, "--yes")
+	testbed.Must(t, ours.copied.Gone())
+	expectEqual(t, "the other agent's objects", copied.UID()+s.Service.Secret(copied.Namespace, key.Name).UID(), before)
+	source.Expect("metadata.finalizers.0", finalizer)
+}

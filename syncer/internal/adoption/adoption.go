@@ -53,7 +53,8 @@ func (a Adoption) Check() error {
 		return errors.New("it is the copy of a related object")
 	case link.Standing == record.Future:
 		return record.ErrFutureFormat
-	case link.Standing == record.OtherInstallation, link.Standing == record.Foreign:
+	case link.Standing == record.OtherInstallation, link.Standing == record.Foreign,
+		a.Rules.Keeper.IsAnothers(a.Object):
 		return fmt.Errorf("it has the marks of another agent or definition; if that has given it up, "+
 			"remove its labels and annotations under %s", record.Prefix)
 	}
@@ -120,15 +121,17 @@ func (a Adoption) Begin(ctx context.Context, source *object.Object) (Link, error
 	return link, cmp.Or(err, failure.Pruned(link.Pruned))
 }
 
-// Finish returns the last step, for the source as it is stored.
-func (a Adoption) Finish(ctx context.Context, source *object.Object) (object.Change, error) {
+// Finish returns the last step, for the source as it is stored. pristine is set if that is the answer to its creation.
+func (a Adoption) Finish(ctx context.Context, source *object.Object, pristine bool) (object.Change, error) {
 	resume, uid := Resume(a.Object), a.Rules.Keeper.For(source).Owner.UID
 	rec, err := record.Read(a.Object)
 	if err != nil {
 		return object.Change{}, err
 	}
-	// What the tenant has edited since the first step must go down. Without the subresource, a status counts as an edit.
-	if edited := source.Generation() > 1 && a.Rules.Plan.Tenant.HasStatus; edited || rec.Owner.UID == uid {
+	// What the tenant has edited since an earlier run must go down. At the first generation, only a webhook has.
+	basis := a.Rules.Plan.Basis(a.Rules.For(source, nil, a.Tenant).Source)
+	unedited := basis.Metadata == rec.Basis.Metadata && (basis.Content == rec.Basis.Content || source.Generation() == 1)
+	if !pristine && !unedited || rec.Owner.UID == uid {
 		rec.Owner.UID = uid
 		return restamp(a.Object, resume, &rec)
 	}

@@ -44,11 +44,14 @@ func TestCheck(t *testing.T) {
 	rules, source := drafttest.Rules("", crd), drafttest.Object(drafttest.SourceKey, "")
 	stranger := rules
 	stranger.Keeper = record.NewKeeper("elsewhere", "other", "another export", rules.Plan.Tenant.GroupResource())
+	neighbour := rules
+	neighbour.Keeper.Agent = "gold"
 	related := must(record.Record{Origin: "x"}.Encode(drafttest.CopyKey, record.SizeLimit))
 	for want, obj := range map[string]*object.Object{
 		"<nil>":         drafttest.CopyOf(rules, source, drafttest.CopyKey),
 		"being deleted": legacy("metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}"),
 		"another agent": drafttest.CopyOf(stranger, source, drafttest.CopyKey),
+		"or definition": drafttest.CopyOf(neighbour, source, drafttest.CopyKey),
 		"newer release": marked(legacy(""), record.Annotation, `{"v":99}`),
 		"related":       marked(legacy(""), record.Annotation, related),
 	} {
@@ -130,6 +133,7 @@ func TestStepsChangeNoContent(t *testing.T) {
 		"plain":                  {"", "spec: {size: 1, class: a}", "false []"},
 		"paused by the provider": {"true", "spec: {size: 1, class: a}", "true []"},
 		"a webhook has its say":  {"", "spec: {size: 2, class: a}", "false []"},
+		"labelled meanwhile":     {"", "metadata: {labels: {a: b}}, spec: {size: 1, class: a}", "{add /metadata/labels/a b}"},
 		"edited meanwhile":       {"", "metadata: {generation: 2}, spec: {size: 2, class: a}", "{add /spec/size 2}"},
 	} {
 		a := adopt(rules, marked(legacy("spec: {size: 1, class: a}"), record.PausedAnnotation, test.paused))
@@ -143,7 +147,7 @@ func TestStepsChangeNoContent(t *testing.T) {
 			}
 		}
 		stored := drafttest.Object(heir, test.stored)
-		a.Object = a.Object.With(must(a.Finish(t.Context(), stored)))
+		a.Object = a.Object.With(must(a.Finish(t.Context(), stored, false)))
 		next, _, err := rules.For(stored, a.Object, a.Tenant).Revise(t.Context(), decide.Update)
 		got := fmt.Sprint(record.Paused(a.Object), next.Visible(), err)
 		if !strings.Contains(got, test.want) || a.Begun() || a.Object.Field("spec").Raw != `{"class":"a","size":1}` {
@@ -196,6 +200,11 @@ func TestSuppliedCopiesAreHandedOver(t *testing.T) {
 			t.Errorf("%s: got %s", name, notes)
 		}
 		h := link.Handovers[0]
+		sharer, stranger := rules.Keeper.Whose(a.Object), record.Link{Source: heir, Record: rec}
+		if elsewhere := (adoption.Adoption{Rules: rules, Object: a.Object, To: drafttest.SourceKey}); !a.Shares(h, sharer) ||
+			a.Shares(h, stranger) || !a.Parallels(a) || a.Parallels(elsewhere) {
+			t.Errorf("%s: it misjudges who shares the copy", name)
+		}
 		secret = secret.With(must(a.HandOver(h, secret)))
 		if again := must(a.HandOver(h, secret)); !again.Empty() {
 			t.Errorf("%s: a second run writes %v", name, again)

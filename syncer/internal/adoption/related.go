@@ -85,6 +85,24 @@ func (a Adoption) relocate(ctx context.Context, in draft.Inputs, use record.Use)
 	return &use
 }
 
+// Shares reports whether another copy of the former tenant uses what a handover is about.
+func (a Adoption) Shares(h Handover, other record.Link) bool {
+	return other.Source.Tenant == a.Former().Tenant && slices.ContainsFunc(other.Record.Uses, func(use record.Use) bool {
+		theirs, ours := use.Copy, h.From.Copy
+		if use.IsHeader() || h.From.IsHeader() { // A set may have any object of its namespace.
+			theirs.Name, ours.Name = "", ""
+		}
+		return use.Supplied() && use.State != record.Leaving && theirs.ID() == ours.ID() &&
+			use.Original.Namespace == h.From.Original.Namespace
+	})
+}
+
+// Parallels reports whether two adoptions give a related copy that they share the same original.
+func (a Adoption) Parallels(other Adoption) bool {
+	stay := a.To.Namespace == a.Former().Namespace && other.To.Namespace == other.Former().Namespace
+	return a.To.Tenant == other.To.Tenant && (stay || a.To.Namespace == other.To.Namespace)
+}
+
 // Original returns the former tenant's object of which a related object is the copy under a handover, if it is.
 func (a Adoption) Original(h Handover, related *object.Object) (original record.Ref, concerned bool) {
 	rec, ours := a.Rules.Keeper.Related(related)

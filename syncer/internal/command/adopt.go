@@ -24,7 +24,7 @@ type adopting struct {
 	output                format
 	to, from, file, patch string
 	tenantKubeconfig      string
-	confirmed             bool
+	confirmed, unbound    bool
 
 	all []*definition
 	// holdings has what was read of each definition, by name.
@@ -54,6 +54,7 @@ func newAdopt() *cobra.Command {
 	flags.StringVar(&a.patch, "patch", "", "YAML or JSON to merge into the source, such as {spec: {tier: large}}")
 	flags.StringVar(&a.tenantKubeconfig, "tenant-kubeconfig", "", "credentials that create sources and namespaces")
 	flags.BoolVarP(&a.confirmed, "yes", "y", false, "do not ask")
+	flags.BoolVar(&a.unbound, "include-unbound", false, "also take a copy whose whole tenant is out of sight")
 	a.agent.register(command)
 	a.registerClusters(command)
 	a.writer.register(command)
@@ -101,7 +102,7 @@ func (a *adopting) report(command *cobra.Command, cases []*adoptee) error {
 	err := a.output.print(command, cases, func(w io.Writer) {
 		if a.dryRun {
 			previewAdoptions(w, cases)
-			row(w, fmt.Sprintf("%d adopted (dry run).", counts[resultDue]))
+			row(w, fmt.Sprintf("%d would be adopted.", counts[resultDue]))
 			return
 		}
 		for _, c := range cases {

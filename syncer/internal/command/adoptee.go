@@ -17,9 +17,10 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/impact"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/draft"
+	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// This file finds out whether, and how, each object can be adopted. It writes nothing.
+// This file finds out whether each object may be adopted. It writes nothing.
 
 const (
 	resultDue     = "due"
@@ -77,7 +78,7 @@ func (a *adopting) holdingsOf(ctx context.Context, def *definition) (*inventory,
 	if a.holdings[def.Name] == nil {
 		found, err := a.emptyInventory(ctx, def)
 		if err == nil {
-			found.copies, err = a.listCopies(ctx, found, false)
+			found.copies, err = a.listCopies(ctx, found, metadataOnly)
 		}
 		if err != nil {
 			return nil, err
@@ -103,7 +104,7 @@ func (a *adopting) plan(command *cobra.Command, wishes []wish) (cases []*adoptee
 		}
 		report.advance()
 	}
-	// One object can name another of the same run, so each refusal can cause more.
+	// One object can name another of the same run, or share a related one with it, so each refusal can cause more.
 	for again := true; again && ctx.Err() == nil; {
 		again = a.rehearse(ctx, dueOf(cases))
 	}
@@ -140,10 +141,8 @@ func (a *adopting) inspect(ctx context.Context, c *adoptee) (err error) {
 	if err := cmp.Or(c.adoption.Check(), a.checkFormer(ctx, def, c)); err != nil {
 		return err
 	}
-	for _, other := range found.copies {
-		if other.Source == to && other.UID != c.adoption.Object.UID {
-			return fmt.Errorf("that source has the copy %s; choose another name, or have that source deleted first", other.Key)
-		}
+	if err := c.checkAlone(found.copies); err != nil {
+		return err
 	}
 
 	c.source, err = c.tenant.Get(ctx, p.Tenant.GroupVersionResource, to)
@@ -156,6 +155,17 @@ func (a *adopting) inspect(ctx context.Context, c *adoptee) (err error) {
 		return errors.New("that source is served in another region, by the agent " + found.keeper.Elsewhere(c.source))
 	case c.adoption.Former() == to && !c.adoption.Begun():
 		c.Result = resultLinked
+	}
+	return nil
+}
+
+// checkAlone fails if one of some copies is the source's already.
+func (c *adoptee) checkAlone(copies []linkedCopy) error {
+	for _, other := range copies {
+		if other.Source == c.adoption.To && other.UID != c.adoption.Object.UID {
+			return fmt.Errorf("that source has the copy %s; choose another name or, if that copy holds nothing, "+
+				"suspend the tenant and delete it", other.Key)
+		}
 	}
 	return nil
 }
@@ -200,8 +210,13 @@ func (a *adopting) checkFormer(ctx context.Context, def *definition, c *adoptee)
 	case !a.covers(former.Tenant):
 		return fmt.Errorf("it is the copy of %s, whose tenant these flags do not reach", former)
 	case errors.Is(err, errNoTenant), plain.Registration != nil && plain.Leaving() && err != nil:
+		// A shard that is missing from the slice looks the same as a workspace that is gone.
+		if a.from == "" && !a.unbound && c.adoption.Object.Annotation(record.RetainedAnnotation) == "" {
+			return fmt.Errorf("it is the copy of %s, whose tenant is out of sight; "+
+				"if that is really gone, add --include-unbound", former)
+		}
 		c.premises = append(c.premises, fmt.Sprintf("It was the copy of %s, whose tenant is gone or out of sight.", former))
-		return nil //nolint:nilerr // Nothing is left that could have the source.
+		return nil
 	case err == nil:
 		_, err = server.GetMetadata(ctx, p.Tenant.GroupVersionResource, former)
 	}

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
@@ -19,116 +17,10 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
-	"github.com/syncvisor/syncvisor/syncer/internal/primary/draft"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-// rehearse works out every step, with the objects as they will be linked. It reports whether that must be done again.
-func (a *adopting) rehearse(ctx context.Context, due []*adoptee) (again bool) {
-	named, rules := a.newReferents(ctx), map[string]draft.Rules{}
-	for _, c := range due {
-		var rulesErr error
-		if found := a.holdings[c.Definition]; rules[c.Definition].Plan == nil {
-			rules[c.Definition], rulesErr = a.rules(ctx, found.plan, found.keeper, named)
-		}
-		c.adoption.Rules = rules[c.Definition]
-		linked, err := c.adoption.AsLinked()
-		if c.end(resultRefused, cmp.Or(rulesErr, err)) {
-			return true
-		}
-		named.expect(c.adoption.Rules.Plan.Service, linked)
-	}
-	refers := slices.ContainsFunc(due, func(c *adoptee) bool { return len(c.adoption.Rules.Plan.References) > 0 })
-	for _, c := range due {
-		again = c.end(resultRefused, a.rehearseOne(ctx, c)) && refers || again
-	}
-	return again
-}
-
-func (a *adopting) rehearseOne(ctx context.Context, c *adoptee) error {
-	p, notes := c.adoption.Rules.Plan, slices.Clone(c.premises)
-	if c.source == nil || c.content != nil {
-		proposal, err := c.adoption.Propose(ctx, c.wish.patch)
-		if err != nil {
-			return err
-		}
-		if c.source, c.content = proposal.Expected, proposal.Content; p.Rules.Mode != record.Follow {
-			c.Source = c.content
-		}
-		for _, path := range proposal.Guessed {
-			value, _ := path.Get(c.content)
-			notes = append(notes, fmt.Sprintf("%s is taken to be %s, which fits the object best.", path, object.Encode(value)))
-		}
-		if err := c.create(apiserver.Trying(ctx)); err != nil {
-			return err
-		}
-	} else {
-		notes = append(notes, "The source exists, and stays as it is.")
-	}
-	if c.lacksNamespace {
-		notes = append(notes, fmt.Sprintf("The tenant gets the namespace %s.", c.adoption.To.Namespace))
-	}
-	if err := c.checkFilter(ctx); err != nil || c.adoption.Begun() && c.content == nil {
-		c.Notes = slices.Concat(notes, []string{"An earlier run has left only the end of its pause to be done."})
-		return err
-	}
-
-	link, err := c.adoption.Begin(ctx, c.source)
-	if errors.As(err, new(*failure.Waiting)) || errors.As(err, new(*failure.Taken)) {
-		return fmt.Errorf("%w; adopt what it names for the same tenant, first or in the same file", err)
-	} else if err != nil {
-		return err
-	}
-	var present labels.Set
-	if namespace, err := a.GetMetadata(ctx, object.Namespaces, object.Key{Name: c.wish.object.Namespace}); err == nil {
-		present = namespace.Labels()
-	}
-	c.Differences = c.adoption.Differences(link)
-	c.Notes = slices.Concat(notes, c.adoption.Notes(ctx, c.source, link, present))
-	return a.checkHandovers(ctx, c, link.Handovers)
-}
-
-func (c *adoptee) checkFilter(ctx context.Context) error {
-	p, to := c.adoption.Rules.Plan, c.adoption.To
-	if !p.ResourceFilter.Matches(c.source.Labels()) {
-		return errors.New("its source would not match spec.filter.resource; give it the labels with a patch")
-	}
-	if p.NamespaceFilter == nil || to.Namespace == "" {
-		return nil
-	}
-	var present labels.Set
-	namespace, err := c.tenant.GetMetadata(ctx, object.Namespaces, object.Key{Tenant: to.Tenant, Name: to.Namespace})
-	if err == nil {
-		present = namespace.Labels()
-	}
-	if err = ignoreNotFound(err); err == nil && !p.NamespaceFilter.Matches(present) {
-		return fmt.Errorf("the tenant's namespace %s does not match spec.filter.namespace", to.Namespace)
-	}
-	return err
-}
-
-// checkHandovers refuses to take a related copy from the former tenant's other objects.
-func (a *adopting) checkHandovers(ctx context.Context, c *adoptee, handovers []adoption.Handover) error {
-	former := c.adoption.Former().Tenant
-	server, _ := a.reach(former)
-	for _, h := range handovers {
-		copies, err := a.copiesUnder(ctx, h.From)
-		if err != nil {
-			return err
-		}
-		for _, copied := range copies {
-			ref, concerned := c.adoption.Original(h, copied)
-			if !concerned || server == nil {
-				continue
-			}
-			original, err := server.GetMetadata(ctx, ref.GroupVersionResource(), ref.Key(object.TenantSide, former))
-			if err == nil && slices.Contains(original.Finalizers(), record.Finalizer) {
-				return fmt.Errorf("it uses %s, the copy of %s, which that tenant still supplies", copied.Key, original.Key)
-			}
-		}
-	}
-	return nil
-}
+// This file makes the writes of adopt.
 
 // copiesUnder returns what may be the copy of a supplied use, or the members of its set.
 func (a *adopting) copiesUnder(ctx context.Context, use record.Use) ([]*object.Object, error) {
@@ -158,8 +50,10 @@ func (c *adoptee) create(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := c.creator.Create(ctx, p.Tenant.GroupVersionResource, to, c.content)
+	created, err := c.creator.Create(ctx, p.Tenant.GroupVersionResource, to, c.content)
 	switch {
+	case err == nil && !apiserver.IsTrial(ctx):
+		c.source, created.Tenant = created, to.Tenant
 	case failure.IsNamespaceMissing(err) && apiserver.IsTrial(ctx):
 		c.lacksNamespace = true
 		return makeNamespace()
@@ -213,8 +107,26 @@ func (a *adopting) amend(ctx context.Context, c *adoptee, change func() (object.
 // patientBackoff outlasts an operator that writes a status often.
 var patientBackoff = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
 
+// checkAgain notices what the tenant has ordered while the user was being asked.
+func (a *adopting) checkAgain(ctx context.Context, c *adoptee) error {
+	p, to := c.adoption.Rules.Plan, c.adoption.To
+	source, err := c.tenant.GetMetadata(ctx, p.Tenant.GroupVersionResource, to)
+	if err := ignoreNotFound(err); err != nil {
+		return err
+	}
+	if (source == nil) != (c.content != nil) || source != nil && (source.UID != c.source.UID || source.Terminating()) {
+		return errors.New("the tenant has created or deleted that source since the preview")
+	}
+	labelled := apiserver.Query{Labels: record.Selector(to), MetadataOnly: true}
+	copies, err := a.listCopies(ctx, *a.holdings[c.Definition], labelled)
+	return cmp.Or(err, c.checkAlone(copies))
+}
+
 func (a *adopting) linkPaused(ctx context.Context, c *adoptee) error {
 	if !c.adoption.Begun() || c.content != nil { // Otherwise the tenant may have edited the source since.
+		if err := a.checkAgain(ctx, c); err != nil {
+			return err
+		}
 		err := a.amend(ctx, c, func() (object.Change, error) {
 			link, err := c.adoption.Begin(ctx, c.source)
 			for _, h := range link.Handovers {
@@ -269,10 +181,7 @@ func (a *adopting) createAndResume(ctx context.Context, c *adoptee) error {
 			return err
 		}
 	}
-	source, err := c.tenant.Get(ctx, c.adoption.Rules.Plan.Tenant.GroupVersionResource, c.adoption.To)
-	if err == nil {
-		err = a.amend(ctx, c, func() (object.Change, error) { return c.adoption.Finish(ctx, source) })
-	}
+	err := a.amend(ctx, c, func() (object.Change, error) { return c.adoption.Finish(ctx, c.source, c.content != nil) })
 	if err == nil {
 		c.Result = resultAdopted
 	}

@@ -76,8 +76,9 @@ func (a *agent) registerTenants(command *cobra.Command) {
 // connect takes the flags at their word if they name a way to some tenants, and otherwise looks for the agent's.
 func (a *agent) connect(ctx context.Context) (err error) {
 	var found *setup
-	if named := a.kcpKubeconfig != "" || a.slice != ""; named && (a.kcpKubeconfig == "" || a.slice == "") ||
-		!named && !a.servesClusters {
+	namesKCP := a.kcpKubeconfig != "" && a.slice != ""
+	namesOnlyClusters := a.servesClusters && a.kcpKubeconfig == "" && a.slice == ""
+	if !namesKCP && !namesOnlyClusters {
 		if found, err = a.discover(ctx); err != nil {
 			return err
 		}

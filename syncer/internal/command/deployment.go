@@ -48,9 +48,11 @@ func argumentsOf(container corev1.Container, namespace string) []string {
 	for _, variable := range container.Env {
 		from := variable.ValueFrom
 		if from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
-			variable.Value = namespace
+			variable.Value, from = namespace, nil
 		}
-		values = append(values, "$("+variable.Name+")", variable.Value)
+		if from == nil {
+			values = append(values, "$("+variable.Name+")", variable.Value)
+		}
 	}
 	arguments := slices.Concat(container.Command, container.Args)
 	for i, argument := range arguments {

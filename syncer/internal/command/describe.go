@@ -122,7 +122,7 @@ func (d *describing) find(ctx context.Context, def *definition, name string) (fo
 		return found, err
 	}
 	var listErr error
-	found.copies, listErr = d.listCopies(ctx, found.inventory, false)
+	found.copies, listErr = d.listCopies(ctx, found.inventory, metadataOnly)
 	for _, key := range sources {
 		pairs, pairErr := d.pairsOf(ctx, found, key)
 		found.pairs, err = append(found.pairs, pairs...), cmp.Or(err, pairErr)

@@ -64,7 +64,7 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 			return found, fmt.Errorf("%s: %w", def.Name, err)
 		}
 	}
-	found.copies, err = a.listCopies(ctx, found, !orphansOnly)
+	found.copies, err = a.listCopies(ctx, found, apiserver.Query{MetadataOnly: orphansOnly})
 	if err != nil || orphansOnly && found.empty() {
 		return found, err
 	}
@@ -159,9 +159,11 @@ func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found
 	return nil
 }
 
-// listCopies reads only their metadata, unless it is asked for bodies.
-func (a *agent) listCopies(ctx context.Context, found inventory, bodies bool) (copies []linkedCopy, _ error) {
-	query := apiserver.Query{Resource: found.plan.Service.GroupVersionResource, MetadataOnly: !bodies}
+var metadataOnly = apiserver.Query{MetadataOnly: true}
+
+// listCopies fills in the query's resource.
+func (a *agent) listCopies(ctx context.Context, found inventory, query apiserver.Query) (copies []linkedCopy, _ error) {
+	query.Resource = found.plan.Service.GroupVersionResource
 	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
 	for _, candidate := range candidates {
 		if link, ours := found.keeper.Ours(candidate); ours {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
-	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
 type offboarding struct {
@@ -79,8 +78,11 @@ func (o *offboarding) run(command *cobra.Command, names []string) error {
 		return fmt.Errorf("%w; to give up on a cluster, follow the manual's steps for leaving", absence)
 	}
 	shown, err := o.plan(command, all)
-	if _, suspended := suspensions(all)[o.tenant]; err != nil || len(shown) == 0 && absence != nil && !suspended {
-		return cmp.Or(err, absence)
+	if err != nil {
+		return err
+	}
+	if _, suspended := suspensions(all)[o.tenant]; absence != nil && len(shown) == 0 && !suspended {
+		return absence // The name is misspelt.
 	}
 	if absence != nil {
 		command.PrintErrf("%s is out of sight, so no finalizer is taken off their objects.\n", o.tenant)
@@ -145,7 +147,7 @@ func (o *offboarding) stageOf(ctx context.Context, of stage, def *definition) ([
 	}
 	found, err := o.emptyInventory(ctx, def)
 	if err == nil {
-		found.copies, err = o.listCopies(ctx, found, false)
+		found.copies, err = o.listCopies(ctx, found, metadataOnly)
 	}
 	if err != nil {
 		return nil, err
@@ -205,7 +207,7 @@ func (o *offboarding) awaitTeardown(command *cobra.Command, all []*definition) e
 	deadline := time.Now().Add(o.timeout)
 	remaining := func(_ context.Context, _ *definition, found inventory) (left []parting, _ error) {
 		for _, copied := range found.copies {
-			if copied.Terminating() || copied.Annotation(record.RetainedAnnotation) == "" {
+			if !stays(found, copied) {
 				left = append(left, parting{Object: fmt.Sprintf("%s, with the finalizers %v", copied.Key, copied.Finalizers())})
 			}
 		}

@@ -21,10 +21,15 @@ import (
 
 // This file holds the stages of offboarding.
 
+// stays reports whether a copy needs nothing done: it is retained, or another agent's.
+func stays(found inventory, copied linkedCopy) bool {
+	retained := !copied.Terminating() && copied.Annotation(record.RetainedAnnotation) != ""
+	return retained || found.keeper.IsAnothers(copied.Object)
+}
+
 // retains keeps a copy without a record, since that could be another definition's.
 func (o *offboarding) retains(found inventory, copied linkedCopy) bool {
-	marked := copied.Annotation(record.RetainedAnnotation) != ""
-	return !copied.Terminating() && (o.keep || found.plan.Retain || marked || copied.Standing != record.Recorded)
+	return !copied.Terminating() && (o.keep || found.plan.Retain || copied.Standing != record.Recorded)
 }
 
 func (o *offboarding) partCopies(ctx context.Context, def *definition, found inventory) (steps []parting, _ error) {
@@ -32,7 +37,7 @@ func (o *offboarding) partCopies(ctx context.Context, def *definition, found inv
 	for _, copied := range found.copies {
 		step := parting{def.Name, partDelete, resource.GroupResource().String() + " " + copied.String(), copied.UID, nil}
 		switch {
-		case copied.Terminating(), copied.Annotation(record.RetainedAnnotation) != "":
+		case copied.Terminating(), stays(found, copied):
 			continue
 		case record.Paused(copied.Object):
 			return nil, fmt.Errorf("the copy %s is paused; end that first, by removing its annotation %s",
@@ -91,14 +96,15 @@ func (o *offboarding) partRelated(ctx context.Context, def *definition, found in
 	found.keep(o.covers)
 	staying := record.Listed{}
 	for _, copied := range found.copies {
-		if !o.retains(found, copied) {
-			continue
+		if stays(found, copied) {
+			staying.Add(copied.Object)
+		} else if o.retains(found, copied) {
+			change, err := retention(copied.Object, time.Now())
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", copied.Key, err)
+			}
+			staying.Add(copied.With(change))
 		}
-		change, err := retention(copied.Object, time.Now())
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", copied.Key, err)
-		}
-		staying.Add(copied.With(change))
 	}
 	census := fate.Census{
 		Plan: found.plan, Keeper: found.keeper, Copies: staying,

@@ -49,7 +49,7 @@ func (a *agent) survey(command *cobra.Command, def *definition, bodies bool) (fo
 	var copies []linkedCopy
 	empty := found.inventory
 	copying.Go(func() (err error) {
-		copies, err = a.listCopies(ctx, empty, bodies)
+		copies, err = a.listCopies(ctx, empty, apiserver.Query{MetadataOnly: !bodies})
 		return err
 	})
 	query := apiserver.Query{Resource: found.plan.Tenant.GroupVersionResource, MetadataOnly: !bodies}

@@ -51,8 +51,12 @@ func (a *agent) tenantNamed(ctx context.Context, name string) (string, error) {
 			return tenant, nil
 		}
 	}
-	return "", fmt.Errorf("no workspace that has bound the export is known as %s; an older kcp tells the path "+
-		"only under enableWorkspacePaths, so give the logical cluster, which is spec.cluster of the Workspace", name)
+	if a.kcp == nil {
+		return "", fmt.Errorf("%s is a workspace's path, and no kcp is served", name)
+	}
+	tenant, err := a.kcp.Resolve(ctx, name)
+	return tenant, failure.Wrap(err, "give the logical cluster, which is spec.cluster of the Workspace, "+
+		"since the path %s cannot be looked up", name)
 }
 
 // errNoTenant is for one that is not there, as opposed to one that does not answer.

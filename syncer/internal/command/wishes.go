@@ -126,7 +126,7 @@ func (a *adopting) leftBy(ctx context.Context, only []string) (wishes []wish, _ 
 			tenant := copied.Source.Tenant
 			left := tenant == a.asCluster(a.from) || tenant != to && copied.Annotation(record.PathAnnotation) == a.from
 			unfinished := tenant == to && copied.Annotation(adoption.Annotation) != ""
-			if (left || unfinished) && !copied.Terminating() {
+			if (left || unfinished) && !copied.Terminating() && !found.keeper.IsAnothers(copied.Object) {
 				source := object.Key{Tenant: to, Namespace: copied.Source.Namespace, Name: copied.Source.Name}
 				wishes = append(wishes, wish{definition: def.Name, object: copied.Key, to: source})
 			} else if tenant == to {

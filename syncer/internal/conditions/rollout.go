@@ -35,7 +35,7 @@ func (f Facts) rolledOut(status *v1alpha1.PublishedResourceStatus) (_ metav1.Con
 
 	sync, r := f.Child.Sync, f.Child.Sync.Rollout
 	status.Rollout = &v1alpha1.RolloutStatus{Pending: r.Pending, Updated: max(0, sync.Counts.Synced-r.Pending+r.Failed)}
-	progress := fmt.Sprintf("Copies that wait for their turn: %d, of which the last turn has failed for %d.",
+	progress := fmt.Sprintf("Copies that wait for their turn: %d, of which %d fail.",
 		r.Pending, r.Failed)
 	switch {
 	case r.Pending == 0 && (f.ChildGeneration != f.Generation || sync.Err != nil):

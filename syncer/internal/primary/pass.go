@@ -37,7 +37,7 @@ type pass struct {
 	schema                     *admission.Schema
 	conformedFrom, conformedTo *object.Object
 
-	// inLine is set once the pass has asked for a turn in the rollout.
+	// inLine is set once the pass has found its copy to be behind in a rollout.
 	wrote, gaveStatus, inLine bool
 	failures                  []error
 }

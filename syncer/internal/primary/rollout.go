@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -24,10 +25,14 @@ func (p *pass) awaitTurn(step decide.Step, write merge.Write) error {
 // endTurn takes what has come of an update, and returns what is a failure of that.
 func (p *pass) endTurn(ctx context.Context, now record.Basis, wrote bool, err error) error {
 	s, f := p.syncer, &p.facts
-	if p.inLine && wrote {
+	switch {
+	case p.inLine && wrote:
 		s.Line.Report(f.Source.Key, nil, time.Now())
-	} else if p.inLine {
+	case p.inLine:
 		s.Line.Report(f.Source.Key, err, time.Now())
+	case failure.IsFinal(err) && f.Record.Basis.Rules != now.Rules:
+		p.inLine = true
+		s.Line.Stall(f.Source.Key, err, time.Now())
 	}
 	behind := errors.Is(err, rollout.ErrNotItsTurn)
 	if wrote || err != nil && !behind {

@@ -13,7 +13,8 @@ type Basis struct {
 	Rules string `json:"rules,omitempty"`
 	// Corrects is set if the rules were to undo edits of the copy.
 	Corrects bool `json:"corrects,omitempty"`
-	// Content and Metadata stand for the source.
+	// The rest stands for the source. Edition is empty for a kind without generations.
+	Edition  string `json:"edition,omitempty"`
 	Content  string `json:"content"`
 	Metadata string `json:"metadata"`
 }
@@ -34,5 +35,9 @@ func (reserved Reserved) Basis(source *object.Object, rules string, mode Mode) B
 	for _, keys := range metadata {
 		maps.DeleteFunc(keys, func(key, _ string) bool { return IsMark(key) || reserved != nil && reserved(key) })
 	}
-	return Basis{rules, mode == Correct, object.Digest(content), object.Digest(metadata)}
+	basis := Basis{rules, mode == Correct, "", object.Digest(content), object.Digest(metadata)}
+	if source.Generation() > 0 {
+		basis.Edition = EditionOf(source)
+	}
+	return basis
 }

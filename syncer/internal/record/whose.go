@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -231,6 +232,12 @@ func (k Keeper) CandidatesOf(tenant string, copies Index) []*object.Object {
 func (k Keeper) Ours(obj *object.Object) (Link, bool) {
 	link := k.Whose(obj)
 	return link, link.Standing == Recorded || link.Standing == Marked && obj.LabelledByAgent && link.Source.Name != ""
+}
+
+// IsAnothers reports whether a copy bears the name of another agent. One that shares
+// the resource with us by filter has the same export, so its copies count as recorded.
+func (k Keeper) IsAnothers(copied *object.Object) bool {
+	return cmp.Or(copied.Label(AgentKey), k.Agent) != k.Agent
 }
 
 // Orphaned reports whether an object is our copy, has no source, and is not being deleted. It may be retained.

@@ -62,7 +62,7 @@ type Leftovers struct {
 // settled is as in [fate.Census].
 func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) (left Leftovers, failed error) {
 	inSight, err := p.scope.Tenant.InSight()
-	if err != nil || p.scope.Suspension != nil {
+	if err != nil {
 		return left, err
 	}
 	doubts := sync.OnceValue(func() fate.Doubts { return p.doubts(settled) })
@@ -83,6 +83,9 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 			}
 		}
 	}
+	if p.scope.Suspension != nil {
+		return left, failed
+	}
 	return left, errors.Join(failed, s.releaseHolds(ctx))
 }
 
@@ -95,6 +98,9 @@ func (s sweep) judge(ctx context.Context, resource object.Resource, copied *obje
 	rec, _ := record.Related(copied)
 	defer s.lockOrigin(rec.Origin)()
 	stray := s.census.Judge(copied, resource)
+	if s.scope.Suspension != nil { // What is left over is counted, and stays.
+		return stray.Left != "" || stray.Step.Delete, nil
+	}
 	if stray.Step != (fate.Step{}) {
 		if err := s.caughtUp(); err != nil {
 			return false, err

@@ -62,15 +62,27 @@ func (l *Line) queueOf(source object.Key) *list.List {
 	return &l.rest
 }
 
+func (l *Line) join(source object.Key) *place {
+	if l.places[source] == nil {
+		l.places[source] = l.queueOf(source).PushBack(&place{source: source})
+	}
+	return l.places[source].Value.(*place)
+}
+
+// Stall counts a source as pending whose rules fail, so that it has no write to ask for.
+func (l *Line) Stall(source object.Key, err error, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.join(source)
+	p.failure, p.failedAt = err, now
+}
+
 // Ask returns nil if a source's copy may be written now.
 // Otherwise it returns the failure of its last turn, or [ErrNotItsTurn].
 func (l *Line) Ask(source object.Key, now time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.places[source] == nil {
-		l.places[source] = l.queueOf(source).PushBack(&place{source: source})
-	}
-	p := l.places[source].Value.(*place)
+	p := l.join(source)
 	p.called, p.writing = false, p.called && !now.Before(l.next)
 	switch {
 	case p.writing:

@@ -96,6 +96,10 @@ func TestWhatComesOfATurn(t *testing.T) {
 	if got := line.Progress(); got != (rollout.Progress{Pending: 2, First: 1, Failed: 1}) {
 		t.Errorf("got %+v", got)
 	}
+	line.Stall(key("b"), io.EOF, start)
+	if got := line.Progress(); got.Failed != 2 {
+		t.Errorf("after a rule has failed, got %+v", got)
+	}
 	line.Leave(a)
 	line.Report(a, nil, start)
 	if got := line.Sources(); !slices.Equal(got, []object.Key{key("b")}) {

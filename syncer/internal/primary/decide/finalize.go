@@ -52,7 +52,7 @@ func (f *Facts) finalize() Step {
 		return Step{Action: Done}
 	case f.Copy.Terminating():
 		return Step{Action: CarryStatus}
-	case f.Retain:
+	case f.Retains():
 		return Step{Action: Retain}
 	default:
 		return Step{Action: Delete}
@@ -87,7 +87,10 @@ func (f *Facts) dismantle() Step {
 }
 
 // Retains reports whether the copy outlives its deleted source.
-func (f *Facts) Retains() bool { return f.Retain && f.Copy != nil && !f.Copy.Terminating() }
+// One that is marked so does under any policy, since offboarding can retain a copy whose source is still held.
+func (f *Facts) Retains() bool {
+	return f.Copy != nil && !f.Copy.Terminating() && (f.Retain || f.Copy.Annotation(record.RetainedAnnotation) != "")
+}
 
 // removalPending is positive while the cache still shows what we have removed. Acting on it would repeat the request.
 func (f *Facts) removalPending() time.Duration {

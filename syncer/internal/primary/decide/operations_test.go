@@ -17,15 +17,16 @@ func TestSuspension(t *testing.T) {
 	retained := func(f *facts) { f.Copy = edited(f.Copy, annotated(record.RetainedAnnotation, "then")) }
 	namesake := func(f *facts) { f.Source = edited(f.Source, identified("another")) }
 	passes{
-		"settled":           {settled(suspended), nil, "locate, carry status, sync related, " + told},
-		"new":               {settled(suspended, fresh), nil, "locate, " + told},
-		"offboarded":        {settled(suspended, noCopy), nil, "locate, " + told},
-		"retained":          {settled(suspended, retained), nil, "locate, " + told},
-		"a namesake's copy": {settled(suspended, namesake), nil, "locate, " + told},
-		"deleted":           {settled(suspended, deleted), nil, "locate, " + told},
-		"deleted before":    {settled(suspended, deleted, copyGoing), nil, "locate, confirm, release related, carry status"},
-		"deleted, no copy":  {settled(suspended, deleted, noCopy), nil, "locate, search, release"},
-		"filtered":          {settled(suspended, filtered, fresh), nil, "locate"},
+		"settled":            {settled(suspended), nil, "locate, carry status, sync related, " + told},
+		"new":                {settled(suspended, fresh), nil, "locate, " + told},
+		"offboarded":         {settled(suspended, noCopy), nil, "locate, " + told},
+		"retained":           {settled(suspended, retained), nil, "locate, " + told},
+		"a namesake's copy":  {settled(suspended, namesake), nil, "locate, " + told},
+		"deleted":            {settled(suspended, deleted), nil, "locate, " + told},
+		"deleted before":     {settled(suspended, deleted, copyGoing), nil, "locate, confirm, release related, carry status"},
+		"deleted, no copy":   {settled(suspended, deleted, noCopy), nil, "locate, search, release"},
+		"kept, then resumed": {settled(deleted, retained), nil, "locate, confirm, release related, retain, release"},
+		"filtered":           {settled(suspended, filtered, fresh), nil, "locate"},
 	}.check(t)
 
 	f := settled(suspended, fresh)
@@ -46,12 +47,12 @@ func TestOnlyChangedRulesWaitForATurn(t *testing.T) {
 	basis := func(rules, content, metadata string) record.Basis {
 		return record.Basis{Rules: rules, Content: content, Metadata: metadata}
 	}
+	defaulted := record.Basis{Rules: "new", Content: "defaulted", Metadata: "m", Edition: "e"}
 	next, correcting := basis("new", "c", "m"), record.Basis{Rules: "new", Corrects: true, Content: "c", Metadata: "m"}
 	sameEdition := func(f *facts) {
-		f.Source = edited(f.Source, set("metadata.generation", 3))
-		f.Record.Edition = record.EditionOf(f.Source)
+		f.Record.Edition, f.Record.Basis.Edition = "of the last write", "e"
 	}
-	older := func(f *facts) { sameEdition(f); f.Record.Basis = record.Basis{} }
+	older := func(f *facts) { f.Record.Edition, f.Record.Basis = "e", record.Basis{} }
 	nothing := func(*facts) {}
 	for name, test := range map[string]struct {
 		situation func(*facts)
@@ -65,8 +66,8 @@ func TestOnlyChangedRulesWaitForATurn(t *testing.T) {
 		"the same rules":       {nothing, write, was, false},
 		"an edit":              {nothing, write, basis("new", "edited", "m"), false},
 		"a new label":          {sameEdition, write, basis("new", "c", "edited"), false},
-		"a new schema":         {sameEdition, write, basis("new", "defaulted", "m"), true},
-		"an older record":      {older, write, next, true},
+		"a new schema":         {sameEdition, write, defaulted, true},
+		"an older record":      {older, write, defaulted, true},
 		"a repair":             {nothing, repair, next, false},
 		"the first repair":     {nothing, repair, correcting, true},
 		"a namesake":           {func(f *facts) { f.Record.Owner.UID = "other" }, write, next, false},

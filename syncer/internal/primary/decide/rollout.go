@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"cmp"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
@@ -18,7 +20,7 @@ func (f *Facts) FollowsRules(write merge.Write, now record.Basis) bool {
 		return false
 	}
 	// A new schema changes the content and not the generation. A status without a subresource does the reverse.
-	return was.Content == now.Content || f.Source.Generation() > 0 && f.Record.Edition == record.EditionOf(f.Source)
+	return was.Content == now.Content || now.Edition != "" && now.Edition == cmp.Or(was.Edition, f.Record.Edition)
 }
 
 // NextBasis returns what a copy that has not been written is to record, so that an edit

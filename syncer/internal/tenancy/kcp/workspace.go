@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -105,7 +106,7 @@ func (w workspace) Granted(resource schema.GroupResource) error {
 // A Workspace is a tenant as a command sees it.
 type Workspace struct {
 	Endpoint *apiserver.Server
-	// Path is empty unless its binding says it, as in a recent kcp, or it has granted its logical cluster.
+	// Path is empty unless it has granted its logical cluster. The path on a binding can be a tenant's own invention.
 	Path string
 }
 
@@ -120,16 +121,33 @@ func (p *Provider) Workspaces(ctx context.Context) (map[string]Workspace, error)
 		}
 		query.Resource = logicalClusters.GroupVersionResource
 		granted, _, _ := e.Server().List(ctx, query, "") // Most exports do not claim them.
-		for _, obj := range append(found, granted...) {
-			path := cmp.Or(obj.Annotation(core.LogicalClusterPathAnnotationKey), workspaces[obj.Tenant].Path)
-			workspaces[obj.Tenant] = Workspace{e.Server(), path}
+		for _, binding := range found {
+			workspaces[binding.Tenant] = Workspace{Endpoint: e.Server()}
+		}
+		for _, cluster := range granted {
+			workspaces[cluster.Tenant] = Workspace{e.Server(), cluster.Annotation(core.LogicalClusterPathAnnotationKey)}
 		}
 	}
 	return workspaces, nil
 }
 
+// Resolve asks kcp for the logical cluster at a path, which takes the right to read that in its workspace.
+func (p *Provider) Resolve(ctx context.Context, path string) (string, error) {
+	server, err := p.server(workspaceInURL.ReplaceAllLiteralString(p.home.URL, "/clusters/"+url.PathEscape(path)),
+		apiserver.Settings{})
+	if err != nil {
+		return "", err
+	}
+	key := object.Key{Name: corev1alpha1.LogicalClusterName}
+	cluster, err := server.GetMetadata(ctx, logicalClusters.GroupVersionResource, key)
+	if err != nil {
+		return "", err
+	}
+	return cluster.Annotation(TenantAnnotation), nil
+}
+
 // logicalName matches what kcp calls a logical cluster.
-var logicalName = regexp.MustCompile(`^(root|[0-9a-z]{12,})$`)
+var logicalName = regexp.MustCompile(`^(root|[0-9a-z]{16})$`)
 
 // MayNameWorkspace reports whether a text can be a workspace's path or its logical cluster.
 func MayNameWorkspace(text string) bool {
