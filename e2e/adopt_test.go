@@ -135,6 +135,13 @@ func TestAdoptionIsSafeToRepeatAfterACrashAtAnyStep(t *testing.T) {
 		}
 		expectEqual(t, "the writes of an adoption", steps-1, 3)
 
+		// Someone ends the pause of an object that has no source yet.
+		unfinished := s.legacy("unfinished", "{}")
+		begun, _ := s.adoption(unfinished, "unfinished", "--yes")
+		s.cutShort(1, begun...)
+		unfinished.Patch("metadata: {annotations: {syncagent.kcp.io/paused: null}}")
+		expectMatch(t, s.cli("", "orphans", "--delete", "--yes"), "its adoption has not finished", `0 deleted\.`)
+
 		// An edit that the tenant makes before the last step is not taken for the object's own content.
 		object := s.legacy("edited", "{size: 1, class: fast}")
 		arguments, source := s.adoption(object, "edited", "--yes")

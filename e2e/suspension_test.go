@@ -72,6 +72,9 @@ func TestSuspendedTenantSendsNothingDown(t *testing.T) {
 		expectEqual(t, "the copies", len(s.Copies("Widget").List(""))+len(s.Copies("Gadget").List("")), 3)
 		expectMatch(t, s.cli("", "list", "--state", "suspended"), `/fresh +- +\S+widget +suspended`)
 
+		expectMatch(t, s.cli("", "resume", nameOf(s.tenant), "--dry-run"), "/doomed has been deleted, so its copy")
+		output, _ = syncvisor(t, "", append(s.withFlags(s.Service.Config, "offboard", nameOf(s.tenant), "--yes"), "-l", "some=few")...)
+		expectMatch(t, output, "the selector leaves out")
 		s.cli("", "resume", nameOf(s.tenant))
 		db.copied.Await("spec.size", "2")
 		awaitPassword(db.keyCopy, "second")

@@ -59,7 +59,7 @@ func (d *demo) publish() {
 	d.world.GrantRules(`[{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}, {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, patch]}]`)
 	d.world.ServeClusters()
 	testbed.RunDatabaseOperator(d.t, service)
-	d.agent = d.world.Launch(testbed.AgentSetup{Direct: true}, "--published-resource-selector=")
+	d.agent = d.world.Launch(testbed.AgentSetup{Direct: true}, "--published-resource-selector=", "--enable-leader-election")
 	d.agent.AwaitReady()
 	show("The service cluster has a Database CRD, its operator, and the agent.")
 
@@ -73,7 +73,7 @@ func (d *demo) publish() {
 
 func (d *demo) order() {
 	step("One tenant is a plain cluster, and the other a kcp workspace.")
-	cluster := d.world.Join(d.world.Bed.Cluster(0), "--namespaces=default", "--published-resource-selector=")
+	cluster := d.world.Join(d.world.Bed.Cluster(0), "--namespaces=default", "--published-resource-selector=", "--enable-leader-election")
 	cluster.Name = "plain-cluster"
 	show("plain-cluster has applied the output of syncvisor join, and its TenantCluster is Ready.")
 	workspace := d.world.NewTenant()

@@ -168,10 +168,10 @@ func TestSecretThatTheRulesWouldAlterIsRefused(t *testing.T) {
 
 func TestSuppliedCopiesAreHandedOver(t *testing.T) {
 	for name, test := range map[string]struct{ locator, set, want string }{
-		"by reference":  {"reference: {path: spec.key}", "", "until the tenant has home/k"},
-		"by a selector": {"selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: a}}}", "s", "has home/*"},
+		"by reference":  {"reference: {path: spec.key}", "", "the tenant's home/k"},
+		"by a selector": {"selector: {matchLabels: {a: b}, rewrite: {regex: {pattern: a}}}", "s", "s home/*"},
 		"in a namespace": {
-			"reference: {path: spec.key}, namespace: {template: {template: pool}}", "", "until the tenant has pool/k",
+			"reference: {path: spec.key}, namespace: {template: {template: pool}}", "", "the tenant's pool/k",
 		},
 		"by the tenant's name": {"template: {template: '{{ .ClusterName }}'}", "", "no longer synced"},
 	} {

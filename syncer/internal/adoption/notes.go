@@ -45,6 +45,9 @@ func (a Adoption) Notes(ctx context.Context, source *object.Object, link Link, n
 	missing, _ := p.NamespaceLabels(ctx, source, a.Tenant, namespace)
 	note(len(missing) > 0 && a.Object.Namespace != "", "The namespace %s gets the labels %s.", a.Object.Namespace, missing)
 
+	note(a.Former().Name != "" && a.Former() != a.To,
+		"It keeps its name, so a new order of %s is refused if the naming leads to that.", a.Former())
+
 	place, _ := p.Place(ctx, source, a.Tenant)
 	primaries := plan.Primaries{TenantNames: a.Tenant, Source: source, Copy: a.Object}
 	for _, entry := range p.Related {
@@ -67,8 +70,8 @@ func (a Adoption) Notes(ctx context.Context, source *object.Object, link Link, n
 		if h.To == nil {
 			note(true, "%s is no longer synced, and stays.", copied)
 		} else {
-			note(true, "%s keeps its content. The source counts as failing until the tenant has %s again.",
-				copied, path.Join(h.To.Original.Namespace, cmp.Or(h.To.Original.Name, "*")))
+			note(true, "%s becomes the copy of the tenant's %s. While they have none, it keeps its content, "+
+				"and the source counts as failing.", copied, path.Join(h.To.Original.Namespace, cmp.Or(h.To.Original.Name, "*")))
 		}
 	}
 	return notes

@@ -76,11 +76,14 @@ func (a *adopting) run(command *cobra.Command, arguments []string) (err error) {
 	}
 	a.holdings = map[string]*inventory{}
 	if a.from != "" {
-		if wishes, err = a.leftBy(ctx, arguments); err != nil {
+		if wishes, err = a.leftBy(command, arguments); err != nil {
 			return err
 		}
 	}
 	cases := a.plan(command, wishes)
+	if ctx.Err() != nil {
+		return errors.New("it was interrupted, and nothing was written")
+	}
 	due := dueOf(cases)
 	if !a.dryRun && len(due) > 0 {
 		previewAdoptions(command.ErrOrStderr(), cases)
@@ -91,7 +94,10 @@ func (a *adopting) run(command *cobra.Command, arguments []string) (err error) {
 		}
 		a.carryOut(command, due)
 	}
-	return cmp.Or(a.report(command, cases), ctx.Err())
+	if err := a.report(command, cases); ctx.Err() == nil {
+		return err
+	}
+	return errors.New("it was interrupted, and may have left objects paused; run it again to finish")
 }
 
 func (a *adopting) report(command *cobra.Command, cases []*adoptee) error {

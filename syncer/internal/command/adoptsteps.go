@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,14 +66,23 @@ func (c *adoptee) create(ctx context.Context) error {
 	return failure.Wrap(err, "create the source")
 }
 
-// carryOut links every object before it creates any source, since one may name another.
+// carryOut finishes one object before it pauses the next, unless one may name another. All are then linked first.
 func (a *adopting) carryOut(command *cobra.Command, due []*adoptee) {
-	ctx, report := command.Context(), begin(command, "Adopting", 2*len(due))
+	ctx, report := command.Context(), begin(command, "Adopting", len(due))
 	defer report.stop()
-	for _, step := range []func(context.Context, *adoptee) error{a.linkPaused, a.createAndResume} {
-		for _, c := range due {
-			if c.Result == resultDue {
-				c.end(resultFailed, step(ctx, c))
+	size := 1
+	if slices.ContainsFunc(due, func(c *adoptee) bool { return len(c.adoption.Rules.Plan.References) > 0 }) {
+		size = len(due)
+	}
+	for together := range slices.Chunk(due, size) {
+		for _, c := range together {
+			if ctx.Err() == nil {
+				c.end(resultFailed, a.linkPaused(ctx, c))
+			}
+		}
+		for _, c := range dueOf(together) {
+			if ctx.Err() == nil {
+				c.end(resultFailed, a.createAndResume(ctx, c))
 			}
 			report.advance()
 		}

@@ -30,7 +30,7 @@ type agent struct {
 	// tenant is the only one to act on, if it is set.
 	tenant string
 
-	// undiscovered says why the flags that were left out could not be found.
+	// undiscovered is set if the flags that were left out could not be found.
 	undiscovered error
 
 	// kcp is nil unless workspaces are acted on. clusters is by tenant.
@@ -85,8 +85,7 @@ func (a *agent) connect(ctx context.Context) (err error) {
 	}
 	withKCP := a.slice != ""
 	if found == nil && (withKCP != (a.kcpKubeconfig != "") || !withKCP && !a.servesClusters && a.tenant == "") {
-		return fmt.Errorf("set --kcp-kubeconfig and --apiexportendpointslice-ref, or --tenant-clusters, "+
-			"as they are set for the agent; they could not be found: %w", a.undiscovered)
+		return a.errUndiscovered()
 	}
 	if withKCP {
 		a.name = AgentName(a.name, a.slice)
@@ -110,6 +109,11 @@ func (a *agent) connect(ctx context.Context) (err error) {
 	}
 	a.tenant, err = a.tenantNamed(ctx, a.tenant)
 	return err
+}
+
+func (a *agent) errUndiscovered() error {
+	return fmt.Errorf("set --kcp-kubeconfig and --apiexportendpointslice-ref, or --tenant-clusters, "+
+		"as they are set for the agent; they could not be found: %w", a.undiscovered)
 }
 
 // isRegistered is false also where no TenantCluster can be read, as for an agent that serves only workspaces.

@@ -16,6 +16,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/rollout"
 )
 
 // A description is the whole chain of one order. It holds names and field paths, and no object's content.
@@ -172,6 +173,9 @@ func (d *describing) describe(ctx context.Context, found survey, known verdicts,
 		var behindErr, relatedErr, eventsErr error
 		one.References = p.copied.Record.References
 		one.Behind, behindErr = d.behind(ctx, found, p)
+		if len(one.Behind) > 0 && one.State == stateSynced && found.plan.Rollout != nil {
+			one.Cause = rollout.ErrNotItsTurn.Error()
+		}
 		one.Related, relatedErr = d.relatedTo(ctx, p)
 		one.Events, eventsErr = d.eventsOf(ctx, p)
 		for _, err := range []error{gap, behindErr, relatedErr, eventsErr} {

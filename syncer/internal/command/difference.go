@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/impact"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 )
@@ -36,7 +37,7 @@ type difference struct {
 
 func (d *difference) sumUp(results []affected, p *plan.Plan) {
 	var groups impact.Groups
-	unseen := 0
+	unseen, written := 0, 0
 	for _, r := range results {
 		name := r.key.String()
 		if r.copied.Object != nil {
@@ -50,6 +51,9 @@ func (d *difference) sumUp(results []affected, p *plan.Plan) {
 			switch effect.Kind {
 			case impact.Changed:
 				d.Changed++
+				if len(merge.Write{Change: effect.Change}.Visible()) > 0 { // Otherwise only the CRD changes it.
+					written++
+				}
 			case impact.Refused:
 				d.Refused++
 			default:
@@ -62,13 +66,13 @@ func (d *difference) sumUp(results []affected, p *plan.Plan) {
 		d.Notes = append(d.Notes, fmt.Sprintf("Copies not compared, as their source is out of sight: %d.", unseen))
 	}
 	switch rollout := p.Rollout; {
-	case d.Changed == 0:
+	case written == 0:
 	case rollout == nil:
 		d.Notes = append(d.Notes, "All would change at once. To pace that, set spec.rollout.")
 	case rollout.Halt != "":
 		d.Notes = append(d.Notes, fmt.Sprintf("The rollout has halt: %s.", rollout.Halt))
 	case rollout.Interval > 0:
-		d.Notes = append(d.Notes, fmt.Sprintf("The rollout would take about %s.", time.Duration(d.Changed)*rollout.Interval))
+		d.Notes = append(d.Notes, fmt.Sprintf("The rollout would take about %s.", time.Duration(written)*rollout.Interval))
 	}
 }
 
@@ -119,6 +123,9 @@ func (d difference) text(w io.Writer) {
 		row(w, strings.TrimSuffix(heading, " "))
 		for _, changed := range group.Fields {
 			row(w, "    ~ "+changed.String())
+		}
+		if group.Varies {
+			row(w, "    These are the values of the first. Others have other values.")
 		}
 		for _, name := range group.Objects[:min(len(group.Objects), objectsShown)] {
 			row(w, "      "+name)

@@ -86,10 +86,12 @@ func (a *agent) discover(ctx context.Context) (*setup, error) {
 	switch len(found) {
 	case 0:
 		a.undiscovered = cmp.Or(a.undiscovered,
-			fmt.Errorf("no Deployment or lease in the namespace %s has the flags of such an agent", a.namespace))
+			fmt.Errorf("no Deployment or lease in the namespace %s has them; an agent has a lease only with "+
+				"--enable-leader-election", a.namespace))
 		return nil, nil
 	case 1:
 		s := found[0]
+		a.undiscovered = nil
 		a.namespace, a.name, a.slice, a.selector = s.namespace, s.name, s.slice, cmp.Or(a.selector, s.selector)
 		a.servesClusters = a.servesClusters || s.servesClusters
 		return s, nil

@@ -65,6 +65,7 @@ func newOffboard() *cobra.Command {
 	o.registerClusters(command)
 	o.writer.register(command)
 	o.output.register(command)
+	command.ValidArgsFunction = cobra.NoFileCompletions
 	return command
 }
 

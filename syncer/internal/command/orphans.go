@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/adoption"
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
@@ -122,6 +123,8 @@ func (h *orphanHunt) run(command *cobra.Command, names []string) error {
 // spares says why an orphan is not to be deleted, or "".
 func (h *orphanHunt) spares(o orphan) string {
 	switch {
+	case o.at.Annotation(adoption.Annotation) != "":
+		return unfinishedAdoption
 	case record.Paused(o.at.Object):
 		return "it is paused"
 	case o.shared:

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/adoption"
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -39,6 +40,8 @@ func (o *offboarding) partCopies(ctx context.Context, def *definition, found inv
 		switch {
 		case copied.Terminating(), stays(found, copied):
 			continue
+		case copied.Annotation(adoption.Annotation) != "":
+			return nil, fmt.Errorf("%s: %s", copied.Key, unfinishedAdoption)
 		case record.Paused(copied.Object):
 			return nil, fmt.Errorf("the copy %s is paused; end that first, by removing its annotation %s",
 				copied.Key, record.PausedAnnotation)

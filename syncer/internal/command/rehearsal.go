@@ -82,9 +82,24 @@ func (a *adopting) rehearseOne(ctx context.Context, c *adoptee, due []*adoptee) 
 	if namespace, err := a.GetMetadata(ctx, object.Namespaces, object.Key{Name: c.wish.object.Namespace}); err == nil {
 		present = namespace.Labels()
 	}
+	if other := a.neighbourOf(c); other != "" {
+		notes = append(notes, fmt.Sprintf("Warning: the tenant will share its namespace with the tenant %s.", other))
+	}
 	c.Differences = c.adoption.Differences(link)
 	c.Notes = slices.Concat(notes, c.adoption.Notes(ctx, c.source, link, present))
 	return a.checkHandovers(ctx, c, link, due)
+}
+
+// neighbourOf returns another tenant that keeps a copy in the object's namespace, or "".
+func (a *adopting) neighbourOf(c *adoptee) string {
+	for _, other := range a.holdings[c.Definition].copies {
+		tenant := other.Source.Tenant
+		leaves := a.from != "" && tenant == c.adoption.Former().Tenant || other.Key == c.wish.object
+		if other.Namespace != "" && other.Namespace == c.wish.object.Namespace && tenant != c.adoption.To.Tenant && !leaves {
+			return tenant
+		}
+	}
+	return ""
 }
 
 func (c *adoptee) checkFilter(ctx context.Context) error {
@@ -117,6 +132,13 @@ func (a *adopting) checkHandovers(ctx context.Context, c *adoptee, link adoption
 			_, related := c.adoption.Rules.Keeper.Related(copied)
 			if _, concerned := c.adoption.Original(h, copied); related && !concerned && !h.From.IsHeader() {
 				return fmt.Errorf("it uses %s, which has become the copy of another object", copied.Key)
+			}
+		}
+		if to := h.To; to != nil && !to.IsHeader() {
+			key := to.Original.Key(object.TenantSide, c.adoption.To.Tenant)
+			if _, err := c.tenant.GetMetadata(ctx, to.Original.GroupVersionResource(), key); err == nil {
+				c.Notes = append(c.Notes, fmt.Sprintf("Warning: the tenant has %s, so its content replaces that of %s at once.",
+					path.Join(key.Namespace, key.Name), path.Join(to.Copy.Namespace, to.Copy.Name)))
 			}
 		}
 		if len(copies) > 0 {

@@ -36,6 +36,8 @@ var states = []state{
 	stateOrphaned, stateRetained, stateUnseen,
 }
 
+const unfinishedAdoption = "its adoption has not finished; run syncvisor adopt again"
+
 // verdicts holds what only the agent knows of one definition's sources.
 type verdicts struct {
 	failing, waiting map[object.Key]string
@@ -102,7 +104,7 @@ func (v verdicts) judge(found inventory, p pair) (_ state, cause string) {
 	case source.Terminating():
 		return stateDeleting, v.waiting[p.key]
 	case copied != nil && copied.Annotation(adoption.Annotation) != "":
-		return statePaused, "its adoption has not finished; run syncvisor adopt again"
+		return statePaused, unfinishedAdoption
 	case record.Paused(copied):
 		return statePaused, "the copy has the annotation " + record.PausedAnnotation
 	case v.waiting[p.key] != "":
@@ -122,7 +124,7 @@ func judgeAlone(p pair) (_ state, cause string) {
 	case p.copied.Terminating():
 		return stateDeleting, "the copy has the finalizers " + strings.Join(p.copied.Finalizers(), ", ")
 	case p.copied.Annotation(adoption.Annotation) != "":
-		return statePaused, "its adoption has not finished; run syncvisor adopt again"
+		return statePaused, unfinishedAdoption
 	case retained != "":
 		return stateRetained, "it has been kept since " + retained
 	case p.unseen:

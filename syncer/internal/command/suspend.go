@@ -56,6 +56,7 @@ func (s *suspending) register(command *cobra.Command) {
 	s.registerClusters(command)
 	s.writer.register(command)
 	s.output.register(command)
+	command.ValidArgsFunction = cobra.NoFileCompletions
 }
 
 func (s *suspending) run(command *cobra.Command, name string, suspend bool) error {
@@ -76,6 +77,14 @@ func (s *suspending) run(command *cobra.Command, name string, suspend bool) erro
 	} else if suspend {
 		action, reason = "suspended", &earlier
 	}
+	switch {
+	case !suspend && !suspended:
+		action = "was not suspended"
+	case !suspend && s.dryRun:
+		if err := s.tellOfDeletions(command, all); err != nil {
+			return err
+		}
+	}
 	result := outcome{DryRun: s.dryRun, Action: action, Objects: []string{s.tenant}}
 	if !s.dryRun {
 		if err := s.setSuspension(command, all, reason); err != nil {
@@ -85,15 +94,42 @@ func (s *suspending) run(command *cobra.Command, name string, suspend bool) erro
 	return s.output.print(command, result, func(w io.Writer) { row(w, s.tenant+" "+result.action()+".") })
 }
 
+// tellOfDeletions names those that wait for the suspension to end.
+func (s *suspending) tellOfDeletions(command *cobra.Command, all []*definition) error {
+	for _, def := range slices.DeleteFunc(slices.Clone(all), neverRan) {
+		found, err := s.survey(command, def, false)
+		if err != nil {
+			return err
+		}
+		for _, p := range found.pairs {
+			deleted := p.source.Object != nil && p.source.Terminating()
+			if deleted && p.copied.Object != nil && !found.plan.Retain && !stays(found.inventory, p.copied) {
+				command.PrintErrln(printable(fmt.Sprintf("%s has been deleted, so its copy %s would be.", p.key, p.copied.Key)))
+			}
+		}
+	}
+	return nil
+}
+
 // openTenant is [agent.open] for a command that acts on one tenant, and on all of the agent's definitions.
 func (a *agent) openTenant(ctx context.Context, name string) ([]*definition, error) {
 	if a.tenant = name; name == "" { // An unset shell variable must not stand for everyone.
 		return nil, errors.New("the tenant's name is empty")
 	}
 	all, err := a.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	everyone, err := a.definitions(ctx, "")
+	leftOut := slices.IndexFunc(everyone, func(def *definition) bool {
+		return def.Status.Agent == a.identity() && definitionNamed(all, def.Name) == nil
+	})
 	switch {
 	case err != nil:
 		return nil, err
+	case leftOut >= 0:
+		return nil, fmt.Errorf("this command covers all of the agent's definitions, and the selector leaves out %s",
+			everyone[leftOut].Name)
 	case len(validation.IsQualifiedName(record.SuspensionPrefix+a.tenant)) > 0:
 		return nil, fmt.Errorf("%q cannot be a tenant's name", name)
 	case len(all) == 0:
@@ -129,8 +165,8 @@ func (a *agent) setSuspension(command *cobra.Command, all []*definition, reason 
 		}), err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("the definitions are annotated, but no agent has confirmed it in status.suspendedTenants; " +
-			"one must lead, and both it and the CRD must be of this release")
+		return errors.New("no agent has confirmed this in status.suspendedTenants; the definitions have the change, " +
+			"so it takes effect once an agent leads, if both that and the CRD are of this release")
 	}
 	return err
 }

@@ -119,6 +119,9 @@ func (a *agent) open(ctx context.Context) ([]*definition, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
+	if a.undiscovered != nil && a.clusters[a.tenant].Registration == nil { // The tenant may well be a workspace.
+		return nil, a.errUndiscovered()
+	}
 	if err := a.identify(ctx); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -102,7 +101,8 @@ func wishIn(entry map[string]any) (w wish, field string, err error) {
 }
 
 // leftBy returns a wish for each copy of the tenant in --from, and for those that an earlier run has left unfinished.
-func (a *adopting) leftBy(ctx context.Context, only []string) (wishes []wish, _ error) {
+func (a *adopting) leftBy(command *cobra.Command, only []string) (wishes []wish, _ error) {
+	ctx := command.Context()
 	to, err := a.tenantNamed(ctx, a.to)
 	if err == nil {
 		_, err = a.reach(to)
@@ -134,8 +134,11 @@ func (a *adopting) leftBy(ctx context.Context, only []string) (wishes []wish, _ 
 			}
 		}
 	}
-	if len(wishes) == 0 && held == 0 { // Otherwise an earlier run may have done it all.
+	if len(wishes) == 0 && held == 0 {
 		return nil, fmt.Errorf("--from: no copy is of the tenant %s; syncvisor list shows the tenant of each", a.from)
+	} else if len(wishes) == 0 {
+		command.PrintErrf("No copy is of the tenant %s. Either an earlier run has adopted them all, or the name is wrong; "+
+			"syncvisor list --state orphaned,retained,unseen shows what is left.\n", a.from)
 	}
 	return wishes, nil
 }

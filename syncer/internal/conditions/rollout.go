@@ -35,8 +35,10 @@ func (f Facts) rolledOut(status *v1alpha1.PublishedResourceStatus) (_ metav1.Con
 
 	sync, r := f.Child.Sync, f.Child.Sync.Rollout
 	status.Rollout = &v1alpha1.RolloutStatus{Pending: r.Pending, Updated: max(0, sync.Counts.Synced-r.Pending+r.Failed)}
-	progress := fmt.Sprintf("Copies that wait for their turn: %d, of which %d fail.",
-		r.Pending, r.Failed)
+	progress := fmt.Sprintf("Copies that are pending: %d.", r.Pending)
+	if r.Failed > 0 {
+		progress += fmt.Sprintf(" Of these, %d fail; see status.failures.", r.Failed)
+	}
 	switch {
 	case r.Pending == 0 && (f.ChildGeneration != f.Generation || sync.Err != nil):
 		return unknown, true

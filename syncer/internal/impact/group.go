@@ -50,8 +50,10 @@ func (f Field) String() string {
 type Group struct {
 	Kind Kind `json:"kind"`
 	// Fields and Cause are those of the first object. The others differ in the same fields, or for a like cause.
-	Fields  []Field  `json:"fields,omitempty"`
-	Cause   string   `json:"cause,omitempty"`
+	Fields []Field `json:"fields,omitempty"`
+	Cause  string  `json:"cause,omitempty"`
+	// Varies is set if the others have other values in them.
+	Varies  bool     `json:"varies,omitempty"`
 	Objects []string `json:"objects"`
 }
 
@@ -80,6 +82,7 @@ func (g *Groups) Add(effect Effect, name string) {
 		group = &Group{Kind: effect.Kind, Fields: effect.Fields, Cause: effect.Cause}
 		g.all, g.byLike[effect.Likeness()] = append(g.all, group), group
 	}
+	group.Varies = group.Varies || !slices.Equal(group.Fields, effect.Fields)
 	group.Objects = append(group.Objects, name)
 }
 

@@ -4,6 +4,7 @@ package impact
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -106,9 +107,7 @@ func (e Edit) On(ctx context.Context, s Subject) (effects []Effect, wants quota.
 		if s.Copy == nil {
 			return append(effects, e.onOrder(ctx, s)...), wants
 		}
-		if e.isTenantsEdit(ctx, s, write) {
-			write = merge.Write{}
-		}
+		write = e.withoutTenantsEdit(ctx, s, write)
 	case s.Copy != nil && e.After.Plan.Sync && s.selectedBy(e.Before.Plan):
 		effects = append(effects, Effect{Kind: Deselected})
 	}
@@ -147,14 +146,17 @@ func (e Edit) onOrder(ctx context.Context, s Subject) []Effect {
 	return []Effect{{Kind: Created}}
 }
 
-// isTenantsEdit reports whether a write is due already, since the source has an edit that the copy lacks.
-func (e Edit) isTenantsEdit(ctx context.Context, s Subject, write merge.Write) bool {
+// withoutTenantsEdit takes out of a write what is due already, since the source has an edit that the copy lacks.
+func (e Edit) withoutTenantsEdit(ctx context.Context, s Subject, write merge.Write) merge.Write {
 	if len(write.Visible()) == 0 || !s.selectedBy(e.Before.Plan) ||
 		e.Before.Keeper.Whose(s.Copy).Record.Edition == record.EditionOf(s.Source) {
-		return false
+		return write
 	}
 	former, _, _ := pass(ctx, e.Before, s)
-	return object.Equal(former.Visible(), write.Visible())
+	write.Change.Operations = slices.DeleteFunc(write.Change.Operations, func(operation object.Operation) bool {
+		return slices.ContainsFunc(former.Visible(), func(due object.Operation) bool { return object.Equal(due, operation) })
+	})
+	return write
 }
 
 // onCopy takes the copy as it is, and as the new CRD would show it.

@@ -54,6 +54,7 @@ func TestEffects(t *testing.T) {
 		"a rule fails":          {editOf("", broken, ""), nil, "^refused .*mutation"},
 		"it fails already":      {editOf(broken, broken, ""), nil, "^$"},
 		"the tenant's own edit": {editOf("", "naming: {name: x}", ""), edited, "^$"},
+		"that, and a mutation":  {editOf("", class("b"), ""), edited, `^changed \[spec.class: "a" -> "b"\]`},
 		"a hidden field":        {editOf("", "projection: {fields: {exclude: [spec.size]}}", ""), nil, `size: 3 -> \(none`},
 		"a tighter schema":      {editOf("", "projection: {schema: {spec.size: {maximum: 2}}}", ""), nil, "^misfit .*size"},
 		"leaves the filter":     {editOf("", gold, ""), nil, "^deselected"},

@@ -29,7 +29,7 @@ type Entry struct {
 	SyncStatus bool
 	// AllowForeign and Required are as in [v1alpha1.RelatedResource].
 	AllowForeign, Required bool
-	// ChosenByTenant is set if a tenant's text goes into the names.
+	// ChosenByTenant is set if a tenant can change which objects it names for a copy that exists.
 	ChosenByTenant bool
 	Rules          Rules
 	// Namespaces is nil if the primaries' own namespaces are meant.
@@ -162,7 +162,8 @@ func compileEntry(shared Rules, related v1alpha1.RelatedResource, at *field.Path
 	if entry.statusOnly && (entry.Origin != object.ServiceSide || object.IsSecret(entry.Original)) {
 		faults.Add(at.Child("statusOnly"), "it applies only with origin service, and not to Secrets")
 	}
-	entry.ChosenByTenant = takesTenantText(related.Object.Locator, entry.Origin)
+	names := related.Object.Locator
+	entry.ChosenByTenant = takesTenantText(names, entry.Origin) && !locatesOwn(names, entry.Origin, true, "name")
 	entry.AllowForeign, entry.Required = related.AllowForeign, related.Required
 	if entry.Origin == object.ServiceSide || related.Object.Selector != nil {
 		const only = "it applies only with origin tenant, and an object that is found by reference or template"
