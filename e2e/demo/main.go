@@ -73,7 +73,7 @@ func (d *demo) publish() {
 
 func (d *demo) order() {
 	step("One tenant is a plain cluster, and the other a kcp workspace.")
-	cluster := d.world.Join(d.world.Bed.Cluster(0), "--namespaces=default", "--published-resource-selector=", "--enable-leader-election")
+	cluster := d.world.Join(d.world.Bed.Cluster(0), "--namespaces=default", "--published-resource-selector=")
 	cluster.Name = "plain-cluster"
 	show("plain-cluster has applied the output of syncvisor join, and its TenantCluster is Ready.")
 	workspace := d.world.NewTenant()
