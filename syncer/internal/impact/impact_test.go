@@ -14,10 +14,6 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 )
 
-func class(name string) string {
-	return "mutation: {spec: [{regex: {path: spec.class, replacement: " + name + "}}]}"
-}
-
 func editOf(before, after, fields string) impact.Edit {
 	next := drafttest.CRD(cmp.Or(fields, drafttest.Fields))
 	e := impact.Edit{
@@ -32,6 +28,7 @@ func editOf(before, after, fields string) impact.Edit {
 func TestEffects(t *testing.T) {
 	const (
 		broken = "mutation: {spec: [{cel: {path: spec.class, expression: self.spec.key}}]}"
+		class  = "mutation: {spec: [{regex: {path: spec.class, replacement: b}}]}"
 		gold   = "filter: {resource: {matchLabels: {tier: gold}}}"
 		rest   = ", class: {type: string}"
 	)
@@ -49,18 +46,18 @@ func TestEffects(t *testing.T) {
 		want      string
 	}{
 		"nothing":               {editOf("", "naming: {name: x}", ""), nil, "^$"},
-		"a mutation":            {editOf("", class("b"), ""), nil, `^changed \[spec.class: "a" -> "b"\]`},
-		"a dying copy":          {editOf("", class("b"), ""), dying, "^$"},
+		"a mutation":            {editOf("", class, ""), nil, `^changed \[spec.class: "a" -> "b"\]`},
+		"a dying copy":          {editOf("", class, ""), dying, "^$"},
 		"a rule fails":          {editOf("", broken, ""), nil, "^refused .*mutation"},
 		"it fails already":      {editOf(broken, broken, ""), nil, "^$"},
 		"the tenant's own edit": {editOf("", "naming: {name: x}", ""), edited, "^$"},
-		"that, and a mutation":  {editOf("", class("b"), ""), edited, `^changed \[spec.class: "a" -> "b"\]`},
+		"that, and a mutation":  {editOf("", class, ""), edited, `^changed \[spec.class: "a" -> "b"\]`},
 		"a hidden field":        {editOf("", "projection: {fields: {exclude: [spec.size]}}", ""), nil, `size: 3 -> \(none`},
 		"a tighter schema":      {editOf("", "projection: {schema: {spec.size: {maximum: 2}}}", ""), nil, "^misfit .*size"},
 		"leaves the filter":     {editOf("", gold, ""), nil, "^deselected"},
 		"enters the filter":     {editOf(gold, "", ""), noCopy, "^created"},
 		"is mended":             {editOf(broken, "", ""), noCopy, "^created"},
-		"waits all the same":    {editOf("", class("b"), ""), noCopy, "^$"},
+		"waits all the same":    {editOf("", class, ""), noCopy, "^$"},
 		"the CRD refuses":       {editOf("", "", "size: {type: integer, minimum: 5}"+rest), orphan, "^refused .*size"},
 		"the CRD defaults":      {editOf("", "", "size: {type: integer}, z: {type: string, default: z}"+rest), nil, `-> "z"`},
 		"the CRD drops":         {editOf("", "", "z: {type: string}"+rest), orphan, `^changed \[spec.size: 3 -> \(none`},
