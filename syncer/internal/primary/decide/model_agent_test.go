@@ -193,7 +193,8 @@ func (w *world) take(step decide.Step, faults bool) (err error) {
 	case decide.Mark:
 		p.Source, err = write(a.sources, p.Source, p.Source.EditMetadata(p.SourceMarks().Apply))
 	case decide.Release:
-		w.require(a.Retain || len(w.copiesOf(p.key)) == 0 || a.sources.confirm(p.Source) != nil, "a copy is orphaned")
+		left := slices.DeleteFunc(w.copiesOf(p.key), retained)
+		w.require(len(left) == 0 || a.sources.confirm(p.Source) != nil, "a copy is orphaned")
 		w.require(a.memory[p.key].Removed != decide.VersionOf(p.Source) || w.overdue(), "a release is repeated")
 		if _, err = write(a.sources, p.Source, holds.Without(record.Primary).Change(p.Source)); err == nil {
 			a.memory[p.key] = decide.Memory{Removed: decide.VersionOf(p.Source), RemovedAt: w.now}
@@ -218,7 +219,9 @@ func (w *world) take(step decide.Step, faults bool) (err error) {
 			p.Source, err = write(a.sources, p.Source, p.Source.Edit(func(c map[string]any) { c["status"] = status }))
 		}
 	case decide.Retain:
-		_, err = write(a.copies, p.Copy, p.Copy.Edit(record.Annotate(record.RetainedAnnotation, "now").Apply))
+		// The real mark is the time of the deletion. Like a UID it tells namesakes apart, which the model's clock does not.
+		mark := record.Annotate(record.RetainedAnnotation, string(p.Source.UID))
+		_, err = write(a.copies, p.Copy, p.Copy.Edit(mark.Apply))
 	case decide.Delete:
 		w.require(a.memory[p.key].Removed != decide.VersionOf(p.Copy) || w.overdue(), "a deletion is repeated")
 		_, err = write(a.copies, p.Copy, object.Diff(p.Copy.Content(), edited(p.Copy, deletedAt(w.now)).Content()))

@@ -101,6 +101,8 @@ func (w *world) copiesOf(source object.Key) []*object.Object {
 	return slices.DeleteFunc(w.service.live().sorted(), other)
 }
 
+func retained(copied *object.Object) bool { return copied.Annotation(record.RetainedAnnotation) != "" }
+
 const theirFinalizer = "example.com/theirs"
 
 func toggleFinalizer(u *unstructured.Unstructured) {
@@ -189,6 +191,7 @@ func (w *world) checkWrite(source object.Key, action decide.Action, before, afte
 	}
 	if !same("metadata.deletionTimestamp") {
 		w.require(!w.agent.Retain, "invariant 6: a copy is deleted under Retain")
+		w.require(!retained(before), "invariant 6: a retained copy is deleted")
 		w.require(slices.ContainsFunc(w.tenants.states[w.agent.pass.began:], func(state store) bool {
 			return state[source] != nil && state[source].Terminating()
 		}), "invariant 6: a copy is deleted although its source was not")
