@@ -72,11 +72,12 @@ func TestDescribeShowsTheChain(t *testing.T) {
 		s.definition.AwaitText("status.failures", "not here")
 
 		source := db.source.Namespace + "/db"
-		testbed.Eventually(t, func() error { // An older kcp shows the agent its own events late.
-			return testbed.Unless(strings.Contains(s.cli("", "describe", nameOf(s.tenant)+"/"+source), "ReconcilingError"), "there is no event")
-		})
 		for _, name := range []string{nameOf(s.tenant) + "/" + source, s.tenant.Cluster + "|" + source, db.copied.Namespace + "/" + db.copied.Name} {
-			output := s.cli("", "describe", name)
+			var output string
+			testbed.Eventually(t, func() error { // kcp 0.26 keeps adding and removing the label by which an event is claimed.
+				output = s.cli("", "describe", name)
+				return testbed.Unless(strings.Contains(output, "ReconcilingError"), "there is no event:\n%s", output)
+			})
 			expectMatch(t, output, `State: +failing`, `Cause: .*not here`, `Behind in: +spec.size`, `Source: +Widget `+source, `Copy: +Widget `+db.copied.Namespace,
 				`Ready=False Resizing`, `key +secrets +tenant +\S+/db-key +\S+/db-key +both exist`, `login +secrets +service`,
 				`source +Warning +ReconcilingError`, `copy +Warning +DiskFull +no room`)

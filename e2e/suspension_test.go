@@ -73,7 +73,8 @@ func TestSuspendedTenantSendsNothingDown(t *testing.T) {
 		expectMatch(t, s.cli("", "list", "--state", "suspended"), `/fresh +- +\S+widget +suspended`)
 
 		expectMatch(t, s.cli("", "resume", nameOf(s.tenant), "--dry-run"), "/doomed has been deleted, so its copy")
-		output, _ = syncvisor(t, "", append(s.withFlags(s.Service.Config, "offboard", nameOf(s.tenant), "--yes"), "-l", "some=few")...)
+		s.definition.Patch("metadata: {labels: {alone: %s}}", s.Name)
+		output, _ = syncvisor(t, "", append(s.withFlags(s.Service.Config, "offboard", nameOf(s.tenant), "--yes"), "-l", "alone="+s.Name)...)
 		expectMatch(t, output, "the selector leaves out")
 		s.cli("", "resume", nameOf(s.tenant))
 		db.copied.Await("spec.size", "2")
