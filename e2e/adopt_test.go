@@ -295,3 +295,19 @@ func TestAdoptionTakesNothingFromOthers(t *testing.T) {
 	expectEqual(t, "the source's copy", s.CopyOf(s.tenant, source).Namespace, empty.Namespace)
 	secondCopy.Expect(testbed.Annotation("syncagent.kcp.io/paused"), "")
 }
+
+func TestAdoptionWarnsOfTenantsWhoWouldShareANamespace(t *testing.T) {
+	s := newShop(t, setup{})
+	other := s.NewTenant()
+	item := func(name string, tenant *testbed.Tenant) string {
+		s.CopyOf(tenant, s.Order(tenant, "Widget", "probe", "spec: {}"))
+		s.legacy(name, "{}")
+		return fmt.Sprintf("- {definition: %s, object: %s/%s, to: %s/default/db}\n", s.definition.Name, s.Name, name, tenant.Cluster)
+	}
+	first, second := item("first", s.tenant), item("second", other)
+	const warning = "will share its namespace with the tenant "
+
+	expectMatch(t, s.cli(first+second, "adopt", "-f", "-", "--dry-run"), warning+other.Cluster, warning+s.tenant.Cluster)
+	expectAbsent(t, "the preview", s.cli(first, "adopt", "-f", "-", "--yes"), warning)
+	expectMatch(t, s.cli(second, "adopt", "-f", "-", "--dry-run"), warning+s.tenant.Cluster)
+}

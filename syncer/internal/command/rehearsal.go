@@ -82,7 +82,7 @@ func (a *adopting) rehearseOne(ctx context.Context, c *adoptee, due []*adoptee) 
 	if namespace, err := a.GetMetadata(ctx, object.Namespaces, object.Key{Name: c.wish.object.Namespace}); err == nil {
 		present = namespace.Labels()
 	}
-	if other := a.neighbourOf(c); other != "" {
+	if other := a.neighbourOf(c, due); other != "" {
 		notes = append(notes, fmt.Sprintf("Warning: the tenant will share its namespace with the tenant %s.", other))
 	}
 	c.Differences = c.adoption.Differences(link)
@@ -90,16 +90,24 @@ func (a *adopting) rehearseOne(ctx context.Context, c *adoptee, due []*adoptee) 
 	return a.checkHandovers(ctx, c, link, due)
 }
 
-// neighbourOf returns another tenant that keeps a copy in the object's namespace, or "".
-func (a *adopting) neighbourOf(c *adoptee) string {
+// neighbourOf returns another tenant that will have a copy in the object's namespace, or "".
+func (a *adopting) neighbourOf(c *adoptee, due []*adoptee) string {
+	tenants := map[object.Key]string{}
 	for _, other := range a.holdings[c.Definition].copies {
-		tenant := other.Source.Tenant
-		leaves := a.from != "" && tenant == c.adoption.Former().Tenant || other.Key == c.wish.object
-		if other.Namespace != "" && other.Namespace == c.wish.object.Namespace && tenant != c.adoption.To.Tenant && !leaves {
-			return tenant
+		if leaves := a.from != "" && other.Source.Tenant == c.adoption.Former().Tenant; !leaves {
+			tenants[other.Key] = other.Source.Tenant
 		}
 	}
-	return ""
+	for _, other := range due {
+		tenants[other.wish.object] = other.adoption.To.Tenant
+	}
+	neighbour := ""
+	for key, tenant := range tenants {
+		if key.Namespace != "" && key.Namespace == c.wish.object.Namespace && tenant != c.adoption.To.Tenant {
+			neighbour = max(neighbour, tenant)
+		}
+	}
+	return neighbour
 }
 
 func (c *adoptee) checkFilter(ctx context.Context) error {
