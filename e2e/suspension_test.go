@@ -154,7 +154,7 @@ func TestOffboardingSparesAnotherAgentsCopies(t *testing.T) {
 	awaitPassword(s.Service.Secret(copied.Namespace, key.Name), "first")
 	before := copied.UID() + s.Service.Secret(copied.Namespace, key.Name).UID()
 
-	s.cli("", "offboard", s.tenant.Cluster, "--yes")
+	s.cli("", "offboard", s.tenant.Cluster, "--yes", "--timeout=30s")
 	testbed.Must(t, ours.copied.Gone())
 	expectEqual(t, "the other agent's objects", copied.UID()+s.Service.Secret(copied.Namespace, key.Name).UID(), before)
 	source.Expect("metadata.finalizers.0", finalizer)
