@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,16 +22,23 @@ func (b *bench) commands(kind string, count int) {
 		arguments []string
 		counted   string
 	}{{[]string{"list", definition.Name}, `#(state=="synced")#|#`}, {[]string{"diff", "-"}, "0.changed"}} {
-		command := exec.CommandContext(b.t.Context(), b.Bed.Binary, append(run.arguments, "-o", "json", "-n", b.Name, "--agent-name", b.Name,
+		arguments := append(run.arguments, "-o", "json", "-n", b.Name, "--agent-name", b.Name,
 			"--kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "service"), b.Service.Config),
-			"--kcp-kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "kcp"), b.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName)...)
-		var complaints strings.Builder
-		command.Stdin, command.Stderr = strings.NewReader(edit), &complaints
-		began := time.Now()
-		output, _ := command.Output() // diff exits with 1.
-		took, found := time.Since(began), gjson.GetBytes(output, run.counted).Int()
-		testbed.Must(b.t, testbed.Unless(found == int64(count), "%s has found %d objects: %s", run.arguments[0], found, &complaints))
-		report(fmt.Sprintf("`syncvisor %s` with %d objects", run.arguments[0], count), took < 10*time.Second, "< 10 s",
-			"%.1f s, with %.1f s of its own CPU", took.Seconds(), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds())
+			"--kcp-kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "kcp"), b.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName)
+		var took, cpu [5]float64 // kcp's garbage collection can double the time of a list.
+		for i := range took {
+			command := exec.CommandContext(b.t.Context(), b.Bed.Binary, arguments...)
+			var complaints strings.Builder
+			command.Stdin, command.Stderr = strings.NewReader(edit), &complaints
+			began := time.Now()
+			output, _ := command.Output() // diff exits with 1.
+			took[i], cpu[i] = time.Since(began).Seconds(), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
+			found := gjson.GetBytes(output, run.counted).Int()
+			testbed.Must(b.t, testbed.Unless(found == int64(count), "%s has found %d objects: %s", run.arguments[0], found, &complaints))
+		}
+		slices.Sort(took[:])
+		slices.Sort(cpu[:])
+		report(fmt.Sprintf("`syncvisor %s` with %d objects: median and range of five", run.arguments[0], count), took[2] < 10, "< 10 s",
+			"%.1f s (%.1f–%.1f s), with %.1f s of its own CPU", took[2], took[0], took[4], cpu[2])
 	}
 }

@@ -61,9 +61,9 @@ func compile(crd *object.CRD, schema *object.Schema) (*Schema, error) {
 }
 
 // fit drops the fields that are unknown, which it returns, and adds the defaults.
-func (s *Schema) fit(content map[string]any) (dropped []string) {
+func (s *Schema) fit(content map[string]any, tellDropped bool) (dropped []string) {
 	if !s.crd.Spec.PreserveUnknownFields {
-		options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
+		options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: tellDropped}
 		dropped = pruning.PruneWithOptions(content, s.shape, true, options)
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.shape)
@@ -103,7 +103,7 @@ func Create(
 	if err != nil {
 		return nil, field.ErrorList{field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error())}, nil
 	}
-	dropped = append(dropped, s.fit(content)...)
+	dropped = append(dropped, s.fit(content, true)...)
 	if v.Subresources != nil && v.Subresources.Status != nil {
 		delete(content, "status")
 	}

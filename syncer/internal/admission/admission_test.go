@@ -125,8 +125,10 @@ func TestCheckUpdateAppliesTheRulesAboutAChange(t *testing.T) {
 	for size, want := range map[string]string{"8": "<nil>", "7": "<nil>", "6": "it cannot shrink", "10": "or equal to 9"} {
 		before := widget("{size: 7}")
 		change := object.Diff(before.Content(), widget("{size: "+size+"}").Content())
-		if got := fmt.Sprint(schema.CheckUpdate(t.Context(), before, change)); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s", size, got)
+		for _, result := range []map[string]any{nil, before.With(change).Content()} {
+			if got := fmt.Sprint(schema.CheckUpdate(t.Context(), before, change, result)); !strings.Contains(got, want) {
+				t.Errorf("%s: got %s", size, got)
+			}
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (s *Schema) Conform(obj *object.Object, reserved func(key string) bool) *ob
 		return obj
 	}
 	content := obj.Content()
-	s.fit(content)
+	s.fit(content, false)
 	if reserved != nil {
 		maps.DeleteFunc(object.Annotations.Map(content), func(key string, _ any) bool { return reserved(key) })
 	}
@@ -122,14 +122,19 @@ func valueAt(obj *object.Object, fault *field.Error) string {
 }
 
 // CheckUpdate is [Schema.Check] for a change to a conformed object, so the rules about a change apply too.
-func (s *Schema) CheckUpdate(ctx context.Context, before *object.Object, change object.Change) error {
+// It takes over the content that the change results in, or works that out if it is nil.
+func (s *Schema) CheckUpdate(
+	ctx context.Context, before *object.Object, change object.Change, content map[string]any,
+) error {
 	if s == nil {
 		return nil
 	}
-	content := withoutStatus(before)
-	change.Apply(content)
-	s.fit(content)
-	delete(content, "status") // It may have a default.
+	if content == nil {
+		content = before.Content()
+		change.Apply(content)
+	}
+	s.fit(content, false)
+	delete(content, "status")
 	faults := s.checkValues(ctx, content)
 	if len(faults) == 0 && s.rules != nil {
 		faults, _ = s.rules.Validate(ctx, nil, s.shape, content, withoutStatus(before), celconfig.RuntimeCELCostBudget)

@@ -77,7 +77,7 @@ func (d *differ) foresee(
 		d.try(command, after, results, found)
 	}
 	found.sumUp(results, after)
-	var records []record.Record
+	records := make([]record.Record, 0, len(all.copies))
 	for _, copied := range all.copies {
 		records = append(records, copied.Record)
 	}
@@ -101,7 +101,7 @@ func (d *differ) simulate(command *cobra.Command, edit impact.Edit, all survey, 
 			for i := start; i < min(start+batch, len(results)); i++ {
 				p := all.pairs[i]
 				subject := impact.Subject{
-					Source: p.source.Object, Copy: p.copied.Object,
+					Source: p.source.Object, Copy: p.copied.Object, Edition: p.copied.Record.Edition,
 					Tenant:    d.allNamesOf(p.key.Tenant, p.copied.Object),
 					Namespace: namespaces[object.Key{Tenant: p.key.Tenant, Name: p.key.Namespace}],
 				}

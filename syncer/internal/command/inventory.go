@@ -165,6 +165,7 @@ var metadataOnly = apiserver.Query{MetadataOnly: true}
 func (a *agent) listCopies(ctx context.Context, found inventory, query apiserver.Query) (copies []linkedCopy, _ error) {
 	query.Resource = found.plan.Service.GroupVersionResource
 	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
+	copies = slices.Grow(copies, len(candidates))
 	for _, candidate := range candidates {
 		if link, ours := found.keeper.Ours(candidate); ours {
 			copies = append(copies, linkedCopy{candidate, link})

@@ -62,7 +62,7 @@ func (a *agent) survey(command *cobra.Command, def *definition, bodies bool) (fo
 		command.PrintErrf("The sources of %s are out of sight in %v.\n", def.Name, found.skipped[tenant])
 	}
 
-	found.copies = copies
+	found.copies, found.pairs = copies, make([]pair, 0, len(copies))
 	shows := func(source object.Key) bool {
 		server := found.shown[source.Tenant]
 		return server != nil && server.Reaches(source.Namespace)

@@ -57,6 +57,8 @@ type Edit struct {
 // A Subject is a source, a copy, or both.
 type Subject struct {
 	Source, Copy *object.Object
+	// Edition is the one in the copy's record.
+	Edition string
 	// Tenant has the path even if the rules do not get it.
 	Tenant plan.TenantNames
 	// Namespace has the labels of the source's, or is nil if they are unknown.
@@ -148,10 +150,10 @@ func (e Edit) onOrder(ctx context.Context, s Subject) []Effect {
 
 // withoutTenantsEdit takes out of a write what is due already, since the source has an edit that the copy lacks.
 func (e Edit) withoutTenantsEdit(ctx context.Context, s Subject, write merge.Write) merge.Write {
-	if len(write.Visible()) == 0 || !s.selectedBy(e.Before.Plan) ||
-		e.Before.Keeper.Whose(s.Copy).Record.Edition == record.EditionOf(s.Source) {
+	if s.Edition == record.EditionOf(s.Source) || len(write.Visible()) == 0 || !s.selectedBy(e.Before.Plan) {
 		return write
 	}
+	write.Result = nil
 	former, _, _ := pass(ctx, e.Before, s)
 	write.Change.Operations = slices.DeleteFunc(write.Change.Operations, func(operation object.Operation) bool {
 		return slices.ContainsFunc(former.Visible(), func(due object.Operation) bool { return object.Equal(due, operation) })
@@ -166,7 +168,7 @@ func (e Edit) onCopy(ctx context.Context, present, shown *object.Object, write m
 	if len(operations) == 0 && !e.NewCRD {
 		return nil
 	}
-	err := e.Service.CheckUpdate(ctx, shown, write.Change)
+	err := e.Service.CheckUpdate(ctx, shown, write.Change, write.Result)
 	if err == nil && e.NewCRD {
 		final := e.conform(shown.With(write.Change))
 		operations = merge.Write{Change: object.Diff(withoutStatus(present), withoutStatus(final))}.Visible()

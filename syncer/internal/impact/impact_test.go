@@ -65,6 +65,7 @@ func TestEffects(t *testing.T) {
 	} {
 		s := impact.Subject{Source: drafttest.Object(drafttest.SourceKey, "spec: {size: 3, class: a}")}
 		s.Copy = drafttest.CopyOf(drafttest.Rules("", drafttest.CRD(drafttest.Fields)), s.Source, drafttest.CopyKey)
+		s.Edition = record.EditionOf(s.Source)
 		if test.situation != nil {
 			test.situation(&s)
 		}

@@ -29,7 +29,9 @@ var (
 func ParsePointer(text string) Path {
 	path := strings.Split(strings.TrimPrefix(text, "/"), "/")
 	for i, key := range path {
-		path[i] = pointerUnescaper.Replace(key)
+		if strings.Contains(key, "~") { // The replacer copies even a key that it leaves as it is.
+			path[i] = pointerUnescaper.Replace(key)
+		}
 	}
 	return path
 }

@@ -35,6 +35,11 @@ func (m Merger) Apply(content, desired map[string]any, sent record.Sent) (record
 	if err != nil {
 		return record.Sent{}, err
 	}
+	return m.apply(content, desired, fields, sent)
+}
+
+// apply takes over the description of what is desired.
+func (m Merger) apply(content, desired map[string]any, fields record.Fields, sent record.Sent) (record.Sent, error) {
 	for pointer := range sent.Fields {
 		if _, stays := fields[pointer]; !stays {
 			m.withdraw(content, desired, pointer, sent)

@@ -35,6 +35,8 @@ type Write struct {
 	Content map[string]any
 	Change  object.Change
 	Record  record.Record
+	// Result is the copy's content after the Change.
+	Result map[string]any
 	// Repair is set if the source has nothing new, and the write only undoes someone else's.
 	Repair bool
 }
@@ -83,8 +85,9 @@ func (m Merger) describe(content map[string]any) (record.Sent, error) {
 
 // Revise plans the update of a copy. The change is empty if the copy is settled.
 func (g Goal) Revise(current *object.Object, payload map[string]any) (write Write, err error) {
-	if g.settled(current, payload) {
-		return Write{}, nil
+	fields, err := record.Describe(payload, g.Mode)
+	if err != nil || g.settled(current, payload, fields) {
+		return Write{}, err
 	}
 	before, rec := current.Content(), g.Record
 	after := object.CopyMaps(before)
@@ -94,7 +97,7 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 			rec.Sent = compare(before, payload, rec.Sent, true)
 		}
 	} else {
-		rec.Sent, err = g.merger().Apply(after, payload, asStored(rec.Sent, before))
+		rec.Sent, err = g.merger().apply(after, payload, fields, asStored(rec.Sent, before))
 	}
 	if err != nil {
 		return Write{}, err
@@ -107,12 +110,18 @@ func (g Goal) Revise(current *object.Object, payload map[string]any) (write Writ
 		return Write{}, err
 	}
 	rec.Edition, rec.Basis = g.Edition, g.Basis
-	sameDigest := func(a, b string) bool { return record.SentDigest(a) == record.SentDigest(b) }
-	write.Record = rec
-	write.Repair = rec.Seen == g.Record.Seen && maps.EqualFunc(rec.Fields, g.Record.Fields, sameDigest)
+	write.Record, write.Result = rec, after
+	write.Repair = rec.Seen == g.Record.Seen && g.hasSent(rec.Fields)
 	err = stamp(after, current.Key, g.Marks, rec)
 	write.Change = object.Diff(before, after)
 	return write, err
+}
+
+// hasSent reports whether the last write sent exactly some fields.
+func (g Goal) hasSent(fields record.Fields) bool {
+	return maps.EqualFunc(fields, g.Record.Fields, func(a, b string) bool {
+		return record.SentDigest(a) == record.SentDigest(b)
+	})
 }
 
 // asStored moves what a record lists under a Secret's stringData to data, which is where the server has put it.
@@ -132,13 +141,13 @@ func asStored(sent record.Sent, content map[string]any) record.Sent {
 
 // settled answers the commonest case without decoding the copy. Under
 // [record.Keep] its content matters only once the source has changed.
-func (g Goal) settled(current *object.Object, payload map[string]any) bool {
-	if g.Mode != record.Keep || !g.Marks.AreOn(current) {
+func (g Goal) settled(current *object.Object, payload map[string]any, fields record.Fields) bool {
+	if g.Mode != record.Keep || !g.hasSent(fields) || !g.Marks.AreOn(current) {
 		return false
 	}
 	rec, written := g.Record, map[string]any{}
 	var err error
-	if rec.Sent, err = g.merger().Apply(written, payload, rec.Sent); err != nil || len(written) > 0 {
+	if rec.Sent, err = g.merger().apply(written, payload, maps.Clone(fields), rec.Sent); err != nil || len(written) > 0 {
 		return false
 	}
 	encoded, err := rec.Encode(current.Key, record.Room(current.Annotations()))
