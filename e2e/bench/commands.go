@@ -22,9 +22,11 @@ func (b *bench) commands(kind string, count int) {
 		arguments []string
 		counted   string
 	}{{[]string{"list", definition.Name}, `#(state=="synced")#|#`}, {[]string{"diff", "-"}, "0.changed"}} {
-		arguments := append(run.arguments, "-o", "json", "-n", b.Name, "--agent-name", b.Name,
+		arguments := slices.Concat(run.arguments, []string{
+			"-o", "json", "-n", b.Name, "--agent-name", b.Name,
 			"--kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "service"), b.Service.Config),
-			"--kcp-kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "kcp"), b.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName)
+			"--kcp-kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "kcp"), b.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName,
+		})
 		var took, cpu [5]float64 // kcp's garbage collection can double the time of a list.
 		for i := range took {
 			command := exec.CommandContext(b.t.Context(), b.Bed.Binary, arguments...)
