@@ -23,6 +23,7 @@ func main() {
 	only := flag.String("only", "", "regular expression for the parts to run after the first")
 	profiles := flag.String("profiles", "", "directory for a CPU profile of each backlog; taking them costs a little")
 	flag.Parse()
+	testbed.ServerMemory = "10GiB" // With less, the parts with 20,000 objects mostly time kcp's garbage collector.
 	os.Exit(testbed.RunScript(func(t testbed.T) {
 		pattern, err := regexp.Compile(*only)
 		testbed.Must(t, err)

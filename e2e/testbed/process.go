@@ -27,8 +27,11 @@ type Process struct {
 	exited  chan struct{}
 }
 
+// ServerMemory is the soft limit of each server that starts from now on.
+var ServerMemory = "4GiB"
+
 // serverEnvironment trades memory for the processor time that the servers would spend on garbage.
-var serverEnvironment = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
+func serverEnvironment() []string { return []string{"GOGC=300", "GOMEMLIMIT=" + ServerMemory} }
 
 // StartProgram runs a program against a server until the test ends.
 func StartProgram(t T, server *rest.Config, binary string, arguments ...string) *Process {

@@ -108,7 +108,7 @@ func launchKCP(t T, dir, address string) *KCP {
 	}
 	kcp.Admin.CAFile = filepath.Join(dir, "kcp", "apiserver.crt")
 	tokens := fmt.Sprintf("%s,admin,admin,system:kcp:admin\n%s,%s,agent\n%s,%[3]s,agent\n", adminToken, kcp.AgentTokens[0], KCPUser, kcp.AgentTokens[1])
-	kcp.Process = startProcess(t, filepath.Join(dir, "kcp.log"), serverEnvironment, serverBinary(t, cmp.Or(os.Getenv("KCP_BIN"), Path("bin", "kcp"))), "start",
+	kcp.Process = startProcess(t, filepath.Join(dir, "kcp.log"), serverEnvironment(), serverBinary(t, cmp.Or(os.Getenv("KCP_BIN"), Path("bin", "kcp"))), "start",
 		"--root-directory", filepath.Join(dir, "kcp"), "--bind-address", address, "--secure-port", port,
 		"--embedded-etcd-client-port", freePort(), "--embedded-etcd-peer-port", freePort(),
 		// Without all three, kcp advertises the machine's outward address.
@@ -156,7 +156,7 @@ func StartCluster(t T) *Service {
 	t.Helper()
 	dir, assets := TempDir(t), cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path("bin"))
 	etcdURL, port, token := "http://127.0.0.1:"+freePort(), freePort(), rand.Text()
-	etcd := startProcess(t, filepath.Join(dir, "etcd.log"), serverEnvironment, serverBinary(t, filepath.Join(assets, "etcd")),
+	etcd := startProcess(t, filepath.Join(dir, "etcd.log"), serverEnvironment(), serverBinary(t, filepath.Join(assets, "etcd")),
 		"--data-dir", filepath.Join(dir, "etcd"), "--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
 		"--listen-peer-urls", "http://127.0.0.1:"+freePort())
 
@@ -165,7 +165,7 @@ func StartCluster(t T) *Service {
 	keyFile := writeFile(t, dir, "accounts.key", string(key))
 	service := &Service{etcd: etcd, Admin: &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1}}
 	service.Admin.CAFile = filepath.Join(dir, "apiserver.crt")
-	service.Process = startProcess(t, filepath.Join(dir, "apiserver.log"), serverEnvironment, serverBinary(t, filepath.Join(assets, "kube-apiserver")),
+	service.Process = startProcess(t, filepath.Join(dir, "apiserver.log"), serverEnvironment(), serverBinary(t, filepath.Join(assets, "kube-apiserver")),
 		"--etcd-servers", etcdURL, "--cert-dir", dir, "--bind-address", "127.0.0.1", "--secure-port", port,
 		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "127.1.0.0/16",
 		"--authorization-mode", "RBAC", "--token-auth-file", writeFile(t, dir, "tokens.csv", token+",admin,admin,system:masters\n"),
