@@ -37,8 +37,18 @@ func TestWarningArrivesOnceItCanBePosted(t *testing.T) {
 }
 
 func TestWarningFollowsItsCauseWhereEventsCanOnlyBeCreated(t *testing.T) {
+	changeTheCause(t, http.StatusForbidden)
+}
+
+func TestWarningFollowsItsCauseWhereEventsAreHidden(t *testing.T) {
+	changeTheCause(t, http.StatusNotFound)
+}
+
+// changeTheCause requires a second warning, although each read of the first gets a status code.
+func changeTheCause(t *testing.T, code int) {
+	t.Helper()
 	s := newShop(t, setup{spec: []string{sized}})
-	s.agent.KCP.Refuse(http.StatusForbidden, http.MethodGet, "/events/")
+	s.agent.KCP.Refuse(code, http.MethodGet, "/events/")
 	source := s.Order(s.tenant, "Widget", "db", "spec: {}")
 	source.AwaitEvent("spec.mutation.spec[0].cel")
 	source.Patch("spec: %s", testbed.Nested(110, 1))

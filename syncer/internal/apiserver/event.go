@@ -72,12 +72,13 @@ func (s *Server) Record(ctx context.Context, event Event) {
 	if s.settings.DryRun != nil {
 		return
 	}
-	if err := s.postApart(ctx, event, 1); err != nil {
+	if err := s.PostApart(ctx, event, 1); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("Could not post an event", "reason", event.Reason, "cause", err.Error())
 	}
 }
 
-func (s *Server) postApart(ctx context.Context, event Event, occurrences int32) error {
+// PostApart creates an event under a new name.
+func (s *Server) PostApart(ctx context.Context, event Event, occurrences int32) error {
 	content := event.content(occurrences)
 	content.Name, content.GenerateName = "", strings.ToLower(event.Kind.Kind)+"-"
 	_, err := s.Create(ctx, Events, event.Place(), content)
@@ -109,7 +110,7 @@ func (s *Server) Aggregate(ctx context.Context, event Event, occurrences int32) 
 		}})
 	}
 	if apierrors.IsForbidden(err) { // A tenant may let us do no more than create events.
-		return s.postApart(ctx, event, occurrences)
+		return s.PostApart(ctx, event, occurrences)
 	}
 	return err
 }

@@ -103,6 +103,9 @@ func (b *Board) Flush(ctx context.Context, tenant string, refusal error) time.Du
 	if err == nil {
 		err = b.server.Aggregate(ctx, sent.event, max(sent.sending, 1))
 	}
+	if refusal == nil && sent.goesApart(err) {
+		err = b.server.PostApart(ctx, sent.event, sent.sending)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if d.done(next, err, time.Now()) {

@@ -43,6 +43,12 @@ type notice struct {
 	retry                time.Duration
 }
 
+// goesApart reports whether a warning has waited long enough for the earlier event, which kcp 0.26 can hide from us.
+// A mere renewal does not go apart, since an event that is hidden also seems to have vanished.
+func (n notice) goesApart(err error) bool {
+	return apierrors.IsNotFound(err) && n.event.Warning && n.sending > 0 && n.retry == longestRetry
+}
+
 func newDesk() *desk {
 	return &desk{
 		limiter: rate.NewLimiter(rate.Every(interval), burst),
