@@ -56,8 +56,8 @@ endif
 test-crds: tools ## Take an order of each operator's CRD in a directory through its life; FROM=dir
 	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run 'TestOperatorsCRDs|TestPostgres' ./e2e -crds '$(abspath $(FROM))'
 
-bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp picks parts
-	go run ./e2e/bench -only '$(ONLY)'
+bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp PAIRS=5
+	$(PLAIN) go run ./e2e/bench -only '$(ONLY)' -pairs $(or $(PAIRS),5)
 
 soak: tools ## Check the agent under faults; SEED=1 FAULTS=70
 	go test -race -count=1 -v -timeout 2h -run TestSoak ./e2e/soak -seed $(or $(SEED),1) -faults $(or $(FAULTS),70)

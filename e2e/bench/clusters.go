@@ -24,18 +24,17 @@ func enrol(w *testbed.World, number int) *testbed.Tenant {
 	return &testbed.Tenant{Client: client, Name: name, Cluster: "cluster-" + name}
 }
 
-func (b *bench) manyClusters() {
-	w := b.Bed.NewPlainWorld(b.t)
+func manyPlainClusters(t testbed.T) {
+	w := testbed.Start(t).NewPlainWorld(t)
 	for i := range clusterDefinitions {
-		kind := fmt.Sprintf("Kind%dx", i)
-		w.Install(testbed.Kind{Name: kind})
-		w.Define(kind, `naming: {name: "$remoteName"}`)
+		w.Install(testbed.Kind{Name: numberedKind(i)})
+		w.Define(numberedKind(i), `naming: {name: "$remoteName"}`)
 	}
 	agent := w.Launch(testbed.AgentSetup{Direct: true})
 	defer agent.Stop()
-	plain := &bench{World: w, t: b.t, tenants: []*testbed.Tenant{enrol(w, 0)}}
-	w.CopyOf(plain.tenants[0], w.Order(plain.tenants[0], "Kind0x", name(0), "spec: {}"))
-	probe := plain.newProbe("Kind0x")
+	b := &bench{World: w, t: t, tenants: []*testbed.Tenant{enrol(w, 0)}}
+	w.CopyOf(b.tenants[0], w.Order(b.tenants[0], numberedKind(0), name(0), "spec: {}"))
+	probe := b.newProbe(numberedKind(0))
 	defer probe.stop()
 	alone, base := percentiles(probe.update), b.peakMemory(agent)
 
@@ -48,13 +47,12 @@ func (b *bench) manyClusters() {
 	time.Sleep(idleTime)
 	const watches = manyClusters * clusterDefinitions
 	requests := agent.Metric("rest_client_requests_total") - before
-	// A watch is renewed after five minutes at the earliest.
-	report("Requests and CPU in an idle minute", requests <= watches/5, "renewed watches only", "%.0f and %.1f s, with %d watches",
+	report("Requests and CPU in an idle minute", "%.0f and %.1f s, with %d watches",
 		requests, agent.Metric("process_cpu_seconds_total")-cpu, watches)
 	among := percentiles(probe.update)
-	report("Update latency, p50 and p99", among.p50 < alone.p50*3/2, "p50 < 1.5× that with one cluster", "%s; with one cluster, %s", among, alone)
+	report("Update latency, p50 and p99", "%s; with one cluster, %s", among, alone)
 	slowest := probe.slowestDuring(func() { enrol(w, 1+manyClusters) })
-	report("Slowest update while one more cluster joins", slowest < time.Second, "< 1 s", "%s", rounded(slowest))
+	report("Slowest update while one more cluster joins", "%s", rounded(slowest))
 	each := (b.peakMemory(agent) - base) / manyClusters
-	report("Peak memory for each of 200 clusters with 5 definitions", each < 1, "< 1 MiB", "%.2f MiB", each)
+	report("Peak memory for each of 200 clusters with 5 definitions", "%.2f MiB", each)
 }

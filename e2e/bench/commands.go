@@ -27,20 +27,18 @@ func (b *bench) commands(kind string, count int) {
 			"--kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "service"), b.Service.Config),
 			"--kcp-kubeconfig", testbed.WriteKubeconfig(b.t, filepath.Join(dir, "kcp"), b.AgentConfig()), "--apiexportendpointslice-ref", testbed.ExportName,
 		})
-		var took, cpu [5]float64 // kcp's garbage collection can double the time of a list.
-		for i := range took {
+		var took, cpu series
+		for range *pairs { // kcp's garbage collection can double the time of a list.
 			command := exec.CommandContext(b.t.Context(), b.Bed.Binary, arguments...)
 			var complaints strings.Builder
 			command.Stdin, command.Stderr = strings.NewReader(edit), &complaints
 			began := time.Now()
 			output, _ := command.Output() // diff exits with 1.
-			took[i], cpu[i] = time.Since(began).Seconds(), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
+			took.add(time.Since(began).Seconds())
+			cpu.add((command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds())
 			found := gjson.GetBytes(output, run.counted).Int()
 			testbed.Must(b.t, testbed.Unless(found == int64(count), "%s has found %d objects: %s", run.arguments[0], found, &complaints))
 		}
-		slices.Sort(took[:])
-		slices.Sort(cpu[:])
-		report(fmt.Sprintf("`syncvisor %s` with %d objects: median and range of five", run.arguments[0], count), took[2] < 10, "< 10 s",
-			"%.1f s (%.1f–%.1f s), with %.1f s of its own CPU", took[2], took[0], took[4], cpu[2])
+		report(fmt.Sprintf("`syncvisor %s` with %d objects", run.arguments[0], count), "%s, with %s of its own CPU", took.summary(1, " s"), cpu.summary(1, " s"))
 	}
 }

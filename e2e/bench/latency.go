@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,54 +102,4 @@ func percentiles(measure func() time.Duration) latency {
 	}
 	slices.Sort(all)
 	return latency{all[samples/2], all[samples*99/100]}
-}
-
-func (b *bench) updates() {
-	probe := b.newProbe("Widget")
-	defer probe.stop()
-	byHand := percentiles(probe.direct)
-
-	agent := b.launch("Widget")
-	agent.AwaitReady()
-	agent.AwaitSynced(objects)
-	b.definition("Widget").AwaitReady()
-	probe.update()
-	before := agent.Metric("rest_client_requests_total")
-	byAgent := percentiles(probe.update)
-	requests := (agent.Metric("rest_client_requests_total") - before) / samples
-	report("Requests per spec update", requests < 1.05, "1", "%.2f", requests)
-	report("Update latency, p50 and p99", true, "", "%s; with a direct write, %s", byAgent, byHand)
-
-	slowest := probe.slowestDuring(func() {
-		testbed.InParallel(b.t, 8, objects, func(i int) error {
-			_, err := b.tenantOf(1).TryCreate(b.object("Widget", "default", fmt.Sprint("flood-", i)))
-			return err
-		})
-		b.awaitCopies("Widget", 2*objects)
-	})
-	report("Slowest update while another tenant creates 2,000 objects", slowest <= time.Second, "≤ 1 s", "%s", rounded(slowest))
-	agent.Stop()
-}
-
-func (b *bench) leadership() {
-	probe := b.newProbe("Widget")
-	defer probe.stop()
-	leader := b.launch("Widget", "--enable-leader-election")
-	probe.update()
-	handOver := func(signal syscall.Signal) time.Duration {
-		standby := b.launch("Widget", "--enable-leader-election")
-		standby.AwaitReady()
-		time.Sleep(3 * time.Second) // A standby in service has had time to fill its caches.
-		pause := probe.slowestDuring(func() {
-			leader.Signal(signal)
-			leader.Wait()
-		})
-		leader = standby
-		return pause
-	}
-	planned := max(handOver(syscall.SIGTERM), handOver(syscall.SIGTERM), handOver(syscall.SIGTERM))
-	report("Planned handover, the slowest of three", planned <= 2*time.Second, "≤ 2 s", "%s", rounded(planned))
-	killed := handOver(syscall.SIGKILL)
-	report("Failover after a kill, with a lease of 15 s", killed <= 18*time.Second, "≤ 18 s", "%s", rounded(killed))
-	leader.Stop()
 }

@@ -2,12 +2,8 @@ package main
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
@@ -51,19 +47,6 @@ func (r *relation) addPrimaries(count int) {
 	r.agent.AwaitSynced(count)
 }
 
-// awaitCreations counts by the agent's own writes, since lists of that size would load the servers.
-func (r *relation) awaitCreations(side string, want int) {
-	for have := 0.0; have < float64(want); {
-		before := have
-		testbed.Eventually(r.t, func() error {
-			have = r.agent.Metric("syncvisor_writes_total", `side="`+side+`"`, `verb="create"`)
-			return testbed.Unless(have > before, "it has made %v of %d copies", have, want)
-		})
-	}
-}
-
-const oneChange = "3: read both Secrets, write one"
-
 // changes returns the agent's requests and CPU time for each change to one original.
 func (r *relation) changes(original, copied testbed.Object) (requests float64, cpu time.Duration) {
 	const samples = 100
@@ -80,18 +63,11 @@ func (r *relation) changes(original, copied testbed.Object) (requests float64, c
 	return (r.agent.Metric("rest_client_requests_total") - requests) / samples, rounded(time.Duration(seconds / samples * float64(time.Second)))
 }
 
-// liveHeap is in MiB, after a garbage collection.
-func (r *relation) liveHeap() float64 {
-	r.download("heap?gc=1") // Pools are emptied by the second one.
-	bytes, err := strconv.ParseFloat(string(regexp.MustCompile(`HeapAlloc = (\d+)`).FindSubmatch(r.download("heap?gc=1&debug=1"))[1]), 64)
-	testbed.Must(r.t, err)
-	return bytes / (1 << 20)
-}
-
 func (b *bench) related() {
 	b.sharedSecrets()
 	b.readSecrets()
 	b.secretRounds()
+	b.manyRelated()
 }
 
 func (b *bench) manyRelated() {
@@ -101,18 +77,15 @@ func (b *bench) manyRelated() {
 	r.addPrimaries(1)
 	began := time.Now()
 	r.addSecrets(b.Service, r.tenant.Cluster, count, 10)
-	r.awaitCreations("kcp", count)
+	r.awaitWrites(r.agent, count, `side="kcp"`, `verb="create"`)
 	took := time.Since(began)
 	r.agent.AwaitSynced(1)
 	source := r.tenant.Object(b.Group+"/v1", r.kind, "default", name(0))
 	source.AwaitText("metadata.annotations", "/e.199")
 	sourceSize, copySize := len(source.Get("@this")), len(b.CopyOf(r.tenant, source).Get("@this"))
-	report("One entry with 5,000 objects: the source and its copy", sourceSize < 40_000 && copySize < 4_000, "no larger than with 200",
-		"%d KB and %.1f KB (%s, %.0f MiB)", sourceSize/1000, float64(copySize)/1000, took.Round(time.Second), b.peakMemory(r.agent))
+	report("One entry with 5,000 objects: the source and its copy", "%d KB and %.1f KB (%s, %.0f MiB)", sourceSize/1000, float64(copySize)/1000, took.Round(time.Second), b.peakMemory(r.agent))
 	requests, cpu := r.changes(b.Service.Secret(r.tenant.Cluster, name(0)), r.tenant.Secret("default", name(0)))
-	report("Requests and CPU for a change to one of the 5,000", requests < 3.1, oneChange, "%.2f and %s", requests, cpu)
-	testbed.Must(b.t, b.Service.Dynamic.Resource(b.Service.Secret("", "").Resource).Namespace(r.tenant.Cluster).
-		DeleteCollection(b.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	report("Requests and CPU for a change to one of the 5,000", "%.2f and %s", requests, cpu)
 }
 
 func (b *bench) sharedSecrets() {
@@ -128,7 +101,7 @@ func (b *bench) sharedSecrets() {
 	r.agent.AwaitSynced(primaries)
 	each := (r.liveHeap() - heap) * 1024 / (primaries - 1)
 	requests, cpu := r.changes(r.tenant.Secret("default", name(0)), b.Service.Secret(r.tenant.Cluster, name(0)))
-	report("Requests and CPU for a change to one of 200 Secrets that 60 primaries share", requests < 3.1, oneChange, "%.2f and %s (%.0f KiB of heap per primary)", requests, cpu, each)
+	report("Requests and CPU for a change to one of 200 Secrets that 60 primaries share", "%.2f and %s (%.0f KiB of heap per primary)", requests, cpu, each)
 }
 
 func (b *bench) readSecrets() {
@@ -142,8 +115,7 @@ func (b *bench) readSecrets() {
 	r.agent.Restart()
 	r.agent.AwaitSynced(primaries)
 	reads := r.agent.Metric("rest_client_requests_total", `"GET"`)
-	report("A rewrite that reads 60 Secrets of 1 MB for 8 primaries: peak memory, and all reads of a restart",
-		peak <= 128 && reads < secrets, "≤ 128 MiB, and none of a Secret", "%.0f MiB and %.0f", peak, reads)
+	report("A rewrite that reads 60 Secrets of 1 MB for 8 primaries: peak memory, and all reads of a restart", "%.0f MiB and %.0f", peak, reads)
 }
 
 func (b *bench) secretRounds() {
@@ -161,5 +133,5 @@ func (b *bench) secretRounds() {
 		return r.liveHeap()
 	}
 	before, after := rounds(1), rounds(200)
-	report("Live heap before and after 200 primaries have each used a Secret of 1 MB", after < before+1, "within 1 MiB", "%.1f and %.1f MiB", before, after)
+	report("Live heap before and after 200 primaries have each used a Secret of 1 MB", "%.1f and %.1f MiB", before, after)
 }

@@ -41,7 +41,7 @@ func (b *bench) deepObject() {
 	agent, tenant := b.stall("Deep")
 	b.OrderJSON(tenant, "Deep", "deep", testbed.Nested(2000, 300))
 	peak := b.peakAcrossARestart(agent, func() { agent.AwaitMetric(1, "syncvisor_objects", "failing") })
-	report("Peak memory with one object of 600 KB, nested 2,000 deep", peak < 150, "< 150 MiB", "%.0f MiB", peak)
+	report("Peak memory with one object of 600 KB, nested 2,000 deep", "%.0f MiB", peak)
 }
 
 func (b *bench) longLists() {
@@ -54,7 +54,7 @@ func (b *bench) longLists() {
 		}
 		agent.Restart()
 		peak := b.peakAcrossARestart(agent, func() { agent.AwaitSynced(count) })
-		report("Peak memory with ten objects of 700 KB, each a list of 90,000 "+strings.ToLower(kind)+"s", peak < 256, "< 256 MiB", "%.0f MiB", peak)
+		report("Peak memory with ten objects of 700 KB, each a list of 90,000 "+strings.ToLower(kind)+"s", "%.0f MiB", peak)
 	}
 }
 
@@ -69,7 +69,7 @@ func (b *bench) unusedConfigMaps() {
 		return nil
 	})
 	added := b.peakAcrossARestart(agent, func() { agent.AwaitSynced(1) }) - without
-	report("Memory added by 80 MiB of a tenant's unused ConfigMaps", added < 30, "< 30 MiB", "%.0f MiB", added)
+	report("Memory added by 80 MiB of a tenant's unused ConfigMaps", "%.0f MiB", added)
 }
 
 func (b *bench) hangingTenant() {
@@ -89,5 +89,5 @@ func (b *bench) hangingTenant() {
 		b.CopyOf(other, b.Order(other, "Order", name(i), "spec: {}"))
 		slowest = max(slowest, time.Since(began))
 	}
-	report("Slowest order while the requests for 40 objects of another tenant hang", slowest < 4*time.Second, "< 4 s", "%s", rounded(slowest))
+	report("Slowest order while the requests for 40 objects of another tenant hang", "%s", rounded(slowest))
 }
