@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kind, crds]
+  build-tags: [kind, crds, shards]
 linters:
   default: standard
   enable:

@@ -5,7 +5,7 @@ MIRROR := examples/mirror
 RIGHTS := syncer/internal/plan/rights.yaml
 # The packages that only decide. Their unit tests must cover 90% of each.
 PURE := $(addprefix ./syncer/internal/,object failure record expr plan admission copier/merge primary/decide related/fate conditions \
-	feedback reference quota rollout primary/draft adoption impact)
+	feedback reference quota rollout primary/draft adoption impact split)
 VERSION ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 IMAGE ?= syncvisor:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
@@ -16,7 +16,7 @@ BUILD := $(PLAIN) go build -ldflags '-s -w -X main.version=$(VERSION)'
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
 
-.PHONY: help build image tools demo test test-unit test-e2e test-crds bench soak e2e-kind lint lint-chart generate verify
+.PHONY: help build image tools demo test test-unit test-e2e test-shards test-crds bench soak e2e-kind lint lint-chart generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -35,7 +35,7 @@ tools: $(SERVERS) ## Build kcp, etcd and kube-apiserver into bin/, once
 demo: tools ## Watch the whole job on real servers; KEEP=1 stays up
 	@$(PLAIN) go run ./e2e/demo $(if $(KEEP),-keep)
 
-test: test-unit test-e2e ## Run the unit and end-to-end tests
+test: test-unit test-e2e test-shards ## Run the unit and end-to-end tests
 
 # The models have one goroutine, so they play only a few histories under -race, and all of them for the coverage.
 test-unit: ## Run the tests that need no server, and check their coverage
@@ -53,6 +53,10 @@ else
 	$(E2E) -run '^Test[^A-R]' ./e2e/...
 endif
 
+CORE := RoundTrip|Deletion|StaleDeletion|OrphanIsCounted|Credentials|RelatedObjectsKeep|PlannedHandover|NewFields|Takeover$$
+test-shards: tools ## Run the core tests on two kcp shards; RUN=regexp picks others
+	$(E2E) -tags shards -run '$(or $(RUN),^Test(Shards|ShardThatIs|$(CORE)))' ./e2e
+
 test-crds: tools ## Take an order of each operator's CRD in a directory through its life; FROM=dir
 	go test -tags crds -race -count=1 -parallel 4 -timeout 20m -run 'TestOperatorsCRDs|TestPostgres' ./e2e -crds '$(abspath $(FROM))'
 
@@ -66,7 +70,7 @@ e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind
 
 lint: bin/golangci-lint bin/actionlint ## Run go vet, golangci-lint and actionlint
-	$(PLAIN) go vet -tags kind,crds ./...
+	$(PLAIN) go vet -tags kind,crds,shards ./...
 	$(PLAIN) bin/golangci-lint run
 	bin/actionlint
 

@@ -32,6 +32,8 @@ type agent struct {
 
 	service *apiserver.Server
 	tenancy tenancy.Tenancy
+	// kcp is nil unless workspaces are served.
+	kcp *kcp.Provider
 	// clusters is nil unless plain clusters are served. clusterWriter is also nil in a dry run.
 	clusters      *cluster.Registry
 	clusterWriter *clusterWriter
@@ -90,6 +92,7 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 	return errors.Join(err,
 		a.directory.notify(a.recheck),
 		a.followSuspensions(),
+		a.followAgents(),
 
 		mgr.Add(a.supervisor),
 		mgr.AddHealthzCheck("children", a.supervisor.Checker()),

@@ -21,6 +21,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 	"github.com/syncvisor/syncvisor/syncer/internal/takeover"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
@@ -109,11 +110,14 @@ func (c *child) warmWatches(ctx context.Context) error {
 				Within(a.directory.own().UID, c.plan.Region),
 			Inherit: legacy.For, WasOriginal: legacy.Originals().Has, Suspension: a.directory.suspension,
 			Meter: meter{a.metrics, c.definition.Name}, MayBePrimary: a.directory.mayBePrimary, Seeds: c.seeds,
+			Roster: func() split.Roster { return a.roster(c.definition.Name) },
 		},
 		Service: a.service, Tenancy: a.tenancy, Definition: c.definition.Name,
 		Workers: a.Workers, ResyncPeriod: a.ResyncPeriod, Gate: &a.namespaces,
 		ServiceEpoch: string(c.sourceUID), TenantEpoch: c.revision, Memory: a.memory, Demand: c.demand(),
-		Failures: func() []v1alpha1.ObjectFailure { return a.directory.status(c.definition.Name).Failures },
+		Generation: c.definition.Generation, Failures: func() []v1alpha1.ObjectFailure {
+			return split.Own(a.directory.status(c.definition.Name), a.identity()).Failures
+		},
 	})
 	return conditions.Because(v1alpha1.ReasonWatchFailed, c.dispatcher.Warm(ctx, c.isServed(served)))
 }
@@ -146,7 +150,7 @@ func (c *child) Prepare(ctx context.Context) error {
 func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
 	provided := func(need plan.Need) bool { return c.agent.directory.Provides(need.GroupResource) }
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
-	offer.Definition, offer.Plan = c.definition.Name, c.plan
+	offer.Definition, offer.Plan, offer.Shared = c.definition.Name, c.plan, c.agent.roster(c.definition.Name).Shared()
 	offer.OthersNeed = func(need plan.Need) bool {
 		return slices.ContainsFunc(c.agent.directory.definitions(), func(other definition) bool {
 			return other.Name != c.definition.Name && plan.Asks(&other.Spec, need)

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,11 +15,14 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 )
 
 // A definition that leaves the selector also leaves the cache, so this file reads from the server.
 
-func (a *agent) identity() string { return a.Namespace + "/" + a.Name }
+func (a *agent) reportsOn(def *definition) bool {
+	return slices.Contains(split.Identities(&def.Status), a.identity())
+}
 
 func (a *agent) selects(def *definition) bool {
 	return a.Selector == nil || a.Selector.Matches(labels.Set(def.Labels))
@@ -30,8 +34,7 @@ const deselectedInterval = time.Minute
 // abandoned reports whether a definition has left our selector, or anyone's, and no agent has taken it up.
 func (a *agent) abandoned(def *definition) bool {
 	ready := meta.FindStatusCondition(def.Status.Conditions, v1alpha1.ConditionReady)
-	return !a.selects(def) &&
-		(def.Status.Agent == a.identity() || ready != nil && ready.Reason == v1alpha1.ReasonNotSelected)
+	return !a.selects(def) && (a.reportsOn(def) || ready != nil && ready.Reason == v1alpha1.ReasonNotSelected)
 }
 
 // deselect corrects the status of a definition that is no longer ours, unless another agent has written it since.
@@ -45,9 +48,14 @@ func (w *statusWriter) deselect(ctx context.Context, key client.ObjectKey) (reco
 		w.abandoned.Delete(key.Name)
 		return reconcile.Result{}, nil
 	}
+	rest, othersRemain := split.Without(def.Status, w.agent.identity())
+	if othersRemain {
+		_, err := w.write(ctx, def, rest, true)
+		return reconcile.Result{}, err
+	}
 	w.abandoned.Store(key.Name, true)
-	if def.Status.Agent == w.agent.identity() {
-		after := conditions.Deselected(def.Status, def.Generation)
+	if w.agent.reportsOn(def) {
+		after := conditions.Deselected(rest, def.Generation)
 		if _, err := w.write(ctx, def, after, true); err != nil {
 			return reconcile.Result{}, err
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	EndpointRemaps map[string]string
 	// TenantClusters serves the plain clusters that are registered in Namespace. KCPKubeconfig is then optional.
 	TenantClusters bool
+	// TenantClusterSelector leaves the TenantClusters that it does not match to other agents.
+	TenantClusterSelector labels.Selector
 
 	// Namespace holds the lease. Together with Name it identifies the agent.
 	Namespace, Name string

@@ -22,10 +22,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
+	"github.com/syncvisor/syncvisor/supervisor"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 )
 
 const (
@@ -35,6 +37,8 @@ const (
 	startingInterval = 100 * time.Millisecond
 	// detailInterval is the least time between writes that change only counts or messages.
 	detailInterval = 3 * time.Second
+	// evictionInterval keeps two agents that serve the same tenants from removing each other's entry without pause.
+	evictionInterval = time.Minute
 )
 
 // statusWriter is the leader's controller for the status of definitions.
@@ -52,7 +56,8 @@ type statusWriter struct {
 
 type lastWrite struct {
 	uid types.UID
-	at  time.Time
+	// evicted is when a write last removed another agent's entry.
+	at, evicted time.Time
 	// status is what was sent, and stored what an older CRD has left of it.
 	status, stored definitionStatus
 }
@@ -88,17 +93,9 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	if state.UID != def.UID {
 		return again, nil // It has not been validated yet.
 	}
-	facts := conditions.Facts{
-		Now: time.Now(), Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
-		FallbackErr: state.FallbackErr, State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
-		Staged: def.Spec.Rollout != nil, Suspended: w.agent.directory.suspended(),
-	}
-	if state.Child != nil {
-		facts.Child = state.Child.report()
-		facts.Child.Empty = facts.Child.Identity != def.Status.ExportIdentity && state.Child.hasNoCopy()
-		if facts.Child.Sync.Starting {
-			again.RequeueAfter = startingInterval
-		}
+	facts := w.factsOf(def, state)
+	if facts.Child != nil && facts.Child.Sync.Starting {
+		again.RequeueAfter = startingInterval
 	}
 
 	stored, _ := w.written.Load(def.Name)
@@ -108,16 +105,19 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		before = last.status
 		before.ResourceSchemaName = def.Status.ResourceSchemaName
 	}
-	after := conditions.Derive(before, facts)
-	if !equality.Semantic.DeepEqual(before, after) || after.Agent == "" { // Agents that agree need not fight over it.
-		after.Agent = w.agent.identity()
-	}
-	if state.Child != nil && whole && (after.LastValid == nil || after.LastValid.Generation < state.ChildGeneration) {
+	own := split.Own(before, w.agent.identity())
+	report := w.report(own, facts)
+	if valid := own.LastValid; state.Child != nil && whole && (valid == nil || valid.Generation < state.ChildGeneration) {
 		// An edit was taken back, or the CRD upgraded, so the child stands for a generation that was never saved.
-		after.LastValid = &v1alpha1.ValidRevision{Generation: state.ChildGeneration, Spec: state.Child.definition.Spec}
+		report.Status.LastValid = &v1alpha1.ValidRevision{
+			Generation: state.ChildGeneration, Spec: state.Child.definition.Spec,
+		}
 	}
-	if equality.Semantic.DeepEqual(before, after) ||
-		!conditions.Urgent(before, after) && time.Since(last.at) < detailInterval {
+	report.Evicts = time.Since(last.evicted) > evictionInterval
+	after := report.Into(before, def.Labels)
+	urgent := conditions.Urgent(own, report.Status) || conditions.Urgent(before, after) ||
+		!split.SameAgents(before.Agents, after.Agents)
+	if equality.Semantic.DeepEqual(before, after) || !urgent && time.Since(last.at) < detailInterval {
 		return again, nil
 	}
 
@@ -128,9 +128,39 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("write the status: %w", err)
 	}
-	w.written.Store(def.Name, lastWrite{def.UID, time.Now(), after, kept})
-	w.announce(ctx, def, before, after)
+	gone := func(entry v1alpha1.AgentStatus) bool { return !slices.Contains(split.Identities(&after), entry.Name) }
+	if slices.ContainsFunc(before.Agents, gone) {
+		last.evicted = time.Now()
+	}
+	w.written.Store(def.Name, lastWrite{def.UID, time.Now(), last.evicted, after, kept})
+	w.announce(ctx, def, own, report.Status)
 	return again, nil
+}
+
+func (w *statusWriter) factsOf(def *definition, state supervisor.Status[*child]) conditions.Facts {
+	facts := conditions.Facts{
+		Now: time.Now(), Generation: state.Generation, ValidateErr: state.ValidateErr, PrepareErr: state.PrepareErr,
+		FallbackErr: state.FallbackErr, State: state.State, RunErr: state.RunErr, ChildGeneration: state.ChildGeneration,
+		Staged: def.Spec.Rollout != nil, Suspended: w.agent.directory.suspended(),
+	}
+	if state.Child != nil {
+		facts.Child = state.Child.report()
+		facts.Child.Empty = facts.Child.Identity != def.Status.ExportIdentity && state.Child.hasNoCopy()
+	}
+	return facts
+}
+
+// report takes this agent's last one.
+func (w *statusWriter) report(before definitionStatus, facts conditions.Facts) split.Report {
+	self, partitionKnown := w.agent.self()
+	report := split.Report{Agent: self, PartitionUnknown: !partitionKnown, Status: conditions.Derive(before, facts)}
+	if before.Agent == "" || !equality.Semantic.DeepEqual(before, report.Status) {
+		report.Status.Agent = self.Identity // Agents that agree need not fight over it.
+	}
+	if child := facts.Child; child != nil {
+		report.FirstTenantsDone = !child.Syncs || child.Sync.Rollout != nil && child.Sync.Rollout.FirstDone
+	}
+	return report
 }
 
 // write returns the status as it was stored.

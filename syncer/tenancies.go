@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -32,7 +33,7 @@ func (a *agent) restrain(config *rest.Config) *rest.Config {
 
 // addKCP makes the workspaces of a kcp tenants.
 func (a *agent) addKCP(mgr *lease.Manager, provider *kcp.Provider) error {
-	a.tenancy = provider
+	a.tenancy, a.kcp = provider, provider
 	a.connections[object.TenantSide] = connection{provider.Ready, provider.Pulse}
 	provider.Subscribe(a.recheckOnNews(provider, mgr.Elected()))
 	return errors.Join(
@@ -43,8 +44,15 @@ func (a *agent) addKCP(mgr *lease.Manager, provider *kcp.Provider) error {
 
 // addClusters makes plain clusters tenants, beside any that there are.
 func (a *agent) addClusters(mgr *lease.Manager) error {
+	selects := a.TenantClusterSelector
+	if selects == nil {
+		selects = labels.Everything()
+	}
 	a.clusters = cluster.New(cluster.Config{
 		Service: a.service, Namespace: a.Namespace, Agent: a.Name, Definitions: a.directory, DryRun: a.dryRun,
+		Selects: selects, HandsOver: func(definition, agent, tenant string) bool {
+			return a.roster(definition).HandsOver(agent, tenant)
+		},
 		Prepare: func(config *rest.Config) *rest.Config { return mgr.Fenced(a.restrain(config)) },
 	})
 	if a.tenancy == nil {

@@ -3,6 +3,7 @@ package syncer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -41,6 +42,8 @@ type clusterNote struct {
 	status  v1alpha1.TenantClusterStatus
 	remains cluster.Remains
 	failure error
+	// deselected is since when the cluster has been outside our selector.
+	deselected time.Time
 }
 
 // A runningDefinition is what the status of every cluster needs to know of one.
@@ -74,7 +77,12 @@ func (w *clusterWriter) writeAll(ctx context.Context) {
 	for _, report := range reports {
 		note := cmp.Or(w.notes[report.UID], &clusterNote{})
 		notes[report.UID] = note
-		states[stateOf(report)]++
+		if errors.Is(report.Err, cluster.ErrNotSelected) {
+			note.deselected = cmp.Or(note.deselected, time.Now())
+		} else {
+			note.deselected = time.Time{}
+			states[stateOf(report)]++
+		}
 		group.Go(func() error {
 			err := w.write(ctx, report, note, running)
 			if err != nil && !failure.IsStale(err) && !failure.Same(err, note.failure) && ctx.Err() == nil {
@@ -138,8 +146,13 @@ func factsOf(report *cluster.Report, running map[string]runningDefinition) condi
 func (w *clusterWriter) write(
 	ctx context.Context, report *cluster.Report, note *clusterNote, running map[string]runningDefinition,
 ) error {
-	facts, before := factsOf(report, running), report.Status
+	before, deselected := report.Status, !note.deselected.IsZero()
+	if deselected && (before.Agent != w.agent.identity() || time.Since(note.deselected) < takeoverPatience) {
+		return nil // It is another agent's, or is likely to be in a moment.
+	}
+	facts := factsOf(report, running)
 	switch {
+	case deselected:
 	case report.Admitted && !report.Reserved():
 		return report.Reserve(ctx, true)
 	case report.Leaving() && report.Reserved():
@@ -157,7 +170,9 @@ func (w *clusterWriter) write(
 	}
 
 	after := conditions.DeriveCluster(before, facts)
-	after.Agent = w.agent.identity()
+	if after.Agent = w.agent.identity(); deselected {
+		after.Agent = ""
+	}
 	was, is := readyOf(before.Conditions), readyOf(after.Conditions)
 	inherited := time.Since(w.began) < takeoverPatience && was.ObservedGeneration == report.Generation
 	passing := is.Reason == v1alpha1.ReasonStarting || facts.Connected && len(running) == 0

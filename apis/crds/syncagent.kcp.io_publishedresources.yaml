@@ -1202,8 +1202,282 @@ spec:
             properties:
               agent:
                 description: Agent is the namespace and name of the agent that wrote
-                  this status.
+                  this status, or of the first of Agents.
                 type: string
+              agents:
+                description: Agents has a report from each agent, if they split the
+                  tenants. The other fields then sum these up.
+                items:
+                  description: |-
+                    AgentStatus is the report of one of the agents that split a definition's tenants.
+                    Its fields are those of the whole status, for this agent's tenants alone.
+                  properties:
+                    bindings:
+                      description: Bindings counts the tenants' APIBindings.
+                      properties:
+                        lagging:
+                          description: Lagging bindings have an old schema of the
+                            kind, or none.
+                          format: int32
+                          type: integer
+                        missingClaims:
+                          description: MissingClaims is the number of those that have
+                            not accepted a claim which the definition needs.
+                          format: int32
+                          type: integer
+                        problems:
+                          description: Problems names the first five of either sort.
+                          items:
+                            description: BindingProblem says how one APIBinding falls
+                              short.
+                            properties:
+                              cluster:
+                                description: Cluster is the tenant's logical cluster.
+                                type: string
+                              message:
+                                type: string
+                              name:
+                                type: string
+                            required:
+                            - cluster
+                            - message
+                            - name
+                            type: object
+                          type: array
+                        total:
+                          format: int32
+                          type: integer
+                      required:
+                      - lagging
+                      - missingClaims
+                      - total
+                      type: object
+                    conditions:
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    failures:
+                      items:
+                        description: ObjectFailure says why one source does not sync.
+                        properties:
+                          cluster:
+                            description: Cluster is the tenant's logical cluster.
+                            type: string
+                          message:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          since:
+                            format: date-time
+                            type: string
+                        required:
+                        - cluster
+                        - message
+                        - name
+                        - since
+                        type: object
+                      type: array
+                    firstTenantsDone:
+                      description: FirstTenantsDone is set once those of the rollout's
+                        first tenants that are this agent's hold up nobody.
+                      type: boolean
+                    name:
+                      description: Name is the agent's namespace and name.
+                      type: string
+                    objects:
+                      description: ObjectCounts counts a definition's objects by state.
+                      properties:
+                        failing:
+                          description: Failing sources are being retried.
+                          format: int32
+                          type: integer
+                        missing:
+                          description: Missing copies have vanished, and missingCopy
+                            keeps them from being made again.
+                          format: int32
+                          type: integer
+                        orphans:
+                          description: Orphans are copies whose source is gone. The
+                            agent never deletes them.
+                          format: int32
+                          type: integer
+                        paused:
+                          description: Paused copies are not being written.
+                          format: int32
+                          type: integer
+                        retained:
+                          description: Retained copies were kept on purpose when their
+                            source was deleted.
+                          format: int32
+                          type: integer
+                        suspended:
+                          description: Suspended sources are those of a suspended
+                            tenant.
+                          format: int32
+                          type: integer
+                        synced:
+                          description: Synced sources have an up-to-date copy.
+                          format: int32
+                          type: integer
+                        waiting:
+                          description: |-
+                            Waiting sources and related originals are held up by a deletion, a reference, a quota or a filter.
+                            They are not synced.
+                          format: int32
+                          type: integer
+                      required:
+                      - failing
+                      - orphans
+                      - synced
+                      type: object
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    resourceSchemaName:
+                      type: string
+                    rollout:
+                      description: RolloutStatus says how far the rules have got.
+                      properties:
+                        pending:
+                          description: Pending copies wait for their turn.
+                          format: int32
+                          type: integer
+                        updated:
+                          description: Updated copies are as the rules would have
+                            them.
+                          format: int32
+                          type: integer
+                      required:
+                      - pending
+                      - updated
+                      type: object
+                    runningGeneration:
+                      format: int64
+                      type: integer
+                    serves:
+                      description: Serves says which tenants are the agent's.
+                      properties:
+                        definitionSelector:
+                          description: DefinitionSelector is its --published-resource-selector.
+                          type: string
+                        partition:
+                          description: Partition is that of its APIExportEndpointSlice.
+                            Without one it serves every shard.
+                          type: string
+                        tenantClusterSelector:
+                          description: TenantClusterSelector is its --tenant-cluster-selector.
+                            Without one it serves them all.
+                          type: string
+                        tenantClusters:
+                          description: TenantClusters is set if it serves the plain
+                            clusters that are registered in its namespace.
+                          type: boolean
+                        workspaces:
+                          description: Workspaces is set if it serves a kcp.
+                          type: boolean
+                      type: object
+                    suspendedTenants:
+                      items:
+                        type: string
+                      type: array
+                    waiting:
+                      items:
+                        description: WaitingObject says what one of a tenant's objects
+                          waits for.
+                        properties:
+                          cluster:
+                            description: Cluster is the tenant's logical cluster.
+                            type: string
+                          message:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          resource:
+                            description: Resource is set for a related original, and
+                              empty for a source.
+                            type: string
+                          since:
+                            format: date-time
+                            type: string
+                        required:
+                        - cluster
+                        - message
+                        - name
+                        - since
+                        type: object
+                      type: array
+                    warnings:
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - name
+                  - serves
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               bindings:
                 description: Bindings says how many tenants have bound the kind, and
                   which of them fall short.
@@ -2513,6 +2787,9 @@ spec:
                 properties:
                   after:
                     description: After is the Next of the page before.
+                    type: string
+                  agent:
+                    description: Agent is the one that is asked, if there are several.
                     type: string
                   answeredAt:
                     description: AnsweredAt is set once the page is filled in. A minute

@@ -2,6 +2,8 @@
 
 # Serve the plain clusters that have a TenantCluster in the release's namespace.
 tenantClusters: false
+# Leaves those that it does not match to other releases.
+tenantClusterSelector: ""
 
 # To serve a kcp: the APIExportEndpointSlice, and a Secret whose key "kubeconfig" reaches its workspace.
 apiExportEndpointSliceName: ""

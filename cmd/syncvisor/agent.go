@@ -26,7 +26,7 @@ type agentFlags struct {
 	options syncer.Options
 
 	kubeconfig, hostOverride, caFileOverride string
-	selector, objectEvents                   string
+	selector, clusterSelector, objectEvents  string
 	elect, serverSideApply                   bool
 	election                                 syncer.Election
 	log                                      logFlags
@@ -68,6 +68,7 @@ func (f *agentFlags) register(set *pflag.FlagSet) {
 	set.SortFlags = false
 	text, period := set.StringVar, set.DurationVar
 	set.BoolVar(&o.TenantClusters, "tenant-clusters", false, "serve the TenantClusters in the agent's namespace")
+	text(&f.clusterSelector, "tenant-cluster-selector", "", "label selector for the TenantClusters to serve (default all)")
 	text(&o.KCPKubeconfig, "kcp-kubeconfig", "", "kubeconfig for the kcp workspace of the endpoint slice")
 	text(&o.EndpointSlice, "apiexportendpointslice-ref", "", "name of the APIExportEndpointSlice, for kcp")
 	cli.RegisterRemaps(set, &o.EndpointRemaps)
@@ -118,6 +119,9 @@ func (f *agentFlags) complete() (options syncer.Options, err error) {
 	if options.Selector, err = labels.Parse(f.selector); err != nil {
 		return options, fmt.Errorf("--published-resource-selector must be a label selector such as team=db: %w", err)
 	}
+	if options.TenantClusterSelector, err = labels.Parse(f.clusterSelector); err != nil {
+		return options, fmt.Errorf("--tenant-cluster-selector must be a label selector such as agent=east: %w", err)
+	}
 	if f.elect {
 		options.Election = &f.election
 	}
@@ -152,6 +156,7 @@ func (f *agentFlags) check() error {
 		{o.EndpointSlice == "" && o.KCPKubeconfig != "",
 			"set --apiexportendpointslice-ref to the name of the APIExportEndpointSlice"},
 		{len(o.EndpointRemaps) > 0 && o.KCPKubeconfig == "", "--remap-endpoint is for a kcp, so it needs --kcp-kubeconfig"},
+		{f.clusterSelector != "" && !o.TenantClusters, "--tenant-cluster-selector needs --tenant-clusters"},
 		{len(validation.IsDNS1123Label(o.Namespace)) > 0, "set --namespace to the agent's namespace in the service cluster"},
 		{o.Name != "" && len(validation.IsDNS1035Label(o.Name)) > 0,
 			"--agent-name takes up to 63 lower-case letters, digits and hyphens, and starts with a letter"},

@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -29,6 +30,8 @@ type AgentSetup struct {
 	Direct bool
 	// KCP replaces the credentials for the world's workspace.
 	KCP *rest.Config
+	// Replica names the program, which shows in the user agent of its requests.
+	Replica string
 	// Before runs when the proxies exist and the process does not.
 	Before func(*Agent)
 }
@@ -46,16 +49,20 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 	w.T.Helper()
 	a := &Agent{health: "127.0.0.1:" + freePort(), metrics: "127.0.0.1:" + freePort()}
 	dir := TempDir(w.T)
-	connect := func(side string, config *rest.Config) (proxy *Proxy, kubeconfig string) {
+	connect := func(side string, config *rest.Config, siblings ...string) (proxy *Proxy, kubeconfig string) {
 		if !setup.Direct {
-			proxy = NewProxy(w.T, config)
+			proxy = NewProxy(w.T, config, siblings...)
 			config = proxy.Config
 		}
 		return proxy, WriteKubeconfig(w.T, filepath.Join(dir, side), config)
 	}
 	a.Service, a.ServiceKubeconfig = connect("service", w.Account)
 	if w.Provider != nil {
-		a.KCP, a.KCPKubeconfig = connect("kcp", cmp.Or(setup.KCP, w.AgentConfig()))
+		var shards []string
+		if w.kcp.Beta != nil {
+			shards = append(shards, w.kcp.Beta.Admin.Host)
+		}
+		a.KCP, a.KCPKubeconfig = connect("kcp", cmp.Or(setup.KCP, w.AgentConfig()), shards...)
 		flags = append([]string{"--kcp-kubeconfig", a.KCPKubeconfig, "--apiexportendpointslice-ref", ExportName}, flags...)
 	}
 	if w.servesClusters {
@@ -64,7 +71,9 @@ func (w *World) Launch(setup AgentSetup, flags ...string) *Agent {
 	if setup.Before != nil {
 		setup.Before(a)
 	}
-	a.Process = startProcess(w.T, filepath.Join(dir, "log"), nil, w.Bed.Binary, append([]string{
+	binary := filepath.Join(dir, cmp.Or(setup.Replica, "syncvisor"))
+	Must(w.T, os.Symlink(w.Bed.Binary, binary))
+	a.Process = startProcess(w.T, filepath.Join(dir, "log"), nil, binary, append([]string{
 		"--kubeconfig", a.ServiceKubeconfig, "--namespace", w.Name, "--agent-name", w.Name,
 		"--published-resource-selector", "world=" + w.Name, "--health-address", a.health, "--metrics-address", a.metrics,
 	}, flags...)...)

@@ -20,10 +20,10 @@ func (s *Service) Backup() (restore func()) {
 	}
 }
 
-// Backup is [Service.Backup] for kcp's own etcd.
+// Backup is [Service.Backup] for a shard's own etcd.
 func (k *KCP) Backup() (restore func()) {
 	k.t.Helper()
-	putBack := k.backUp(filepath.Join(filepath.Dir(k.Admin.CAFile), "etcd-server"))
+	putBack := k.backUp(filepath.Join(k.home(), "etcd-server"))
 	return func() {
 		k.t.Helper()
 		putBack()

@@ -43,10 +43,12 @@ type Interceptor func(request Request, w http.ResponseWriter, r *http.Request, f
 type Proxy struct {
 	// Config is the agent's config, pointed at the proxy.
 	Config *rest.Config
-	// URL and Target are the proxy's address and the server's.
-	URL, Target string
+	// URL is the proxy's address.
+	URL string
 
 	t T
+	// routes has the address of each server, followed by the one at which the proxy stands for it.
+	routes []string
 
 	mu       sync.Mutex
 	requests []Request
@@ -54,37 +56,47 @@ type Proxy struct {
 	// streams holds the answers that are being passed on line by line.
 	streams     map[*io.PipeWriter]Request
 	interceptor Interceptor
+	observer    func(Write)
 	// editLine may block, or change, each line of a response.
 	editLine func(request Request, line string) string
 }
 
-// NewProxy starts a proxy to a config's server.
-func NewProxy(t T, config *rest.Config) *Proxy {
+// NewProxy starts a proxy to a config's server, and on further ports to its siblings, such as other shards.
+func NewProxy(t T, config *rest.Config, siblings ...string) *Proxy {
 	t.Helper()
 	target, err := url.Parse(config.Host)
 	Must(t, err)
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(config))
 	Must(t, err)
-	p := &Proxy{t: t, Target: "https://" + target.Host, watches: map[*Request]context.CancelFunc{}, streams: map[*io.PipeWriter]Request{}}
+	p := &Proxy{t: t, watches: map[*Request]context.CancelFunc{}, streams: map[*io.PipeWriter]Request{}}
+	for _, sibling := range siblings {
+		p.listen(transport, strings.TrimPrefix(sibling, "https://"))
+	}
+	server := p.listen(transport, target.Host)
+	p.URL = server.URL
+	p.Config = &rest.Config{Host: server.URL + target.Path, BearerToken: config.BearerToken}
+	p.Config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return p
+}
+
+func (p *Proxy) listen(transport http.RoundTripper, host string) *httptest.Server {
 	quiet := log.New(io.Discard, "", 0)
 	forward := &httputil.ReverseProxy{
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ModifyResponse: p.editResponse,
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(&url.URL{Scheme: "https", Host: target.Host})
+			r.SetURL(&url.URL{Scheme: "https", Host: host})
 			r.Out.Header.Del("Accept-Encoding")
 		},
 	}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, forward) }))
 	server.EnableHTTP2, server.Config.ErrorLog = true, quiet
 	server.StartTLS()
-	t.Cleanup(func() {
+	p.t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})
-	p.URL = server.URL
-	p.Config = &rest.Config{Host: server.URL + target.Path, BearerToken: config.BearerToken}
-	p.Config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return p
+	p.routes = append(p.routes, "https://"+host, server.URL)
+	return server
 }
 
 func describe(r *http.Request) Request {
@@ -106,6 +118,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, forward http.Handl
 		p.watches[&request] = cancel
 	}
 	interceptor := p.interceptor
+	if p.observer != nil && r.Method != http.MethodGet {
+		forward = observed(forward, p.observer)
+	}
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
@@ -145,7 +160,7 @@ func (p *Proxy) editResponse(response *http.Response) error {
 			p.mu.Lock()
 			edit := p.editLine
 			p.mu.Unlock()
-			if line = strings.ReplaceAll(line, p.Target, p.URL); edit != nil {
+			if line = strings.NewReplacer(p.routes...).Replace(line); edit != nil {
 				line = edit(request, line)
 			}
 			if _, writeErr := io.WriteString(writer, line); err != nil || writeErr != nil {

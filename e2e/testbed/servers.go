@@ -3,7 +3,6 @@ package testbed
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,19 +13,6 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 )
-
-// KCPUser is the agent's user in kcp, as in examples/kcp.
-const KCPUser = "syncvisor"
-
-// KCP is a running kcp.
-type KCP struct {
-	*Process
-
-	// Admin points at no workspace.
-	Admin *rest.Config
-	// AgentTokens are two credentials of [KCPUser].
-	AgentTokens [2]string
-}
 
 // Service is a running kube-apiserver with its etcd. It has no controllers.
 type Service struct {
@@ -47,6 +33,9 @@ type Bed struct {
 	clusters [2]func() *Service
 }
 
+// TwoShards gives the kcp of each bed that starts from now on a second shard.
+var TwoShards bool
+
 // Start builds the agent with the given flags of go build, and starts the servers.
 func Start(t T, buildFlags ...string) *Bed {
 	t.Helper()
@@ -63,6 +52,9 @@ func Start(t T, buildFlags ...string) *Bed {
 	bed.KCP = launchKCP(t, bed.Dir, "127.0.0.1")
 	bed.Service = StartService(t)
 	bed.KCP.AwaitReady()
+	if TwoShards {
+		bed.KCP.addShard()
+	}
 	return bed
 }
 
@@ -88,54 +80,6 @@ func serverBinary(t T, path string) string {
 		t.Fatalf("%v; run make tools, or set KCP_BIN and KUBEBUILDER_ASSETS", err)
 	}
 	return path
-}
-
-// StartKCP starts a kcp that listens on an address.
-func StartKCP(t T, address string) *KCP {
-	t.Helper()
-	kcp := launchKCP(t, TempDir(t), address)
-	kcp.AwaitReady()
-	return kcp
-}
-
-func launchKCP(t T, dir, address string) *KCP {
-	t.Helper()
-	port, adminToken := freePort(), rand.Text()
-	url := "https://" + address + ":" + port
-	kcp := &KCP{
-		Admin:       &rest.Config{Host: url, BearerToken: adminToken, QPS: -1},
-		AgentTokens: [2]string{rand.Text(), rand.Text()},
-	}
-	kcp.Admin.CAFile = filepath.Join(dir, "kcp", "apiserver.crt")
-	tokens := fmt.Sprintf("%s,admin,admin,system:kcp:admin\n%s,%s,agent\n%s,%[3]s,agent\n", adminToken, kcp.AgentTokens[0], KCPUser, kcp.AgentTokens[1])
-	kcp.Process = startProcess(t, filepath.Join(dir, "kcp.log"), serverEnvironment(), serverBinary(t, cmp.Or(os.Getenv("KCP_BIN"), Path("bin", "kcp"))), "start",
-		"--root-directory", filepath.Join(dir, "kcp"), "--bind-address", address, "--secure-port", port,
-		"--embedded-etcd-client-port", freePort(), "--embedded-etcd-peer-port", freePort(),
-		// Without all three, kcp advertises the machine's outward address.
-		"--shard-base-url", url, "--shard-external-url", url, "--shard-virtual-workspace-url", url,
-		"--token-auth-file", writeFile(t, dir, "kcp-tokens.csv", tokens))
-	return kcp
-}
-
-// AwaitReady waits until workspaces can be made.
-func (k *KCP) AwaitReady() {
-	k.t.Helper()
-	k.await(func() error {
-		_, err := os.Stat(filepath.Join(filepath.Dir(k.Admin.CAFile), "admin.kubeconfig")) // It is written after the certificate.
-		return err
-	})
-	root := k.Workspace(k.t, "root")
-	k.await(func() error {
-		_, err := root.Object("tenancy.kcp.io/v1alpha1", "WorkspaceType", "", "universal").TryGet()
-		return cmp.Or(err, NewClient(k.t, k.Admin).ping("/readyz"))
-	})
-}
-
-// Workspace returns an administrator's client for a workspace.
-func (k *KCP) Workspace(t T, path string) *Client {
-	config := rest.CopyConfig(k.Admin)
-	config.Host += "/clusters/" + path
-	return NewClient(t, config)
 }
 
 // StartService starts a service cluster, and installs the agent's CRDs.

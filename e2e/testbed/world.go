@@ -30,14 +30,8 @@ type Provider struct {
 	Path string
 
 	kcp *KCP
-}
-
-// NewWorkspace makes a workspace under root, and returns its client and the name of its logical cluster.
-func (k *KCP) NewWorkspace(t T, name string) (client *Client, cluster string) {
-	t.Helper()
-	workspace := k.Workspace(t, "root").Create("{apiVersion: tenancy.kcp.io/v1alpha1, kind: Workspace, metadata: {name: %s}, spec: {type: {name: universal, path: root}}}", name)
-	workspace.Await("status.phase", "Ready")
-	return k.Workspace(t, "root:"+name), workspace.Get("spec.cluster")
+	// placed counts its tenants.
+	placed atomic.Int32
 }
 
 // NewProvider makes a workspace with an export, its slice, and the agent's roles.
@@ -71,21 +65,30 @@ type Tenant struct {
 }
 
 // NewTenant binds the export as in examples/kcp, but without the claims on some resources.
+// Tenants take turns on the shards, and the first is not on the provider's.
 func (p *Provider) NewTenant(withheld ...string) *Tenant {
 	p.t.Helper()
+	shards := p.kcp.Shards()
+	return p.NewTenantOn(shards[int(p.placed.Add(1))%len(shards)], withheld...)
+}
+
+// NewTenantOn is [Provider.NewTenant] on a shard.
+func (p *Provider) NewTenantOn(shard *KCP, withheld ...string) *Tenant {
+	p.t.Helper()
 	tenant := &Tenant{Name: uniqueName("tenant-")}
-	tenant.Client, tenant.Cluster = p.kcp.NewWorkspace(p.t, tenant.Name)
+	tenant.Client, tenant.Cluster = p.kcp.newWorkspaceOn(p.t, shard, tenant.Name)
 	tenant.Workspace = p.kcp.Workspace(p.t, "root").Object("tenancy.kcp.io/v1alpha1", "Workspace", "", tenant.Name)
-	return p.bind(tenant, withheld)
+	return p.Bind(tenant, withheld...)
 }
 
 // BindRoot makes the root workspace a tenant.
 func (p *Provider) BindRoot() *Tenant {
 	p.t.Helper()
-	return p.bind(&Tenant{Client: p.kcp.Workspace(p.t, "root"), Name: "root", Cluster: "root"}, nil)
+	return p.Bind(&Tenant{Client: p.kcp.Workspace(p.t, "root"), Name: "root", Cluster: "root"})
 }
 
-func (p *Provider) bind(tenant *Tenant, withheld []string) *Tenant {
+// Bind creates a tenant's binding, which must not exist, and waits until it is in force.
+func (p *Provider) Bind(tenant *Tenant, withheld ...string) *Tenant {
 	p.t.Helper()
 	binding := Documents(p.t, ReadFile(p.t, "examples/kcp/tenant.yaml"))[0]
 	Must(p.t, unstructured.SetNestedField(binding.Object, p.Path, "spec", "reference", "export", "path"))

@@ -13,8 +13,12 @@ type PublishedResourceStatus struct {
 	// ExportIdentity is the identity hash of the APIExport for which the copies were made.
 	// Clear it to accept another.
 	ExportIdentity string `json:"exportIdentity,omitempty"`
-	// Agent is the namespace and name of the agent that wrote this status.
+	// Agent is the namespace and name of the agent that wrote this status, or of the first of Agents.
 	Agent string `json:"agent,omitempty"`
+	// Agents has a report from each agent, if they split the tenants. The other fields then sum these up.
+	// +listType=map
+	// +listMapKey=name
+	Agents []AgentStatus `json:"agents,omitempty"`
 
 	// Conditions are Valid, Published, Syncing, Ready and ObjectsSynced, and Stalled while only an edit can help.
 	// With spec.rollout there is also RolledOut.
@@ -111,6 +115,8 @@ type BindingProblem struct {
 type Listing struct {
 	// Request tells one client's listing from another's.
 	Request string `json:"request"`
+	// Agent is the one that is asked, if there are several.
+	Agent string `json:"agent,omitempty"`
 	// After is the Next of the page before.
 	After string `json:"after,omitempty"`
 	// AnsweredAt is set once the page is filled in. A minute later the agent removes it.
@@ -189,4 +195,5 @@ const (
 	ReasonDisabled    = "Disabled"
 	ReasonNotRunning  = "NotRunning"
 	ReasonNotSelected = "NotSelected"
+	ReasonAgentBehind = "AgentBehind"
 )

@@ -58,6 +58,7 @@ spec:
               "namespace" (include "syncvisor.namespace" .)
               "apiexportendpointslice-ref" .Values.apiExportEndpointSliceName
               "tenant-clusters" .Values.tenantClusters
+              "tenant-cluster-selector" .Values.tenantClusterSelector
               "agent-name" (include "syncvisor.agentName" .)
               "enable-leader-election" .Values.enableLeaderElection
               "drain-timeout" (printf "%ds" (int .Values.drainTimeoutSeconds))

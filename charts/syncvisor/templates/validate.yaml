@@ -6,6 +6,8 @@
 {{- fail "To serve a kcp, set both kcpKubeconfig and apiExportEndpointSliceName." }}
 {{- else if not (or .Values.kcpKubeconfig .Values.tenantClusters) }}
 {{- fail "There would be no tenants. Set tenantClusters to true, or kcpKubeconfig and apiExportEndpointSliceName, or all three." }}
+{{- else if and .Values.tenantClusterSelector (not .Values.tenantClusters) }}
+{{- fail "tenantClusterSelector needs tenantClusters: true." }}
 {{- else if and .Values.tenantClusters (without (.Values.disabledControllers | default list) "sync") }}
 {{- fail "With tenantClusters the agent publishes, so disabledControllers takes only sync." }}
 {{- end }}

@@ -18,6 +18,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/cluster"
 )
 
@@ -39,9 +40,11 @@ func (i *installation) identify(ctx context.Context) error {
 	all, err := i.definitions(ctx, i.selector)
 	agents := sets.New[string]()
 	for _, def := range all {
-		namespace, name, found := strings.Cut(def.Status.Agent, "/")
-		if found && cmp.Or(i.namespace, namespace) == namespace && cmp.Or(i.name, name) == name {
-			agents.Insert(def.Status.Agent)
+		for _, identity := range split.Identities(&def.Status) {
+			namespace, name, found := strings.Cut(identity, "/")
+			if found && cmp.Or(i.namespace, namespace) == namespace && cmp.Or(i.name, name) == name {
+				agents.Insert(identity)
+			}
 		}
 	}
 	switch only := sets.List(agents); {

@@ -15,6 +15,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 )
 
 // An inventory is what one definition has on both sides.
@@ -25,6 +26,7 @@ type inventory struct {
 	// identity is that of the export now.
 	identity string
 	keeper   record.Keeper
+	roster   split.Roster
 	copies   []linkedCopy
 	sources  map[object.Key]located
 	related  []relatedCopy
@@ -86,7 +88,7 @@ func (a *agent) inventory(ctx context.Context, def *definition, orphansOnly bool
 
 func (a *agent) emptyInventory(ctx context.Context, def *definition) (found inventory, err error) {
 	found.sources, found.skipped = map[object.Key]located{}, map[string]error{}
-	found.shown = map[string]*apiserver.Server{}
+	found.shown, found.roster = map[string]*apiserver.Server{}, a.roster(def)
 	tenancyID := record.RegistryID(a.namespace)
 	if a.kcp == nil {
 		found.plan, _, err = a.offered(ctx, def)
@@ -167,7 +169,8 @@ func (a *agent) listCopies(ctx context.Context, found inventory, query apiserver
 	candidates, _, err := a.List(ctx, query, found.plan.Service.Kind)
 	copies = slices.Grow(copies, len(candidates))
 	for _, candidate := range candidates {
-		if link, ours := found.keeper.Ours(candidate); ours {
+		link, ours := found.keeper.Ours(candidate)
+		if ours && !a.ofOtherPartition(found, link.Source.Tenant, link.Record.Owner) {
 			copies = append(copies, linkedCopy{candidate, link})
 		}
 	}

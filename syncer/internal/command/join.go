@@ -79,7 +79,7 @@ func (j *joining) invite(command *cobra.Command, name string) (invitation cluste
 	}
 
 	for _, def := range all {
-		if !selector.Matches(labels.Set(def.Labels)) || def.Status.Agent != "" && def.Status.Agent != j.namespace+"/"+j.name {
+		if !selector.Matches(labels.Set(def.Labels)) || j.runByOthers(def) {
 			continue
 		}
 		p, revision, err := j.offered(ctx, def)

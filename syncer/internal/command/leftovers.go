@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -33,7 +34,8 @@ func (a *agent) findRelated(ctx context.Context, def *definition, found *invento
 				return nil, fmt.Errorf("%s: %w", server.URL, err)
 			}
 			for _, candidate := range all {
-				if _, ours := found.keeper.Related(candidate); ours {
+				rec, ours := found.keeper.Related(candidate)
+				if ours && !a.ofOtherPartition(*found, cmp.Or(candidate.Tenant, record.TenantOf(candidate)), rec.Owner) {
 					copies = append(copies, relatedCopy{located{candidate, server}, resource})
 				}
 			}

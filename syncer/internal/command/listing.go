@@ -26,14 +26,21 @@ func (s *service) listAll(ctx context.Context, def *definition) error {
 	key, request := object.Key{Name: def.Name}, rand.Text()
 	defer func() { _ = s.setListing(ctx, key, nil) }() // The agent would remove it a minute later.
 	def.Status.Failures, def.Status.Waiting = nil, nil
-	for after, more := "", true; more; {
-		page, err := s.page(ctx, key, v1alpha1.Listing{Request: request, After: after})
-		if err != nil {
-			return fmt.Errorf("list every failure of %s: %w", def.Name, err)
+	for i := range max(len(def.Status.Agents), 1) {
+		asked, subject := v1alpha1.Listing{Request: fmt.Sprint(request, i)}, def.Name
+		if len(def.Status.Agents) > 0 {
+			asked.Agent = def.Status.Agents[i].Name
+			subject += " at " + asked.Agent
 		}
-		def.Status.Failures = append(def.Status.Failures, page.Failures...)
-		def.Status.Waiting = append(def.Status.Waiting, page.Waiting...)
-		after, more = page.Next, page.Next != ""
+		for more := true; more; {
+			page, err := s.page(ctx, key, asked)
+			if err != nil {
+				return fmt.Errorf("list every failure of %s: %w", subject, err)
+			}
+			def.Status.Failures = append(def.Status.Failures, page.Failures...)
+			def.Status.Waiting = append(def.Status.Waiting, page.Waiting...)
+			asked.After, more = page.Next, page.Next != ""
+		}
 	}
 	slices.SortStableFunc(def.Status.Failures, func(a, b v1alpha1.ObjectFailure) int {
 		return a.Since.Compare(b.Since.Time)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
+	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 type offboarding struct {
@@ -77,6 +78,9 @@ func (o *offboarding) run(command *cobra.Command, names []string) error {
 	var absence error
 	if o.at, absence = o.reach(o.tenant); absence != nil && !errors.Is(absence, errNoTenant) {
 		return fmt.Errorf("%w; to give up on a cluster, follow the manual's steps for leaving", absence)
+	}
+	if absence != nil && o.partition() != "" && !object.IsCluster(o.tenant) {
+		return fmt.Errorf("%s is out of sight, but %s", o.tenant, outsidePartition)
 	}
 	shown, err := o.plan(command, all)
 	if err != nil {

@@ -129,6 +129,8 @@ func (h *orphanHunt) spares(o orphan) string {
 		return "it is paused"
 	case o.shared:
 		return "another definition uses it"
+	case !o.Bound && h.partition() != "" && !object.IsCluster(cmp.Or(o.at.Tenant, record.TenantOf(o.at.Object))):
+		return outsidePartition
 	case o.Reason == fate.Doubt:
 		return string(o.Reason)
 	case o.Reason != "" && !h.unbound:

@@ -22,10 +22,10 @@ import (
 
 // This file holds the stages of offboarding.
 
-// stays reports whether a copy needs nothing done: it is retained, or another agent's.
+// stays reports whether a copy needs nothing done: it is retained, or that of an agent in another region.
 func stays(found inventory, copied linkedCopy) bool {
 	retained := !copied.Terminating() && copied.Annotation(record.RetainedAnnotation) != ""
-	return retained || found.keeper.IsAnothers(copied.Object)
+	return retained || found.keeper.IsAnothers(copied.Object) && !found.roster.HasPeer(copied.Label(record.AgentKey))
 }
 
 // retains keeps a copy without a record, since that could be another definition's.

@@ -175,6 +175,13 @@ func (d definitionStatus) details(w io.Writer) {
 			row(w, columns...)
 		}
 	}
+	heading(len(d.Agents), "AGENT", "PARTITION", "CLUSTERS", "READY", "RUNNING", "SYNCED", "FAILING", "ORPHANS")
+	for _, a := range d.Agents {
+		ready := cmp.Or(meta.FindStatusCondition(a.Conditions, v1alpha1.ConditionReady), &metav1.Condition{Status: "-"})
+		counts := cmp.Or(a.Objects, &v1alpha1.ObjectCounts{})
+		row(w, a.Name, cmp.Or(a.Serves.Partition, "-"), cmp.Or(a.Serves.TenantClusterSelector, "-"), ready.Status,
+			a.RunningGeneration, counts.Synced, counts.Failing, counts.Orphans)
+	}
 	heading(len(d.Failures), "FAILING OBJECT", "FOR", "CAUSE")
 	for _, o := range d.Failures {
 		row(w, object.Key{Tenant: o.Cluster, Namespace: o.Namespace, Name: o.Name}, age(o.Since.Time), o.Message)

@@ -14,6 +14,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 )
 
 type suspending struct {
@@ -122,7 +123,7 @@ func (a *agent) openTenant(ctx context.Context, name string) ([]*definition, err
 	}
 	everyone, err := a.definitions(ctx, "")
 	leftOut := slices.IndexFunc(everyone, func(def *definition) bool {
-		return def.Status.Agent == a.identity() && definitionNamed(all, def.Name) == nil
+		return a.reportsOn(def) && definitionNamed(all, def.Name) == nil
 	})
 	switch {
 	case err != nil:
@@ -159,12 +160,17 @@ func (a *agent) setSuspension(command *cobra.Command, all []*definition, reason 
 	defer begin(command, "Waiting for the agent", 0).stop()
 	err := wait.PollUntilContextTimeout(ctx, listingPoll, listingPatience, true, func(ctx context.Context) (bool, error) {
 		latest, err := a.definitions(ctx, a.selector)
-		latest = slices.DeleteFunc(latest, func(def *definition) bool { return def.Status.Agent != a.identity() })
+		latest = slices.DeleteFunc(latest, func(def *definition) bool { return !a.reportsOn(def) })
 		return len(latest) > 0 && !slices.ContainsFunc(latest, func(def *definition) bool {
-			return slices.Contains(def.Status.SuspendedTenants, a.tenant) != (reason != nil)
+			return slices.ContainsFunc(split.Identities(&def.Status), func(agent string) bool {
+				return slices.Contains(split.Own(def.Status, agent).SuspendedTenants, a.tenant) != (reason != nil)
+			})
 		}), err
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) && a.roster(all[0]).Shared() {
+		return errors.New("not every agent has confirmed this in status.agents; the definitions have the change, " +
+			"so it takes effect in each as soon as that runs")
+	} else if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("no agent has confirmed this in status.suspendedTenants; the definitions have the change, " +
 			"so it takes effect once an agent leads, if both that and the CRD are of this release")
 	}

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,8 +128,7 @@ func (a *agent) open(ctx context.Context) ([]*definition, error) {
 		return nil, err
 	}
 	all, err := a.definitions(ctx, a.selector)
-	anothers := func(def *definition) bool { return cmp.Or(def.Status.Agent, a.identity()) != a.identity() }
-	return slices.DeleteFunc(all, anothers), err
+	return slices.DeleteFunc(all, a.runByOthers), err
 }
 
 func (i *installation) identity() string { return i.namespace + "/" + i.name }

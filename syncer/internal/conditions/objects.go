@@ -17,8 +17,8 @@ import (
 const (
 	// overdue is how long an object may fail before ObjectsSynced says so.
 	overdue = time.Minute
-	// shown bounds the objects in each list of a status.
-	shown = 10
+	// Shown bounds the objects in each list of a status.
+	Shown = 10
 	// pageSize keeps a listing, whose messages take up to 1 KiB each, well within what a server stores.
 	pageSize = 300
 	// listingLife lets a client fetch its page, and removes that of one that has died.
@@ -88,8 +88,8 @@ func (s Sync) otherAgent() string {
 
 // describe puts the counts and the oldest objects into a status.
 func (s Sync) describe(status *v1alpha1.PublishedResourceStatus) {
-	status.Objects, status.Failures, status.Waiting = &s.Counts, nil, s.Waiting[:min(len(s.Waiting), shown)]
-	for _, failure := range s.Failures[:min(len(s.Failures), shown)] {
+	status.Objects, status.Failures, status.Waiting = &s.Counts, nil, s.Waiting[:min(len(s.Waiting), Shown)]
+	for _, failure := range s.Failures[:min(len(s.Failures), Shown)] {
 		status.Failures = append(status.Failures, failure.ObjectFailure)
 	}
 }
@@ -103,7 +103,8 @@ func (f Facts) answer(status v1alpha1.PublishedResourceStatus) *v1alpha1.Listing
 	case asked.AnsweredAt != nil, f.Child != nil && f.Child.Syncs && !f.Child.Sync.Counted:
 		return asked
 	}
-	page := &v1alpha1.Listing{Request: asked.Request, After: asked.After, AnsweredAt: new(metav1.NewTime(f.Now))}
+	page := &v1alpha1.Listing{Request: asked.Request, Agent: asked.Agent, After: asked.After}
+	page.AnsweredAt = new(metav1.NewTime(f.Now))
 	if f.Child != nil {
 		f.Child.Sync.fill(page)
 	} else if asked.After == "" {

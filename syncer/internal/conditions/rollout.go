@@ -9,12 +9,17 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/rollout"
 )
 
+// UnknownFirstTenant starts the warning about a first tenant that an agent does not have.
+const UnknownFirstTenant = "spec.rollout.firstTenants["
+
 // Rollout is how far a child's rules have got.
 type Rollout struct {
 	rollout.Progress
 	Halt v1alpha1.RolloutHalt
 	// Unwell says why the first tenants keep the others waiting, although none of their copies is pending.
 	Unwell string
+	// FirstDone is set if none of the agent's own first tenants keeps anyone waiting.
+	FirstDone bool
 }
 
 // rolledOut also sets the status's counts. It returns false if the definition has no rollout.

@@ -50,6 +50,8 @@ type Config struct {
 	Demand tenancy.Demand
 	// Failures returns those that an earlier child has reported.
 	Failures func() []v1alpha1.ObjectFailure
+	// Generation is the one that the plan was compiled from.
+	Generation int64
 }
 
 // Dispatcher runs once. Health may be called at any time after Warm.
@@ -94,6 +96,12 @@ func (d *Dispatcher) Recheck() {
 	for _, e := range d.current() {
 		e.recheck.Raise()
 	}
+}
+
+// AgentsChanged is told when others have begun or ceased to run the definition. It does not block.
+func (d *Dispatcher) AgentsChanged() {
+	d.recountOrphans()
+	d.Recheck()
 }
 
 func (d *Dispatcher) copiesQuery() apiserver.Query {
@@ -191,8 +199,7 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) {
 	}
 	d.followEndpoints(ctx, intake, &running)
 	if d.config.Plan.Namespaces.RemoveEmpty {
-		holdsCopies := func(namespace string) bool { return len(d.copies.InNamespace("", namespace)) > 0 }
-		running.Go(func() { d.remover.Run(intake, holdsCopies) })
+		running.Go(func() { d.remover.Run(intake, d.sparesNamespace) })
 	}
 	if d.syncer.Line != nil {
 		running.Go(func() { d.rollOut(intake) })
@@ -222,8 +229,9 @@ func (d *Dispatcher) followEndpoints(work, intake context.Context, running *sync
 		}
 	}
 	unseen = unseen.Union(d.config.Tenancy.Unseen(d.config.Definition)) // One may have been lost in between.
+	shared := d.config.Roster().Shared()                                // A cluster may have moved between two others.
 	d.mu.Lock()
-	d.endpoints, d.orphans.stale = after, d.orphans.stale || !maps.Equal(before, after)
+	d.endpoints, d.orphans.stale = after, d.orphans.stale || shared || !maps.Equal(before, after)
 	d.unseen, d.started = unseen, cmp.Or(d.started, time.Now())
 	d.mu.Unlock()
 
@@ -273,6 +281,7 @@ func (d *Dispatcher) sourceArrived(e *endpoint, tenant string) {
 func (d *Dispatcher) addHome(tenant string, e *endpoint) {
 	if d.endpoints[e.site.Endpoint] == e && !slices.Contains(d.homes[tenant], e) {
 		d.homes[tenant] = append(d.homes[tenant], e)
+		e.hosted.Insert(tenant)
 	}
 }
 
@@ -300,7 +309,7 @@ func (d *Dispatcher) copyChanged(before, after *object.Object) {
 			d.reviewQuotas(link.Source.Tenant)
 		}
 		homes := d.holding(link.Source)
-		if len(homes) == 0 && link.Source.Name != "" {
+		if len(homes) == 0 && link.Source.Name != "" && d.answersFor(link) {
 			d.recountOrphans()
 			if after == nil && link.Standing == record.Recorded {
 				d.syncer.Related.Dropped(link.Record)

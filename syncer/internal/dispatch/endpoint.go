@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -37,6 +38,8 @@ type endpoint struct {
 	withdrawals withdrawals
 	// notFound is since when the endpoint has answered 404 where it must not. The dispatcher's lock guards it.
 	notFound doubt
+	// hosted holds the tenants that have ever had a source here. The same lock guards it.
+	hosted sets.Set[string]
 	// recheck asks for a check of every object.
 	recheck apiserver.Signal
 	release func()
@@ -53,6 +56,7 @@ type endpoint struct {
 func (d *Dispatcher) newEndpoint(work context.Context, listed tenancy.Endpoint) *endpoint {
 	e := &endpoint{dispatcher: d, recheck: apiserver.NewSignal(), share: share{lanes: map[string]*lane{}}}
 	e.site.Endpoint, e.withdrawals.delays = listed, map[task]decide.Delay{}
+	e.hosted = sets.New[string]()
 	if e.realm() != "" {
 		e.share.limit = soleBacklog
 	}

@@ -77,11 +77,11 @@ func (d *Dispatcher) countOrphans() map[string]leftBehind {
 		return last.byRealm
 	}
 
-	counts := map[string]leftBehind{}
+	counts, roster := map[string]leftBehind{}, d.config.Roster()
 	exists := func(source object.Key) bool { return len(d.holding(source)) > 0 }
 	for _, copied := range d.config.Keeper.Candidates(d.copies) {
 		link, orphaned := d.config.Keeper.Orphaned(copied, exists)
-		if !orphaned {
+		if !orphaned || roster.Anothers(link.Source.Tenant, link.Record.Owner) {
 			continue
 		}
 		count := counts[realmOf(link.Source.Tenant)]
@@ -103,6 +103,27 @@ func (d *Dispatcher) countOrphans() map[string]leftBehind {
 	// A source may have arrived during the count, so a count that has changed is checked once more.
 	d.orphans = orphanCount{counts, doubted, d.orphans.stale || !maps.Equal(counts, last.byRealm)}
 	return counts
+}
+
+// answersFor reports whether a copy without a source is this agent's to count, and to clean up after.
+func (d *Dispatcher) answersFor(link record.Link) bool {
+	return !d.config.Roster().Anothers(link.Source.Tenant, link.Record.Owner)
+}
+
+// sparesNamespace reports whether one holds copies, or is another agent's to remove.
+// Only a tenant's own agent can know that no copy is on its way there.
+func (d *Dispatcher) sparesNamespace(namespace *object.Object) bool {
+	if len(d.copies.InNamespace("", namespace.Name)) > 0 {
+		return true
+	}
+	tenant := namespace.Annotation(record.CreatedForAnnotation)
+	serves := func(e *endpoint) bool {
+		d.mu.Lock()
+		hosted := e.hosted.Has(tenant)
+		d.mu.Unlock()
+		return hosted || e.shows(tenant)
+	}
+	return d.config.Roster().Shared() && !slices.ContainsFunc(d.realms()[realmOf(tenant)], serves)
 }
 
 // missesCopy reports whether a tenant has a source whose copy has vanished, or sources that are out of sight.

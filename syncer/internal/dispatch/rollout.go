@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ func (d *Dispatcher) rollOut(ctx context.Context) {
 		return
 	}
 	for pause := min(max(interval/4, 50*time.Millisecond), time.Second); apiserver.Sleep(ctx, pause); {
-		for _, source := range line.Call(time.Now(), func() bool { return d.unwellFirstTenant() == "" }) {
+		for _, source := range line.Call(time.Now(), func() bool { return d.unwell() == "" }) {
 			for _, e := range d.holding(source) {
 				d.queue.wake(task{at: e, key: source})
 			}
@@ -32,6 +33,15 @@ func firstTenants(names ...string) (tenants []string) {
 		tenants = append(tenants, name, object.ClusterPrefix+name)
 	}
 	return tenants
+}
+
+// unwell is [Dispatcher.unwellFirstTenant], for the tenants of other agents too.
+func (d *Dispatcher) unwell() string {
+	why := d.unwellFirstTenant()
+	if peer := d.config.Roster().AwaitedPeer(d.config.Generation); peer != "" && len(d.config.Plan.Rollout.First) > 0 {
+		return cmp.Or(why, "the agent "+peer+" has not finished with those that it has")
+	}
+	return why
 }
 
 // unwellFirstTenant says which of the first tenants cannot vouch for the rules, and why. It returns "" if all can.
@@ -74,16 +84,16 @@ func (d *Dispatcher) addRollout(health *conditions.Sync) {
 	if policy == nil {
 		return
 	}
-	health.Rollout = &conditions.Rollout{
-		Progress: d.syncer.Line.Progress(), Halt: policy.Halt, Unwell: d.unwellFirstTenant(),
-	}
+	well := health.Counted && d.unwellFirstTenant() == "" // This comes first, since a pass joins the line before it ends.
+	health.Rollout = &conditions.Rollout{Progress: d.syncer.Line.Progress(), Halt: policy.Halt, Unwell: d.unwell()}
+	health.Rollout.FirstDone = well && health.Rollout.First == 0
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i, name := range policy.First {
 		known := func(tenant string) bool { return len(d.homes[tenant]) > 0 || d.unseen.Has(tenant) }
 		if health.Counted && !slices.ContainsFunc(firstTenants(name), known) {
 			health.Warnings = append(health.Warnings, fmt.Sprintf(
-				"spec.rollout.firstTenants[%d]: no tenant %s has an object, so nobody waits for it", i, name))
+				"%s%d]: no tenant %s has an object, so nobody waits for it", conditions.UnknownFirstTenant, i, name))
 		}
 	}
 }

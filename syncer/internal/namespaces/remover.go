@@ -64,25 +64,25 @@ func (r *Remover) Vacated(namespace string) {
 	r.changed.Raise()
 }
 
-// Run returns when ctx ends. inUse spares the requests for a namespace that is known not to be empty.
-func (r *Remover) Run(ctx context.Context, inUse func(namespace string) bool) {
+// Run returns when ctx ends. spared tells the namespaces that are not to be looked into.
+func (r *Remover) Run(ctx context.Context, spared func(namespace *object.Object) bool) {
 	cache, release := r.service.Watch(apiserver.Query{Resource: object.Namespaces}, apiserver.Handler{
 		Object: func(_, _ *object.Object) { r.changed.Raise() }, State: r.changed.Raise,
 	})
 	defer release()
 	for pause := patience; apiserver.Sleep(ctx, pause); pause = firstInterval {
-		if r.round(ctx, cache, inUse) == 0 && !r.changed.Wait(ctx) {
+		if r.round(ctx, cache, spared) == 0 && !r.changed.Wait(ctx) {
 			return
 		}
 	}
 }
 
 // round returns the number of namespaces that it has to come back to.
-func (r *Remover) round(ctx context.Context, cache *apiserver.Cache, inUse func(string) bool) int {
+func (r *Remover) round(ctx context.Context, cache *apiserver.Cache, spared func(*object.Object) bool) int {
 	kept := map[string]*stay{}
 	for _, namespace := range cache.All() {
 		ours := namespace.Label(record.CreatedByLabel) != "" && namespace.Annotation(r.tended) != ""
-		if !ours || namespace.Terminating() || inUse(namespace.Name) {
+		if !ours || namespace.Terminating() || spared(namespace) {
 			continue
 		}
 		r.mu.Lock()

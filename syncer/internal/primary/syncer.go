@@ -23,6 +23,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related"
 	"github.com/syncvisor/syncvisor/syncer/internal/rollout"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -53,6 +54,8 @@ type Config struct {
 	Meter    Meter
 	// Suspension returns nil for a tenant that is not suspended.
 	Suspension func(tenant string) *failure.Waiting
+	// Roster says which other agents run the definition now.
+	Roster func() split.Roster
 	// Inherit returns the records that a source's copies get from before a takeover.
 	Inherit func(ctx context.Context, source object.Key) record.Inherit
 	// Seeds has the resource of each of the plan's seeds. Namespaces is the child's ticket.
@@ -94,7 +97,7 @@ func New(config Config, copies *apiserver.Cache) *Syncer {
 	}
 	s.Related = related.New(related.Config{
 		Plan: s.Plan, Keeper: s.Keeper, Copier: s.copier, Copies: copies,
-		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal,
+		MayBePrimary: s.MayBePrimary, WasOriginal: s.WasOriginal, Roster: s.Roster,
 	})
 	if s.Plan.Rollout != nil {
 		s.Line = rollout.NewLine(*s.Plan.Rollout)

@@ -114,6 +114,12 @@ func TenantOf(obj *object.Object) string {
 	return ""
 }
 
+// OwnerOf returns that of an object's record, which is empty if it has none.
+func OwnerOf(obj *object.Object) Owner {
+	rec, _ := readHead(obj)
+	return rec.Owner
+}
+
 // UseTerm finds the primaries, of the source's resource and tenant, that have the same use, or its set.
 func (s Source) UseTerm(use Use) string {
 	user := User{Resource: s.Resource, Entry: use.Entry, Set: use.Set}

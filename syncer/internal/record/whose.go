@@ -25,9 +25,12 @@ type Keeper struct {
 
 // NewKeeper takes an agent's namespace and name, the identity of its tenancy, and a published resource.
 func NewKeeper(namespace, agent, tenancyID string, resource schema.GroupResource) Keeper {
-	owner := Owner{Agent: object.Digest(namespace + "/" + agent), Export: object.Digest(tenancyID)}
+	owner := Owner{Agent: AgentDigest(namespace + "/" + agent), Export: object.Digest(tenancyID)}
 	return Keeper{Agent: agent, Owner: owner, Resource: resource.String(), registry: object.Digest(RegistryID(namespace))}
 }
+
+// AgentDigest returns the [Owner.Agent] for an agent's namespace and name, which are joined by a slash.
+func AgentDigest(identity string) string { return object.Digest(identity) }
 
 // RegistryID is the identity of the tenancy that the TenantClusters of a namespace make up.
 func RegistryID(namespace string) string { return "tenantclusters/" + namespace }

@@ -22,6 +22,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/related/fate"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -35,6 +36,8 @@ type Config struct {
 	Copier *copier.Copier
 	// Copies caches the copies of the primaries.
 	Copies *apiserver.Cache
+	// Roster says which other agents run the definition now.
+	Roster func() split.Roster
 	// MayBePrimary reports whether some agent could be syncing a resource in its own right.
 	MayBePrimary func(resource schema.GroupResource) bool
 	// WasOriginal reports whether an object was copied for any of a tenant's primaries before a takeover.

@@ -73,9 +73,13 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 		Knows:  func(_, term string) bool { return inSight || p.syncer.dropped.Get(term) },
 		Doubts: func(string) fate.Doubts { return doubts() },
 	}
+	roster := p.syncer.Roster()
 	for _, resource := range p.syncer.Plan.Destinations() {
 		cache, _ := p.scope.View.Cache(resource) // There is another sweep once it has filled.
 		for _, copied := range cache.Find(p.source().UserTerm()) {
+			if !inSight && roster.Anothers(p.scope.Name, record.OwnerOf(copied)) {
+				continue
+			}
 			stays, err := s.judge(ctx, resource, copied)
 			if failed = errors.Join(failed, err); stays {
 				left.Copies++

@@ -40,15 +40,16 @@ type verdict struct {
 }
 
 // judge decides on a CRD that exists. It decodes no schema, which a tenant can make costly.
-func judge(live *object.Object, wanted *object.CRD) (v verdict, differs bool) {
+func judge(live *object.Object, wanted *object.CRD, ours bool) (v verdict, differs bool) {
 	condition := func(kind, field string) string {
 		return live.Field(fmt.Sprintf("status.conditions.#(type==%q).%s", kind, field)).Str
 	}
 	because := func(reason, format string, arguments ...any) error {
 		return conditions.Because(reason, fmt.Errorf("the CRD "+live.Name+" "+format, arguments...))
 	}
-	switch agent := wanted.Labels[record.AgentKey]; {
-	case live.Label(record.AgentKey) != agent:
+	agent := wanted.Labels[record.AgentKey]
+	switch {
+	case !ours:
 		v.problem = because(v1alpha1.ReasonCRDForeign, "is not this agent's, so neither it nor its objects are touched; "+
 			"to hand it over, give it the label %s=%s", record.AgentKey, agent)
 		return v, false
@@ -60,7 +61,8 @@ func judge(live *object.Object, wanted *object.CRD) (v verdict, differs bool) {
 	case condition("NamesAccepted", "status") == "False":
 		v.problem = because(v1alpha1.ReasonCRDRejected, "clashes with another: %s", condition("NamesAccepted", "message"))
 	}
-	return v, isOutdated(live, wanted) || live.Field("spec").Raw != string(object.Encode(wanted.Spec))
+	return v, isOutdated(live, wanted) || live.Label(record.AgentKey) != agent ||
+		live.Field("spec").Raw != string(object.Encode(wanted.Spec))
 }
 
 func isOutdated(live *object.Object, wanted *object.CRD) bool {
@@ -83,11 +85,11 @@ func (e *endpoint) publish(ctx context.Context, o *offer) (verdict, error) {
 		return verdict{}, fmt.Errorf("read the CRD %s: %w", o.crd.Name, err)
 	}
 
-	v, differs := judge(live, o.crd)
+	v, differs := judge(live, o.crd, e.owns(o, live))
 	if !differs {
 		return v, nil
 	}
-	change := live.EditMetadata(record.Marks{Annotations: o.crd.Annotations}.Apply)
+	change := live.EditMetadata(record.Marks{Labels: o.crd.Labels, Annotations: o.crd.Annotations}.Apply)
 	change.Operations = append(change.Operations, object.Operation{Op: "add", Path: "/spec", Value: o.crd.Spec})
 	_, err = e.server.Patch(ctx, apiserver.CRDs, live, change)
 	if failure.IsUnauthorized(err) && !isOutdated(live, o.crd) {

@@ -97,6 +97,12 @@ func (e *endpoint) KindDeleted(
 }
 
 func (e *endpoint) hasDisowned(resource schema.GroupResource, crd *object.Object) bool {
-	registry := e.member.registry
-	return registry.offerOf(resource) != nil && crd.Label(record.AgentKey) != registry.Agent
+	o := e.member.registry.offerOf(resource)
+	return o != nil && !e.owns(o, crd)
+}
+
+// owns reports whether a cluster's CRD has our label, or that of an agent which has left the cluster to us.
+func (e *endpoint) owns(o *offer, crd *object.Object) bool {
+	registry, agent := e.member.registry, crd.Label(record.AgentKey)
+	return agent == registry.Agent || registry.HandsOver(o.definition, agent, e.Sole())
 }

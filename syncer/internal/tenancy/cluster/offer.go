@@ -18,7 +18,7 @@ import (
 
 // An offer is one revision of a kind, as every cluster is to have it.
 type offer struct {
-	revision string
+	definition, revision string
 	// resource is in the version that is synced.
 	resource schema.GroupVersionResource
 	syncs    bool
@@ -29,7 +29,8 @@ type offer struct {
 
 func newOffer(from tenancy.Offer, agent string) *offer {
 	o := &offer{
-		revision: from.Serve, resource: from.Plan.Tenant.GroupVersionResource, syncs: from.Plan.Sync,
+		definition: from.Definition, revision: from.Serve,
+		resource: from.Plan.Tenant.GroupVersionResource, syncs: from.Plan.Sync,
 		crd: Mark(from.Plan.AsServed(), from.Serve, agent), schemas: map[string]func() (*admission.Schema, error){},
 	}
 	for _, v := range o.crd.Spec.Versions {

@@ -37,7 +37,11 @@ type Config struct {
 	Service *apiserver.Server
 	// Namespace and Agent are the agent's namespace and name.
 	Namespace, Agent string
-	Definitions      Definitions
+	// Selects picks the registrations to serve.
+	Selects     labels.Selector
+	Definitions Definitions
+	// HandsOver reports whether the agent of a name runs a definition with us, and does not select a tenant.
+	HandsOver func(definition, agent, tenant string) bool
 	// Prepare adds the agent's own restrictions to a cluster's config.
 	Prepare func(*rest.Config) *rest.Config
 	DryRun  *apiserver.DryRun
@@ -190,6 +194,8 @@ func (r *Registry) follow(ctx context.Context) (err error) {
 		former := cmp.Or(r.seats[name], &seat{})
 		s.refusal = s.Registration.refusal(all, r.serviceID)
 		switch {
+		case !r.Selects.Matches(labels.Set(s.Labels)):
+			s.refusal = ErrNotSelected
 		case s.refusal != nil:
 		case !s.Reserved() && r.DryRun == nil: // A deletion would free the name of a tenant that has copies.
 		case former.member != nil && former.member.connectsAs(s.Registration):
@@ -277,12 +283,23 @@ func (r *Registry) Unseen(definition string) sets.Set[string] {
 	labelled, _ := r.Definitions.Labels(definition)
 	for _, s := range r.seats {
 		_, invalid := s.Selector()
-		wanted := !s.Leaving() && (invalid != nil || s.selector.Matches(labelled))
+		wanted := !s.Leaving() && !errors.Is(s.refusal, ErrNotSelected) && (invalid != nil || s.selector.Matches(labelled))
 		if e, v := s.standing(definition); wanted && e == nil && !v.absent {
 			unseen.Insert(s.Tenant())
 		}
 	}
 	return unseen
+}
+
+// LabelsOf returns those of a tenant's registration, whether or not it is selected.
+func (r *Registry) LabelsOf(tenant string) (_ labels.Set, registered bool) {
+	name, isCluster := strings.CutPrefix(tenant, object.ClusterPrefix)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.seats[name]; isCluster && s != nil {
+		return s.Labels, true
+	}
+	return nil, false
 }
 
 // Confusable returns two tenants of which one's name, with some text, can make the other's. They are empty if none can.

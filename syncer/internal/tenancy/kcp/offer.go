@@ -125,7 +125,11 @@ func (p *Provider) edit(e *export, offer tenancy.Offer, mode tenancy.Mode) (next
 
 	rival := e.schemas.Get(object.Key{Name: next.displaced})
 	if mode == tenancy.Repair && next.displaced != offer.Serve && rival != nil {
-		if agent := rival.Label(record.AgentKey); agent != "" && agent != p.agent {
+		if offer.Shared && rival.Annotation(definitionAnnotation) == offer.Definition {
+			err = conditions.Because(v1alpha1.ReasonReplacing, fmt.Errorf(
+				"the APIExport offers %s, to which another of the definition's agents may have moved on; "+
+					"if none has, restart this one", rival.Name))
+		} else if agent := rival.Label(record.AgentKey); agent != "" && agent != p.agent {
 			err = conditions.Because(v1alpha1.ReasonExportConflict, fmt.Errorf(
 				"the agent %s has put %s into the APIExport for the same resource; let only one definition publish it",
 				agent, rival.Name))

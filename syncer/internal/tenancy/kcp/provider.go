@@ -21,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -65,7 +66,9 @@ type Provider struct {
 	mu  sync.Mutex
 	err error
 	// invalid is what the slice says is wrong with it.
-	invalid   error
+	invalid error
+	// partition is nil until the slice has been read.
+	partition *string
 	export    *export
 	endpoints map[string]*endpoint
 }
@@ -160,7 +163,14 @@ func (p *Provider) noteValidity(ctx context.Context, slice *apisv1alpha1.APIExpo
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.invalid = invalid
+	p.invalid, p.partition = invalid, &slice.Spec.Partition
+}
+
+// Partition returns that of the slice, or "" if it lists every shard.
+func (p *Provider) Partition() (name string, known bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return ptr.Deref(p.partition, ""), p.partition != nil
 }
 
 func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.APIExportEndpoint) error {

@@ -1,0 +1,100 @@
+//go:build shards
+
+package e2e_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/syncvisor/syncvisor/e2e/testbed"
+)
+
+// With this file, every test runs on two shards, and its first tenant is not on the provider's.
+func init() { testbed.TwoShards = true }
+
+// It is not parallel, since the others need that shard.
+func TestShardThatIsKilledHoldsUpNoOther(t *testing.T) {
+	s := openShop(t, bed.NewWorld(t), setup{grants: secrets, spec: []string{bothWays}})
+	onRoot, beta := s.NewTenantOn(bed.KCP), bed.KCP.Beta
+	stranded, doomed := s.serve("stranded"), s.orderWithSecrets(onRoot, "doomed")
+	uid := stranded.copied.UID()
+
+	beta.Kill()
+	s.definition.AwaitCondition("Ready", "EndpointUnavailable")
+	s.orderWithSecrets(onRoot, "meanwhile")
+	s.agent.Stop()
+	s.agent.Start()
+	doomed.source.Delete()
+	doomed.source.AwaitGone()
+	doomed.keyCopy.AwaitGone()
+	stranded.copied.SetStatus("{phase: Later}")
+	expectMatch(t, s.cli("", "orphans", "--delete", "--yes", "--include-unbound"), "cannot tell which sources exist", `0 deleted\.`)
+	s.definition.Expect("status.objects.orphans", "0")
+
+	beta.Start()
+	beta.AwaitReady()
+	stranded.source.Await("status.phase", "Later")
+	s.definition.AwaitReady()
+	s.definition.Await("status.objects", `{"failing":0,"orphans":0,"synced":2}`)
+	expectEqual(t, "the copy's UID", stranded.copied.UID(), uid)
+	stranded.keyCopy.UID()
+}
+
+// partition applies examples/kcp/partition.yaml for a shard, and returns the flags of its agent.
+func (s *shop) partition(shard string) []string {
+	s.t.Helper()
+	s.Provider.Create("%s", strings.NewReplacer("beta", shard, "root:provider", s.Path).Replace(testbed.ReadFile(s.t, "examples/kcp/partition.yaml")))
+	return []string{"--apiexportendpointslice-ref", "services-" + shard, "--agent-name", shard}
+}
+
+func TestShardsAreSplitByPartition(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bothWays, class("old")}})
+	near := s.NewTenantOn(bed.KCP)
+	far, own := s.orderWithSecrets(s.tenant, "db"), s.orderWithSecrets(near, "db")
+	uids := far.copied.UID() + far.keyCopy.UID() + own.copied.UID()
+
+	s.agent.Stop()
+	rootFlags, betaFlags := s.partition("root"), s.partition("beta")
+	root := s.Agent(rootFlags...)
+	s.awaitAgents(`[{"name":"root","synced":1,"orphans":1}]`)
+	through := func(flags []string, arguments ...string) (string, int) {
+		return syncvisor(t, "", append(s.withFlags(s.Service.Config, arguments...), flags...)...)
+	}
+	output, _ := through(rootFlags, "orphans", "--delete", "--yes", "--include-unbound")
+	expectMatch(t, output, "outside the partition", `0 deleted\.`)
+
+	beta := s.Agent(betaFlags...)
+	s.awaitAgents(`[{"name":"beta","synced":1,"orphans":0},{"name":"root","synced":1,"orphans":0}]`)
+	s.definition.AwaitReady()
+	s.definition.Await("status.[objects.synced,objects.orphans,bindings.total]", "[2,0,2]")
+	expectEqual(t, "the UIDs", far.copied.UID()+far.keyCopy.UID()+own.copied.UID(), uids)
+	s.expectStatusAtRest(root, beta)
+
+	output, _ = through(rootFlags, "orphans")
+	expectMatch(t, output, "No orphans")
+	output, _ = through(betaFlags, "list")
+	expectMatch(t, output, s.tenant.Cluster)
+	expectAbsent(t, "the other partition's list", output, near.Cluster)
+	output, code := through(rootFlags, "offboard", s.tenant.Cluster, "--yes")
+	expectEqual(t, fmt.Sprint("the exit code with ", output), code, 1)
+
+	s.crd.JSONPatch("[{op: add, path: /spec/versions/0/schema/openAPIV3Schema/description, value: new}]")
+	s.edit("{%s}", class("new"))
+	far.copied.Await("spec.class", "new")
+	own.copied.Await("spec.class", "new")
+	s.definition.AwaitReady()
+	s.definition.Expect("status.warnings", "")
+
+	root.Service.Forget()
+	far.source.Delete()
+	far.source.AwaitGone()
+	far.keyCopy.AwaitGone()
+	s.awaitAgents(`[{"name":"beta","synced":0,"orphans":0},{"name":"root","synced":1,"orphans":0}]`)
+	expectNone(t, "the other agent's writes", root.Service.Requests("WRITE", s.tenant.Cluster))
+
+	root.Stop()
+	beta.Stop()
+	s.agent.Restart()
+	s.definition.Await("status.[agents,agent,objects.synced]", fmt.Sprintf(`["%s/%[1]s",1]`, s.Name))
+}
