@@ -16,7 +16,7 @@ BUILD := $(PLAIN) go build -ldflags '-s -w -X main.version=$(VERSION)'
 # A server that the environment provides is not built.
 SERVERS := $(if $(KCP_BIN),,bin/kcp) $(if $(KUBEBUILDER_ASSETS),,bin/etcd bin/kube-apiserver)
 
-.PHONY: help build image tools demo test test-unit test-e2e test-shards test-crds bench soak e2e-kind lint lint-chart generate verify
+.PHONY: help build image tools demo test test-unit test-e2e test-shards test-crds bench soak fuzz e2e-kind lint lint-chart generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -63,8 +63,12 @@ test-crds: tools ## Take an order of each operator's CRD in a directory through 
 bench: tools ## Measure the agent against the API servers' own limit; ONLY=regexp PAIRS=5
 	$(PLAIN) go run ./e2e/bench -only '$(ONLY)' -pairs $(or $(PAIRS),5)
 
-soak: tools ## Check the agent under faults; SEED=1 FAULTS=70
-	go test -race -count=1 -v -timeout 2h -run TestSoak ./e2e/soak -seed $(or $(SEED),1) -faults $(or $(FAULTS),70)
+soak: tools ## Check the agent under faults; SEED=1 FAULTS=100
+	go test -race -count=1 -v -timeout 2h -run 'TestSoak$$' ./e2e/soak -seed $(or $(SEED),1) -faults $(or $(FAULTS),100)
+
+fuzz: ## Fuzz each parser; RUN=regexp picks some, TIME=10m
+	@grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' syncer | grep -E '$(RUN)' | while IFS=': ' read -r file _ name; do \
+		$(PLAIN) go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(or $(TIME),10m) "./$${file%/*}" || exit; done
 
 e2e-kind: image $(filter bin/kcp,$(SERVERS)) ## Install the chart on kind; needs docker, kind, kubectl, helm and promtool
 	go test -tags kind -race -count=1 -v -timeout 30m ./e2e/kind

@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -21,6 +22,11 @@ func TestShardThatIsKilledHoldsUpNoOther(t *testing.T) {
 	uid := stranded.copied.UID()
 
 	beta.Kill()
+	revive := sync.OnceFunc(func() {
+		beta.Start()
+		beta.AwaitReady()
+	})
+	defer revive()
 	s.definition.AwaitCondition("Ready", "EndpointUnavailable")
 	s.orderWithSecrets(onRoot, "meanwhile")
 	s.agent.Stop()
@@ -29,11 +35,11 @@ func TestShardThatIsKilledHoldsUpNoOther(t *testing.T) {
 	doomed.source.AwaitGone()
 	doomed.keyCopy.AwaitGone()
 	stranded.copied.SetStatus("{phase: Later}")
-	expectMatch(t, s.cli("", "orphans", "--delete", "--yes", "--include-unbound"), "cannot tell which sources exist", `0 deleted\.`)
+	output, code := s.try("", "orphans", "--delete", "--yes", "--include-unbound")
+	expectEqual(t, "the exit code with "+output, code, 1)
 	s.definition.Expect("status.objects.orphans", "0")
 
-	beta.Start()
-	beta.AwaitReady()
+	revive()
 	stranded.source.Await("status.phase", "Later")
 	s.definition.AwaitReady()
 	s.definition.Await("status.objects", `{"failing":0,"orphans":0,"synced":2}`)

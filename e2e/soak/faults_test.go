@@ -3,22 +3,13 @@ package soak_test
 import (
 	"math/rand/v2"
 	"net/http"
-	"strings"
-	"sync"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
 
-// A short lease keeps the faults that outlast it quick.
-const leaseDuration = 4 * time.Second
-
-var agentFlags = []string{
-	"--enable-leader-election", "--leader-election-lease-duration=4s", "--leader-election-renew-deadline=1500ms",
-	"--leader-election-retry-period=250ms", "--drain-timeout=1s",
-}
-
+// A fault fails the test unless it hits something: each waits for the proof, and no wait is endless.
 type fault struct {
 	name string
 	// weight is how often it comes up, relative to the others.
@@ -27,118 +18,78 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill the leader", 3, func(s *soak) { s.leader().Kill() }},
-	{"terminate the leader", 4, func(s *soak) {
-		leader := s.leader()
-		leader.Signal(syscall.SIGTERM)
-		leader.Wait()
+	{"kill the leader", 6, (*soak).killLeader},
+	{"terminate the leader", 8, func(s *soak) {
+		s.busyLeader()
+		s.terminateLeader()
 	}},
-	{"pause the leader past its lease", 2, func(s *soak) {
-		leader := s.leader()
-		leader.Signal(syscall.SIGSTOP)
-		time.Sleep(leaseDuration + 2*time.Second)
-		leader.Signal(syscall.SIGCONT)
+	{"pause the leader past its lease", 4, (*soak).pauseLeader},
+
+	{"add latency", 8, func(s *soak) {
+		s.spoil("WRITE", 1, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			time.Sleep(300 * time.Millisecond)
+			forward.ServeHTTP(w, r)
+		})
 	}},
-	{"add latency", 4, func(s *soak) { s.disturb(func(p *testbed.Proxy) { p.Delay(300 * time.Millisecond) }) }},
-	{"cut the watches", 5, func(s *soak) { s.disturb((*testbed.Proxy).CutWatches) }},
-	{"answer 429", 4, func(s *soak) {
-		s.spoil("", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	{"answer 429", 8, func(s *soak) {
+		s.spoil("", 2, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 	}},
-	{"answer 500", 4, func(s *soak) {
-		s.spoil("", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	{"answer 500", 8, func(s *soak) {
+		s.spoil("", 2, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			w.WriteHeader(http.StatusInternalServerError)
 		})
 	}},
-	{"drop the replies to writes", 7, func(s *soak) {
-		s.spoil("WRITE", func(_ http.ResponseWriter, r *http.Request, forward http.Handler) { testbed.LoseReply(r, forward) })
+	{"drop the replies to writes", 14, func(s *soak) {
+		s.spoil("WRITE", 2, func(_ http.ResponseWriter, r *http.Request, forward http.Handler) { testbed.LoseReply(r, forward) })
 	}},
-	{"restart kube-apiserver", 1, func(s *soak) { restart(s.Bed.Service) }},
-	{"restart the tenant's cluster", 1, func(s *soak) { restart(s.clusterServer) }},
-	{"restart kcp", 1, func(s *soak) {
-		s.Bed.KCP.Kill()
-		s.Bed.KCP.Start()
-		s.Bed.KCP.AwaitReady()
-	}},
-}
+	{"cut the watches", 8, (*soak).cutWatches},
+	{"expire the watches", 8, (*soak).expireWatches},
+	{"make the leader's view stale", 10, func(s *soak) { s.whileStale(s.leader(), func() {}) }},
+	{"hand over to a replica with a stale view", 6, func(s *soak) { s.whileStale(s.standby(), s.terminateLeader) }},
 
-func restart(server *testbed.Service) {
-	server.Kill()
-	server.Start()
-	server.AwaitReady()
+	{"unbind a workspace", 2, (*soak).unbind},
+	{"change the schema under a lagging binding", 2, (*soak).changeSchema},
+
+	{"restart kube-apiserver", 1, func(s *soak) { s.restart(s.Bed.Service, func() {}) }},
+	{"restart the tenant's cluster", 1, func(s *soak) { s.restart(s.clusterServer, func() { s.awaitOrder(s.tenants[0]) }) }},
+	{"restart the root shard", 1, func(s *soak) { s.restart(s.Bed.KCP, func() {}) }},
+	{"kill the other shard", 1, func(s *soak) { s.restart(s.Bed.KCP.Beta, func() { s.awaitOrder(s.tenants[1]) }) }},
+	{"restore the service cluster", 1, func(s *soak) { s.restore(s.Bed.Service) }},
+	{"restore the tenant's cluster", 1, func(s *soak) { s.restore(s.clusterServer, s.tenants[3]) }},
+	{"restore a shard", 1, func(s *soak) { s.restore(s.Bed.KCP.Beta, s.tenants[0], s.tenants[2]) }},
 }
 
 // drawFaults starts with one of each, so that a short run covers them all.
 func drawFaults(random *rand.Rand, count int) []fault {
 	var weighted []fault
 	for _, f := range faults {
-		for range f.weight {
-			weighted = append(weighted, f)
-		}
+		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
 	}
-	drawn := append([]fault{}, faults...)
+	drawn := slices.Clone(faults)
 	for len(drawn) < count {
 		drawn = append(drawn, pick(random, weighted))
 	}
-	drawn = drawn[:count]
-	random.Shuffle(count, func(i, j int) { drawn[i], drawn[j] = drawn[j], drawn[i] })
-	return drawn
+	random.Shuffle(len(drawn), func(i, j int) { drawn[i], drawn[j] = drawn[j], drawn[i] })
+	return drawn[:count]
 }
 
-// revive does a kubelet's job.
-func (s *soak) revive() {
-	for _, agent := range s.agents {
-		if agent.Exited() {
-			agent.Start()
-		}
-	}
+// await waits until the history has gained a number of entries of some sort.
+func (s *soak) await(what string, least int, counts func(entry) bool) {
+	began := s.history.length()
+	s.awaitHit(what, func() bool { return s.history.count(began, counts) >= least })
 }
 
-// leader waits until a replica has a child running, so that each fault meets an agent at work.
-func (s *soak) leader() (leader *testbed.Agent) {
+func (s *soak) awaitHit(what string, hit func() bool) {
 	testbed.Eventually(s.T, func() error {
 		s.revive()
-		for _, agent := range s.agents {
-			if text, _ := agent.Scrape(); strings.Contains(text, `syncvisor_children{state="running"}`) && !strings.Contains(text, `syncvisor_children{state="running"} 0`) {
-				leader = agent
-			}
-		}
-		return testbed.Unless(leader != nil, "no replica leads")
+		return testbed.Unless(hit(), "the fault has hit nothing: there were too few %s", what)
 	})
-	return leader
 }
 
-// disturb applies a fault to some of the proxies for a while.
-func (s *soak) disturb(apply func(*testbed.Proxy)) {
-	leader := s.leader()
-	proxies := pick(s.random, [][]*testbed.Proxy{
-		{leader.KCP, s.cluster.Proxy}, {leader.Service}, {leader.KCP, s.cluster.Proxy, leader.Service},
-	})
-	for _, proxy := range proxies {
-		apply(proxy)
-	}
-	time.Sleep(1500 * time.Millisecond)
-	for _, proxy := range proxies {
-		proxy.Intercept(nil)
-	}
-}
-
-// spoil gives half of the matching requests to a handler.
-func (s *soak) spoil(verb string, handle func(w http.ResponseWriter, r *http.Request, forward http.Handler)) {
-	var mu sync.Mutex
-	coin := rand.New(rand.NewPCG(s.random.Uint64(), 0))
-	s.disturb(func(proxy *testbed.Proxy) {
-		proxy.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
-			mu.Lock()
-			hit := coin.IntN(2) == 0
-			mu.Unlock()
-			if hit && request.Is(verb) {
-				handle(w, r, forward)
-			} else {
-				forward.ServeHTTP(w, r)
-			}
-		})
-	})
+// syncs reports whether an entry is a replica's write to a source, a copy or a Secret.
+func (e entry) syncs() bool {
+	return e.succeeded() && e.changes() && slices.Contains([]string{resourceOf(plainKind), resourceOf(limitedKind), "secrets"}, e.Resource)
 }

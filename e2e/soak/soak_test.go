@@ -1,5 +1,5 @@
-// Package soak_test keeps tenants and a provider busy while faults strike, and
-// then checks the outcome. A seed fixes the faults and each actor's choices, though not their timing.
+// Package soak_test keeps tenants and a provider busy while faults strike. It records all that happens, and checks each
+// step and the outcome. A seed fixes the faults and each actor's choices, though not their timing.
 package soak_test
 
 import (
@@ -7,8 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,130 +21,133 @@ var (
 	faultCount = flag.Int("faults", len(faults), "how many faults to inject")
 )
 
-// checkEvery is the number of faults after which everything must come to rest.
-// A later deletion could otherwise clear away the evidence of a mistake.
-const checkEvery = 12
+// restEvery is the number of faults after which everything must come to rest.
+// A later deletion could otherwise clear away what a mistake has left.
+const restEvery = 10
 
 type soak struct {
 	*testbed.World
 
-	random  *rand.Rand
-	agents  []*testbed.Agent
-	tenants []*testbed.Tenant
-	// cluster is the last of the tenants, and clusterServer its API server.
+	random   *rand.Rand
+	replicas map[string]*testbed.Agent
+	// tenants are a workspace on the other shard, one on the root shard, another on the other, and the plain cluster.
+	tenants       []tenant
 	cluster       *testbed.TenantCluster
 	clusterServer *testbed.Service
-	definitions   map[string]testbed.Object
+	// places has the tenant's name for each of their Cluster.
+	places sync.Map
+
+	crds, definitions map[string]testbed.Object
 	// rules holds the value that each kind's definition puts into spec.rule.
-	rules  map[string]string
-	serial atomic.Int64
+	rules                                map[string]string
+	serial, addedFields, serviceRestores atomic.Int64
+
+	history history
+	// lastRest is a position in the history.
+	lastRest int
+}
+
+type tenant struct {
+	*testbed.Tenant
+	name string
 }
 
 // next returns a number that has not been used.
 func (s *soak) next() int64 { return s.serial.Add(1) }
 
 func newSoak(t *testing.T) *soak {
+	testbed.TwoShards = true
 	s := &soak{
-		World: testbed.Start(t, "-race").NewWorld(t), random: rand.New(rand.NewPCG(*seed, 0)),
-		definitions: map[string]testbed.Object{}, rules: map[string]string{},
+		World: testbed.Start(t, "-race").NewWorld(t), random: rand.New(rand.NewPCG(*seed, 0)), rules: map[string]string{},
+		replicas: map[string]*testbed.Agent{}, crds: map[string]testbed.Object{}, definitions: map[string]testbed.Object{},
 	}
 	s.Grant("", "secrets")
 	s.ServeClusters()
-	s.agents = []*testbed.Agent{s.Launch(testbed.AgentSetup{}, agentFlags...), s.Launch(testbed.AgentSetup{}, agentFlags...)}
-	for _, kind := range kinds {
-		s.Install(testbed.Kind{Name: kind})
-		s.definitions[kind] = s.Define(kind, rules(0), related)
+	for _, name := range replicaNames {
+		s.replicas[name] = s.Launch(testbed.AgentSetup{Replica: name, Before: func(a *testbed.Agent) {
+			s.recordWrites(a.Service, true, "")
+			s.recordWrites(a.KCP, false, "")
+		}}, agentFlags...)
 	}
-	s.leader()
-	s.tenants = make([]*testbed.Tenant, 2)
-	testbed.InParallel(t, len(s.tenants), len(s.tenants), func(i int) error {
-		s.tenants[i] = s.NewTenant()
-		return nil
-	})
+	for kind, limit := range map[string]string{plainKind: "", limitedKind: fmt.Sprintf("{name: gadgets, max: %d}", quota)} {
+		s.crds[kind] = s.Install(testbed.Kind{Name: kind, Spec: specSchema})
+		s.definitions[kind] = s.Define(kind, rules(0), related, "quotas: ["+limit+"]")
+		s.definitions[kind].AwaitReady()
+	}
+
+	add := func(t *testbed.Tenant) {
+		s.tenants = append(s.tenants, tenant{t, fmt.Sprint("t", len(s.tenants))})
+		s.places.Store(t.Cluster, s.tenants[len(s.tenants)-1].name)
+	}
+	for range 3 {
+		add(s.NewTenant())
+	}
 	s.clusterServer = s.Bed.Cluster(0)
 	s.cluster = s.Join(s.clusterServer, "--namespaces", "default")
-	s.tenants = append(s.tenants, s.cluster.Tenant)
+	add(s.cluster.Tenant)
+	s.recordWrites(s.cluster.Proxy, false, s.tenantIn(s.cluster.Cluster))
+	s.record()
 	return s
 }
 
 func TestSoak(t *testing.T) {
 	s := newSoak(t)
-	c := &checker{soak: s, uids: map[string][]string{}}
 	var operator sync.WaitGroup
 	t.Cleanup(operator.Wait)
-	operator.Go(func() { s.actAsOperator(t.Context(), c) })
+	operator.Go(func() { s.actAsOperator(t.Context()) })
+	defer func() {
+		if t.Failed() { // An earlier step may be the cause.
+			t.Logf("the steps: %v", checkSteps(s.history.since(0)))
+		}
+	}()
 
-	struck := map[string]int{}
-	for round := range slices.Chunk(drawFaults(s.random, *faultCount), checkEvery) {
-		s.storm(func() {
-			for _, f := range round {
-				s.leader()
-				f.inject(s)
-				struck[f.name]++
-			}
-		})
-		s.calm(c)
-		t.Logf("in order after %v", struck)
+	for round := range slices.Chunk(drawFaults(s.random, *faultCount), restEvery) {
+		s.storm(round)
+		s.comeToRest()
+		testbed.Must(t, checkSteps(s.history.since(0)))
 	}
-	t.Logf("seed %d: %d faults, %d sources", *seed, *faultCount, len(c.uids))
-	s.showThatTheCheckerCanFail(t, c)
+	s.requireTraffic()
+	t.Logf("seed %d: %d faults, %d steps, of which %d are writes", *seed, *faultCount, s.history.length(), s.history.count(0, entry.changes))
+	s.showThatTheChecksCanFail(t)
 }
 
 // storm keeps the tenants and the provider at work while it injects faults.
-func (s *soak) storm(inject func()) {
+func (s *soak) storm(round []fault) {
 	ctx, stop := context.WithCancel(s.T.Context())
 	var actors sync.WaitGroup
 	defer actors.Wait()
 	defer stop()
 	fork := func() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uint64(), 0)) }
-	for _, tenant := range s.tenants {
+	for _, t := range s.tenants {
 		random := fork()
-		actors.Go(func() { s.actAsTenant(ctx, tenant, random) })
+		actors.Go(func() { s.actAsTenant(ctx, t, random) })
 	}
 	random := fork()
 	actors.Go(func() { s.actAsProvider(ctx, random) })
-	inject()
+	for _, f := range round {
+		s.busyLeader()
+		s.T.Logf("%s", f.name)
+		s.history.note(entry{What: struck, Fault: f.name})
+		f.inject(s)
+	}
 }
 
-// calm ends on valid definitions, and waits until the checker has nothing to say.
-func (s *soak) calm(c *checker) {
-	for _, kind := range kinds {
-		revision := s.next()
-		testbed.Eventually(s.T, func() error { return s.definitions[kind].TryPatch("spec: {" + rules(revision) + "}") })
-		s.rules[kind] = fmt.Sprint("r", revision)
-	}
-	testbed.Eventually(s.T, func() error {
-		s.revive()
-		return c.check()
-	})
-}
-
-// showThatTheCheckerCanFail makes, by hand, each of the mistakes that the checker is there to find.
-func (s *soak) showThatTheCheckerCanFail(t *testing.T, c *checker) {
-	tenant, other := s.tenants[0], s.tenants[1]
-	s.tryCreate(tenant.Client, "{apiVersion: v1, kind: Secret, metadata: {name: key-1, namespace: default}, stringData: {password: p}}")
-	source := s.Order(tenant, "Widget", "last", "spec: {id: last, size: 1, key: key-1}")
-	s.calm(c)
-	copied := s.CopyOf(tenant, source)
-	for _, agent := range s.agents {
-		agent.Kill()
-	}
-	for _, mistake := range []struct {
-		make    func()
-		finding string
-	}{
-		{func() { copied.Patch("spec: {optional: stray}") }, "the copy of last is wrong"},
-		{func() { tenant.Secret("default", "login-last").Patch("stringData: {password: %s-1}", other.Name) }, "last has the credentials of"},
-		{s.Service.Secret(tenant.Cluster, "key-1").Delete, "shared key-1 is in use: true, but has a copy: false"},
-		{source.Delete, "the finalizer of last is stuck"},
-		{func() {
-			s.Service.Create("{apiVersion: %s/v1, kind: Widget, metadata: {name: twin, namespace: %q}, spec: {id: last}}", s.Group, tenant.Cluster)
-		}, "last has 2 copies"},
-		{copied.Delete, "the copy of last has had several UIDs"},
-	} {
-		mistake.make()
-		if found := fmt.Sprint(c.check()); !strings.Contains(found, mistake.finding) {
-			t.Errorf("the checker did not find that %s, only: %s", mistake.finding, found)
+// requireTraffic fails a run in which some tenant has had too few writes of some sort to prove anything.
+func (s *soak) requireTraffic() {
+	least := max(*faultCount/10, 1)
+	for _, t := range s.tenants {
+		for _, sort := range []entry{
+			{Service: true, Verb: http.MethodPost, Resource: "widgets"}, {Service: true, Verb: http.MethodPost, Resource: "gadgets"},
+			{Service: true, Verb: http.MethodPatch, Resource: "widgets"}, {Service: true, Verb: http.MethodDelete, Resource: "widgets"},
+			{Service: true, Verb: http.MethodPost, Resource: "secrets"}, {Service: true, Verb: http.MethodDelete, Resource: "secrets"},
+			{Verb: http.MethodPatch, Resource: "widgets"}, {Verb: http.MethodPost, Resource: "secrets"}, {Verb: http.MethodDelete, Resource: "secrets"},
+		} {
+			count := s.history.count(0, func(e entry) bool {
+				return e.syncs() && e.Tenant == t.name && e.Service == sort.Service && e.Verb == sort.Verb && e.Resource == sort.Resource
+			})
+			if count < least {
+				s.T.Errorf("too little traffic: %s has had %d writes %s %s (in the service cluster: %t), want %d", t.name, count, sort.Verb, sort.Resource, sort.Service, least)
+			}
 		}
 	}
 }

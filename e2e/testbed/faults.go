@@ -91,6 +91,9 @@ func (g *Gate) AwaitHeld() {
 	Eventually(g.t, func() error { return Unless(g.held.Load() > 0, "nothing has reached the gate") })
 }
 
+// Held counts what has arrived at the gate.
+func (g *Gate) Held() int { return int(g.held.Load()) }
+
 // Abandoned counts the requests that were cancelled while they were held.
 func (g *Gate) Abandoned() int { return int(g.abandoned.Load()) }
 

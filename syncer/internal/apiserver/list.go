@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -166,16 +167,20 @@ func (s *Server) parseItem(query Query, text []byte) (*object.Object, error) {
 	return obj, err
 }
 
-// decodeList fails on a truncated list, which must never pass for a short one.
+var errNoList = errors.New("the answer is not a list")
+
+// decodeList fails on a truncated list, or any other answer, which must never pass for a short one.
 func decodeList(decoder *json.Decoder, visit func(item []byte) error) (page metav1.ListMeta, err error) {
-	if _, err := decoder.Token(); err != nil {
-		return page, err
+	if opening, err := decoder.Token(); opening != json.Delim('{') {
+		return page, cmp.Or(err, errNoList)
 	}
+	lists := 0
 	for decoder.More() {
 		field, err := decoder.Token()
 		switch {
 		case err != nil:
 		case field == "items":
+			lists++
 			err = decodeItems(decoder, visit)
 		case field == "metadata":
 			err = decoder.Decode(&page)
@@ -186,13 +191,17 @@ func decodeList(decoder *json.Decoder, visit func(item []byte) error) (page meta
 			return page, err
 		}
 	}
-	_, err = decoder.Token()
+	if _, err = decoder.Token(); err == nil && lists != 1 {
+		err = errNoList
+	}
 	return page, err
 }
 
 func decodeItems(decoder *json.Decoder, visit func(item []byte) error) error {
 	if opening, err := decoder.Token(); err != nil || opening == nil {
 		return err
+	} else if opening != json.Delim('[') {
+		return errNoList
 	}
 	var item json.RawMessage
 	for decoder.More() {

@@ -16,6 +16,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
 	"github.com/syncvisor/syncvisor/syncer/internal/split"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy/kcp"
 )
 
 // An inventory is what one definition has on both sides.
@@ -144,19 +145,21 @@ func (a *agent) listClusters(ctx context.Context, def *definition, query apiserv
 }
 
 func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found *inventory) error {
-	complete := len(a.shards()) > 0
+	served, lacking := false, false
 	for _, shard := range a.shards() {
 		sources, _, err := shard.List(ctx, query, found.plan.Tenant.Kind)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("%s: %w", shard.URL, err)
 		}
-		complete = complete && err == nil
+		hosts := func(workspace kcp.Workspace) bool { return workspace.Endpoint == shard }
+		served = served || err == nil
+		lacking = lacking || err != nil && slices.ContainsFunc(slices.Collect(maps.Values(a.workspaces)), hosts)
 		found.addSources(sources, shard)
 	}
 	theirs := inventory{copies: slices.Clone(found.copies), related: slices.Clone(found.related)}
 	theirs.keep(func(tenant string) bool { return !object.IsCluster(tenant) })
-	if !complete && !theirs.empty() {
-		return errors.New("the kind is not served at every endpoint, or there is none")
+	if (!served || lacking) && !theirs.empty() {
+		return errors.New("the kind is not served at every endpoint that has tenants, or there is none")
 	}
 	return nil
 }

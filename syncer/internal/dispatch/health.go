@@ -54,7 +54,7 @@ func (d *Dispatcher) Health() conditions.Sync {
 		failure.Wrap(d.config.Service.LockedOut(), "%s", d.config.Service.URL)))
 
 	var bindings tenancy.Bindings
-	for _, e := range d.realms()[""] {
+	for _, e := range slices.DeleteFunc(d.current(), func(e *endpoint) bool { return e.realm() != "" }) {
 		here := e.site.Endpoint.Bindings(d.config.Demand)
 		e.addTo(&health, here)
 		bindings.Add(here)

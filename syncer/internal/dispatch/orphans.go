@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -19,12 +20,21 @@ func realmOf(tenant string) string {
 	return ""
 }
 
+// realms leaves out a shard on which no tenant has the kind. It never lists, and must not keep the others in doubt.
 func (d *Dispatcher) realms() map[string][]*endpoint {
 	realms := map[string][]*endpoint{}
 	for _, e := range d.current() {
-		realms[e.realm()] = append(realms[e.realm()], e)
+		if _, err := e.site.Sources.State(); !apierrors.IsNotFound(err) || !e.servesNobody() {
+			realms[e.realm()] = append(realms[e.realm()], e)
+		}
 	}
 	return realms
+}
+
+// servesNobody reports whether the endpoint lacks the kind, as it may while none of its tenants has it.
+func (e *endpoint) servesNobody() bool {
+	bindings := e.site.Endpoint.Bindings(e.dispatcher.config.Demand)
+	return bindings.Err == nil && bindings.Served == 0
 }
 
 // allKnown reports whether every source of a realm is in sight.

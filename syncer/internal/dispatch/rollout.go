@@ -62,12 +62,6 @@ func (d *Dispatcher) unwellFirstTenant() string {
 	return ""
 }
 
-// servesNobody reports whether the endpoint lacks the kind, as it may while none of its tenants has it.
-func (e *endpoint) servesNobody() bool {
-	bindings := e.site.Endpoint.Bindings(e.dispatcher.config.Demand)
-	return bindings.Err == nil && bindings.Served == 0
-}
-
 // dropUnseen takes the sources out of the line that no pass will, since their endpoint has gone.
 func (d *Dispatcher) dropUnseen() {
 	if line := d.syncer.Line; line != nil {

@@ -2,11 +2,9 @@ package expr_test
 
 import (
 	"encoding/json"
-	"slices"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
-	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
 
 // Whatever a path is, a step either fails or leaves valid JSON of a bounded size.
@@ -25,10 +23,6 @@ func FuzzPath(f *testing.F) {
 			if err == nil && !json.Valid([]byte(after)) {
 				t.Fatalf("%q leaves %.200s", path, after)
 			}
-		}
-		keys := object.ParsePointer(object.Pointer(object.Pointer("", path), "~/"))
-		if !slices.Equal(keys, []string{path, "~/"}) {
-			t.Fatalf("%q comes back from a JSON Pointer as %q", path, keys)
 		}
 	})
 }

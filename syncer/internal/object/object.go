@@ -219,9 +219,6 @@ func Named(content map[string]any, kind schema.GroupVersionKind, key Key) map[st
 
 // member reads a label or an annotation. Of gjson's syntax, their keys can contain only dots.
 func member(all gjson.Result, key string) string {
-	if !strings.Contains(all.Raw, key) {
-		return ""
-	}
 	return all.Get(strings.ReplaceAll(key, ".", `\.`)).Str
 }
 

@@ -1,9 +1,11 @@
 package record_test
 
 import (
+	"reflect"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/copier/merge"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -18,7 +20,10 @@ func FuzzDecode(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
+	f.Add(`{"v":1,"self":"` + object.Digest("ns/copy") + `","origin":"o","users":[{"resource":"r","entry":"e"}],` +
+		`"made":{"a":"b"},"fixed":{"/a":"b"},"amounts":{"a":"1"},"fields":{},"lists":{"/a":{"keys":["k"],"items":{}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = record.Terms(bearing(t, text)), record.TenantOf(bearing(t, text))
 		rec, err := record.Decode(text, home)
 		if err != nil {
 			return
@@ -36,5 +41,20 @@ func FuzzDecode(f *testing.F) {
 		if twice, _ := again.Encode(home, record.SizeLimit); err != nil || twice != encoded {
 			t.Fatalf("%s comes back as %s, %v", encoded, twice, err)
 		}
+		// The indexes read only the head of a record.
+		head, _ := record.Related(bearing(t, encoded))
+		if head.Sent = again.Sent; !reflect.DeepEqual(head, again) {
+			t.Fatalf("the head of %s is read as %+v", encoded, head)
+		}
 	})
+}
+
+func bearing(t *testing.T, text string) *object.Object {
+	content := object.Named(map[string]any{}, schema.GroupVersionKind{}, home)
+	record.Annotate(record.Annotation, text).Apply(content)
+	obj, err := object.Parse(string(object.Encode(content)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return obj
 }

@@ -65,9 +65,8 @@ func (r Reader) For(ctx context.Context, source object.Key) record.Inherit {
 	})
 	return func(original object.Key, kind string, mode record.Mode) (rec record.Record, found bool, err error) {
 		state, err := read()
-		// Objects of two kinds can share an entry. Nothing is then known of what was sent for the other.
-		if content, _ := object.Decode(string(state[EntryKey(original)])); content["kind"] == kind {
-			rec.Fields, err = record.Describe(r.Plan.Rules.Reserved.Payload(content), mode)
+		if sent := state.Sent(original, kind, r.Plan.Rules.Reserved); sent != nil {
+			rec.Fields, err = record.Describe(sent, mode)
 		}
 		return rec, state.Has(original), err
 	}
@@ -86,6 +85,15 @@ func Of(secret *object.Object) (State, error) {
 func (s State) Has(key object.Key) bool {
 	_, found := s[EntryKey(key)]
 	return found
+}
+
+// Sent returns the last payload that was sent for an object, or nil if that is not known.
+func (s State) Sent(key object.Key, kind string, reserved record.Reserved) map[string]any {
+	content, _ := object.Decode(string(s[EntryKey(key)]))
+	if content["kind"] != kind { // Objects of two kinds can share an entry.
+		return nil
+	}
+	return reserved.Payload(content)
 }
 
 // Put notes a payload as the last one that was sent for an object.
