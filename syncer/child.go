@@ -152,7 +152,7 @@ func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
 	offer.Definition, offer.Plan, offer.Shared = c.definition.Name, c.plan, c.agent.roster(c.definition.Name).Shared()
 	offer.OthersNeed = func(need plan.Need) bool {
-		return slices.ContainsFunc(c.agent.directory.definitions(), func(other definition) bool {
+		return slices.ContainsFunc(c.agent.directory.definitions(), func(other *definition) bool {
 			return other.Name != c.definition.Name && plan.Asks(&other.Spec, need)
 		})
 	}

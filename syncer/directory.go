@@ -25,31 +25,33 @@ const (
 	byKind = "kind"
 )
 
-// A directory knows the definitions and CRDs of the service cluster, from the
-// manager's cache. What it returns is shared, and must not be modified.
+// A directory knows the definitions and CRDs of the service cluster, from the manager's informers.
+// It reads their stores, since a list through the cache copies each item. What it returns must not be modified.
 type directory struct {
-	cache                       cache.Cache
-	definitionEvents, crdEvents cache.Informer
+	definitionEvents, crdEvents toolscache.SharedIndexInformer
 	// customGroups holds every API group in which a CRD has been seen.
 	customGroups sync.Map
 }
 
 func newDirectory(ctx context.Context, from cache.Cache) (*directory, error) {
-	d := &directory{cache: from}
-	var definitionErr, crdErr error
-	d.definitionEvents, definitionErr = from.GetInformer(ctx, &definition{})
-	d.crdEvents, crdErr = from.GetInformer(ctx, &object.CRD{})
+	definitions, definitionErr := from.GetInformer(ctx, &definition{})
+	crds, crdErr := from.GetInformer(ctx, &object.CRD{})
 	if err := errors.Join(definitionErr, crdErr); err != nil {
 		return nil, err
 	}
-	if err := from.IndexField(ctx, &definition{}, bySuspended, suspendedBy); err != nil {
-		return nil, err
+	d := &directory{ // Both are from newInformer.
+		definitionEvents: definitions.(toolscache.SharedIndexInformer), crdEvents: crds.(toolscache.SharedIndexInformer),
 	}
-	return d, from.IndexField(ctx, &object.CRD{}, byKind, func(obj client.Object) []string {
-		kind := kindOfCRD(obj.(*object.CRD))
-		d.customGroups.Store(kind.Group, true)
-		return []string{kind.String()}
-	})
+	return d, errors.Join(
+		definitions.AddIndexers(toolscache.Indexers{bySuspended: func(obj any) ([]string, error) {
+			return suspendedBy(obj.(*definition)), nil
+		}}),
+		crds.AddIndexers(toolscache.Indexers{byKind: func(obj any) ([]string, error) {
+			kind := kindOfCRD(obj.(*object.CRD))
+			d.customGroups.Store(kind.Group, true)
+			return []string{kind.String()}, nil
+		}}),
+	)
 }
 
 // outlineCRD drops schemas from the cache. Some clusters have hundreds of
@@ -74,57 +76,66 @@ func (d *directory) ready() error {
 
 // The lookups below cannot fail or block once the directory is ready, which is before any child exists.
 
-func (d *directory) definitions() []definition {
-	var list v1alpha1.PublishedResourceList
-	if d.ready() == nil {
-		_ = d.cache.List(context.Background(), &list, client.UnsafeDisableDeepCopy)
+func typed[T any](items []any, _ error) []*T {
+	all := make([]*T, len(items))
+	for i, item := range items {
+		all[i] = item.(*T)
 	}
-	return list.Items
+	return all
+}
+
+// named returns an empty object if there is none.
+func named[T any](informer toolscache.SharedIndexInformer, name string) (_ *T, exists bool) {
+	if item, exists, _ := informer.GetStore().GetByKey(name); exists {
+		return item.(*T), true
+	}
+	return new(T), false
+}
+
+func (d *directory) definitions() []*definition {
+	if d.ready() != nil {
+		return nil
+	}
+	return typed[definition](d.definitionEvents.GetStore().List(), nil)
 }
 
 // status returns a definition's status as it is now.
 func (d *directory) status(name string) definitionStatus {
-	var def definition
-	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy)
+	def, _ := named[definition](d.definitionEvents, name)
 	return def.Status
 }
 
 // inForce returns the spec by which a definition makes its copies, or nil if there is no such definition.
 func (d *directory) inForce(name string) *v1alpha1.PublishedResourceSpec {
-	var def definition
-	if d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy) != nil {
+	switch def, exists := named[definition](d.definitionEvents, name); {
+	case !exists:
 		return nil
-	}
-	if def.Status.LastValid != nil {
+	case def.Status.LastValid != nil:
 		return &def.Status.LastValid.Spec
+	default:
+		return &def.Spec
 	}
-	return &def.Spec
 }
 
 // Labels implements [cluster.Definitions].
 func (d *directory) Labels(name string) (_ labels.Set, exists bool) {
-	var def definition
-	err := d.cache.Get(context.Background(), client.ObjectKey{Name: name}, &def, client.UnsafeDisableDeepCopy)
-	return def.Labels, err == nil
+	def, exists := named[definition](d.definitionEvents, name)
+	return def.Labels, exists
 }
 
 // crdOf returns the outline of a kind's established CRD, or nil.
 func (d *directory) crdOf(kind schema.GroupKind) *object.CRD {
-	var list apiextensionsv1.CustomResourceDefinitionList
-	ofKind := client.MatchingFields{byKind: kind.String()}
-	_ = d.cache.List(context.Background(), &list, ofKind, client.UnsafeDisableDeepCopy)
-	for i := range list.Items {
-		if apihelpers.IsCRDConditionTrue(&list.Items[i], apiextensionsv1.Established) {
-			return &list.Items[i]
+	for _, crd := range typed[object.CRD](d.crdEvents.GetIndexer().ByIndex(byKind, kind.String())) {
+		if apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+			return crd
 		}
 	}
 	return nil
 }
 
 func (d *directory) own() *object.CRD {
-	var own object.CRD
-	_ = d.cache.Get(context.Background(), client.ObjectKey{Name: ownCRD}, &own, client.UnsafeDisableDeepCopy)
-	return &own
+	own, _ := named[object.CRD](d.crdEvents, ownCRD)
+	return own
 }
 
 // hasOwnStatus is false while the installed CRD is api-syncagent's, which prunes all but the schema's name.
@@ -159,10 +170,10 @@ func (d *directory) notify(recheck func(name string)) error {
 	recheckUsers := func(changed *object.CRD) {
 		publishes := func(def *definition) bool { return def != nil && plan.KindOf(&def.Spec) == kindOfCRD(changed) }
 		for _, user := range d.definitions() {
-			previous, _ := lastValid(&user)
-			if changed.Name == ownCRD || publishes(&user) || publishes(previous) {
+			previous, _ := lastValid(user)
+			if changed.Name == ownCRD || publishes(user) || publishes(previous) {
 				recheck(user.Name)
-				recheckOthers(&user)
+				recheckOthers(user)
 			}
 		}
 	}

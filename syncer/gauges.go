@@ -102,7 +102,7 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 	for name := range m.agent.statuses.abandoned.Range {
-		if !slices.ContainsFunc(definitions, func(def definition) bool { return def.Name == name }) {
+		if !slices.ContainsFunc(definitions, func(def *definition) bool { return def.Name == name }) {
 			s.flag(readyGauge, false, name.(string))
 		}
 	}

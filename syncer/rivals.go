@@ -27,14 +27,16 @@ func (d *directory) contender(def *definition) plan.Contender {
 
 func (d *directory) contenders() (all []plan.Contender) {
 	for _, def := range d.definitions() {
-		all = append(all, d.contender(&def))
+		all = append(all, d.contender(def))
 	}
 	return all
 }
 
 // Provides reports whether a definition offers a resource, so that tenants need not grant it.
 func (d *directory) Provides(resource schema.GroupResource) bool {
-	return slices.ContainsFunc(d.contenders(), func(c plan.Contender) bool { return c.Offers(resource) })
+	return slices.ContainsFunc(d.definitions(), func(def *definition) bool {
+		return plan.MayOffer(def, resource.Group) && d.contender(def).Offers(resource)
+	})
 }
 
 // mayBePrimary is false for the resources that no agent syncs: built-in ones, and those published here with sync off.

@@ -1,14 +1,9 @@
 package syncer
 
 import (
-	"context"
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/primary/decide"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -18,28 +13,23 @@ import (
 
 const bySuspended = "suspended"
 
-func suspendedBy(def client.Object) []string { return record.Suspended(def.GetAnnotations()) }
+func suspendedBy(def *definition) []string { return record.Suspended(def.Annotations) }
 
 // suspension returns nil for a tenant that is not suspended.
 func (d *directory) suspension(tenant string) *failure.Waiting {
-	var list v1alpha1.PublishedResourceList
-	_ = d.cache.List(context.Background(), &list, client.MatchingFields{bySuspended: tenant}, client.UnsafeDisableDeepCopy)
-	if len(list.Items) == 0 {
+	suspending := typed[definition](d.definitionEvents.GetIndexer().ByIndex(bySuspended, tenant))
+	if len(suspending) == 0 {
 		return nil
 	}
 	reason := ""
-	for _, def := range list.Items { // They come in any order, and the tenant is to read the same each time.
+	for _, def := range suspending { // They come in any order, and the tenant is to read the same each time.
 		reason = max(reason, def.Annotations[record.SuspensionPrefix+tenant])
 	}
 	return decide.Suspension(reason)
 }
 
 func (d *directory) suspended() []string {
-	tenants := sets.New[string]()
-	for _, def := range d.definitions() {
-		tenants.Insert(suspendedBy(&def)...)
-	}
-	return slices.Sorted(maps.Keys(tenants))
+	return slices.Sorted(slices.Values(d.definitionEvents.GetIndexer().ListIndexFuncValues(bySuspended)))
 }
 
 // followSuspensions has every child check its objects when one begins or ends.

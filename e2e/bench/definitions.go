@@ -60,6 +60,9 @@ func (b *bench) publishAll() run {
 	agent := b.launch("Numbered")
 	defer agent.Stop()
 	agent.AwaitReady()
+	if *profiles != "" {
+		b.saveProfile("Numbered-cpu", "profile?seconds=2")
+	}
 	agent.AwaitMetric(manyDefinitions, "syncvisor_definition_ready")
 	return b.runOf(agent, time.Since(began))
 }

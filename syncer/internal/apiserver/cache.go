@@ -9,16 +9,10 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
-)
-
-const (
-	byTerm      = "term"
-	byNamespace = "namespace"
 )
 
 // Cache mirrors one resource of a server through its watches. The same
@@ -33,7 +27,7 @@ type Cache struct {
 	// These also count the objects of lists that are under way, and only for a server that is not trusted.
 	heldObjects, heldBytes atomic.Int64
 
-	objects toolscache.ThreadSafeStore
+	objects *index
 
 	// mu guards the fields below, and makes each change to objects atomic with its check.
 	mu       sync.Mutex
@@ -116,20 +110,14 @@ func (s *Server) startCache(query Query) *Cache {
 }
 
 func newCache(server *Server, query Query) *Cache {
-	indexers := toolscache.Indexers{
-		byNamespace: func(item any) ([]string, error) {
-			obj := item.(*object.Object)
-			return []string{obj.Tenant + "|" + obj.Namespace}, nil
-		},
-		byTerm: func(item any) ([]string, error) {
-			if server.settings.Index == nil {
-				return nil, nil
-			}
-			return server.settings.Index(item.(*object.Object)), nil
-		},
+	termsOf := func(obj *object.Object) (terms []string) {
+		if server.settings.Index != nil {
+			terms = server.settings.Index(obj)
+		}
+		return append(terms, namespaceTerm(obj.Tenant, obj.Namespace))
 	}
 	cache := &Cache{
-		Server: server, query: query, objects: toolscache.NewThreadSafeStore(indexers, toolscache.Indices{}),
+		Server: server, query: query, objects: newIndex(termsOf),
 		err: failure.ErrFilling, listed: make(chan struct{}), ahead: sets.New[object.Key](), held: tally{},
 	}
 	cache.weave(query)
@@ -172,28 +160,17 @@ func (c *Cache) Wait(ctx context.Context) error {
 }
 
 // Get returns an object, or nil. A miss does not prove that there is none.
-func (c *Cache) Get(key object.Key) *object.Object {
-	item, _ := c.objects.Get(key.String())
-	obj, _ := item.(*object.Object)
-	return obj
-}
+func (c *Cache) Get(key object.Key) *object.Object { return c.objects.get(key) }
 
 // All returns every object, in no order.
-func (c *Cache) All() []*object.Object { return typed(c.objects.List(), nil) }
+func (c *Cache) All() []*object.Object { return c.objects.all() }
 
 // InNamespace returns the objects of one namespace, or the cluster-scoped ones of one tenant.
 func (c *Cache) InNamespace(tenant, namespace string) []*object.Object {
-	return typed(c.objects.ByIndex(byNamespace, tenant+"|"+namespace))
+	return c.objects.find(namespaceTerm(tenant, namespace))
 }
+
+func namespaceTerm(tenant, namespace string) string { return "|" + tenant + "|" + namespace }
 
 // Find returns the objects that [Settings.Index] files under a term.
-func (c *Cache) Find(term string) []*object.Object { return typed(c.objects.ByIndex(byTerm, term)) }
-
-// typed drops the error, which only an unknown index can cause.
-func typed(items []any, _ error) []*object.Object {
-	objects := make([]*object.Object, len(items))
-	for i, item := range items {
-		objects[i] = item.(*object.Object)
-	}
-	return objects
-}
+func (c *Cache) Find(term string) []*object.Object { return c.objects.find(term) }

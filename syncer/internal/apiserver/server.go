@@ -47,7 +47,7 @@ type Server struct {
 type Settings struct {
 	// Tenants is set for a server on the tenants' side.
 	Tenants Router
-	// Index yields the terms under which [Cache.Find] finds an object.
+	// Index yields the terms under which [Cache.Find] finds an object, from its key, labels and annotations.
 	Index func(*object.Object) []string
 	// Owner returns the tenant for whom an object in the service cluster was made, or "".
 	Owner func(*object.Object) string

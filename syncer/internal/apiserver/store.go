@@ -48,13 +48,13 @@ func (c *Cache) store(obj *object.Object) {
 	c.refund(former)
 	obj = c.afford(c.held, obj)
 	c.charge(c.Server.loadOf(obj).minus(c.Server.loadOf(former)))
-	c.objects.Update(obj.String(), obj)
+	c.objects.put(obj)
 }
 
 func (c *Cache) drop(stored *object.Object) {
 	c.refund(stored)
 	c.charge(load{}.minus(c.Server.loadOf(stored)))
-	c.objects.Delete(stored.String())
+	c.objects.remove(stored.Key)
 }
 
 func (c *Cache) put(obj *object.Object) []transition {

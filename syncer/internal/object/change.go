@@ -119,13 +119,13 @@ func (o *Object) EditMetadata(edit func(content map[string]any)) Change {
 func (o *Object) With(change Change) *Object {
 	content := o.Content()
 	change.Apply(content)
-	changed := *o
-	parsed, err := Parse(string(Encode(content)))
+	changed, err := Parse(string(Encode(content)))
 	if err != nil {
 		panic(err) // No change takes the metadata away.
 	}
-	changed.JSON, changed.metadata, changed.extent = parsed.JSON, parsed.metadata, parsed.extent
-	return &changed
+	changed.Key, changed.UID, changed.Version = o.Key, o.UID, o.Version
+	changed.inherit(o)
+	return changed
 }
 
 // CopyMaps copies some content, but shares its lists, which may be huge. Whoever edits one must copy it first.

@@ -59,13 +59,24 @@ type Object struct {
 	// MadeByAgent is set if either of them created a part of its content, rather than edited one.
 	MadeByAgent bool
 
-	extent   Extent
-	metadata string
+	terminating bool
+	extent      Extent
+	// These are the parts of JSON that are read most.
+	metadata, labels, annotations span
 	// ownedData is the set of keys under "data" that this program was the last to write.
 	ownedData string
 }
 
-var lastAppliedPath = "annotations." + gjson.Escape(corev1.LastAppliedConfigAnnotation)
+// A span is a part of an object's text. It takes half the memory of a substring.
+type span struct{ from, to int32 }
+
+func spanAt(from, length int) span {
+	return span{int32(from), int32(from + length)} //nolint:gosec // No server stores gigabytes.
+}
+
+func (o *Object) text(part span) string { return o.JSON[part.from:part.to] }
+
+var lastAppliedPath = gjson.Escape(corev1.LastAppliedConfigAnnotation)
 
 // Parse reads an object's JSON. The tenant is left for the caller, who knows the connection.
 func Parse(text string) (*Object, error) {
@@ -74,46 +85,59 @@ func Parse(text string) (*Object, error) {
 		return nil, errors.New("the object is not JSON with metadata")
 	}
 	o := &Object{}
-	metadata, err := o.trim(found.Raw)
-	if err != nil {
-		return nil, fmt.Errorf("trim metadata: %w", err)
-	}
-	o.fill(text[:found.Index], metadata, text[found.Index+len(found.Raw):])
+	o.fill(text[:found.Index], found.Raw, text[found.Index+len(found.Raw):])
 	o.extent = Measure(o.JSON)
 	return o, nil
 }
 
 // fill joins the parts into a new string, so that the object keeps no longer text alive.
 func (o *Object) fill(before, metadata, after string) {
-	o.JSON = before + metadata + after
-	o.metadata = o.JSON[len(before) : len(before)+len(metadata)]
-	// Keys and UIDs outlive the object in memos, where a substring would keep a Secret's body alive.
-	detached := func(field string) string { return strings.Clone(o.meta(field).Str) }
-	o.Namespace, o.Name = detached("namespace"), detached("name")
-	o.UID, o.Version = types.UID(detached("uid")), detached("resourceVersion")
+	parts, size := append(make([]string, 0, 64), before, "{"), len(before)+1
+	for key, value := range gjson.Parse(metadata).ForEach {
+		if size > len(before)+1 && key.Str != "managedFields" {
+			parts, size = append(parts, ","), size+1
+		}
+		// Keys and UIDs outlive the object in memos, where a substring would keep a Secret's body alive.
+		switch at := size + len(key.Raw) + 1; key.Str {
+		case "namespace":
+			o.Namespace = strings.Clone(value.Str)
+		case "name":
+			o.Name = strings.Clone(value.Str)
+		case "uid":
+			o.UID = types.UID(strings.Clone(value.Str))
+		case "resourceVersion":
+			o.Version = strings.Clone(value.Str)
+		case "deletionTimestamp":
+			o.terminating = value.Str != ""
+		case "labels":
+			o.labels = spanAt(at, len(value.Raw))
+		case "annotations":
+			if value.Get(lastAppliedPath).Exists() {
+				value.Raw, _ = sjson.Delete(value.Raw, lastAppliedPath) // Only the path could be at fault.
+			}
+			o.annotations = spanAt(at, len(value.Raw))
+		case "managedFields":
+			o.noteManagers(value)
+			continue
+		}
+		parts, size = append(parts, key.Raw, ":", value.Raw), size+len(key.Raw)+1+len(value.Raw)
+	}
+	o.JSON, o.metadata = strings.Join(append(parts, "}", after), ""), spanAt(len(before), size+1-len(before))
 }
 
-// trim returns metadata without its bulky parts, and keeps the little that we need of managedFields.
-func (o *Object) trim(metadata string) (trimmed string, err error) {
-	if managed := gjson.Get(metadata, "managedFields"); managed.Exists() {
-		for _, entry := range managed.ForEach {
-			manager := entry.Get("manager").Str
-			if manager == FieldManager && o.ownedData == "" {
-				o.ownedData = strings.Clone(entry.Get("fieldsV1.f:data").Raw)
-			}
-			if IsAgent(manager) {
-				o.LabelledByAgent = o.LabelledByAgent || entry.Get("fieldsV1.f:metadata.f:labels").Exists()
-				o.MadeByAgent = o.MadeByAgent || createsContent(entry.Get("fieldsV1"))
-			}
+func (o *Object) noteManagers(managedFields gjson.Result) {
+	for _, entry := range managedFields.ForEach {
+		manager := entry.Get("manager").Str
+		if !IsAgent(manager) {
+			continue
 		}
-		// Cutting out the long value first leaves little for sjson to copy.
-		shortened := metadata[:managed.Index] + "0" + metadata[managed.Index+len(managed.Raw):]
-		metadata, err = sjson.Delete(shortened, "managedFields")
+		fields := entry.Get("fieldsV1")
+		if manager == FieldManager && o.ownedData == "" {
+			o.ownedData = strings.Clone(fields.Get("f:data").Raw)
+		}
+		o.LabelledByAgent = o.LabelledByAgent || fields.Get("f:metadata.f:labels").Exists()
+		o.MadeByAgent = o.MadeByAgent || createsContent(fields)
 	}
-	if err == nil && gjson.Get(metadata, lastAppliedPath).Exists() {
-		return sjson.Delete(metadata, lastAppliedPath)
-	}
-	return metadata, err
 }
 
 // createsContent goes by the key ".", which managedFields gives to the creator of a map.
@@ -128,28 +152,40 @@ func createsContent(fields gjson.Result) bool {
 
 // WithoutBody returns the object's metadata alone.
 func (o *Object) WithoutBody() *Object {
-	partial := &Object{Partial: true, LabelledByAgent: o.LabelledByAgent, MadeByAgent: o.MadeByAgent}
-	partial.Tenant, partial.ownedData, partial.extent = o.Tenant, o.ownedData, o.extent
-	partial.fill(`{"metadata":`, o.metadata, "}")
+	partial := &Object{extent: o.extent}
+	partial.inherit(o)
+	partial.Partial = true
+	partial.fill(`{"metadata":`, o.text(o.metadata), "}")
 	return partial
 }
 
-func (o *Object) meta(path string) gjson.Result { return gjson.Get(o.metadata, path) }
+// inherit takes what no text says.
+func (o *Object) inherit(from *Object) {
+	o.Tenant, o.Partial = from.Tenant, from.Partial
+	o.LabelledByAgent, o.MadeByAgent, o.ownedData = from.LabelledByAgent, from.MadeByAgent, from.ownedData
+}
+
+func (o *Object) meta(path string) gjson.Result { return gjson.Get(o.text(o.metadata), path) }
 
 // Field returns the value at a gjson path.
 func (o *Object) Field(path string) gjson.Result { return gjson.Get(o.JSON, path) }
 
 // Label returns a label's value, or "".
-func (o *Object) Label(key string) string { return member(o.meta("labels"), key) }
+func (o *Object) Label(key string) string { return member(o.text(o.labels), key) }
 
 // Annotation returns an annotation's value, or "".
-func (o *Object) Annotation(key string) string { return member(o.meta("annotations"), key) }
+func (o *Object) Annotation(key string) string { return member(o.text(o.annotations), key) }
 
 // Labels returns a fresh map of the labels.
-func (o *Object) Labels() labels.Set { return stringMap(o.meta("labels")) }
+func (o *Object) Labels() labels.Set { return stringMap(o.text(o.labels)) }
 
 // Annotations returns a fresh map of the annotations.
-func (o *Object) Annotations() map[string]string { return stringMap(o.meta("annotations")) }
+func (o *Object) Annotations() map[string]string { return stringMap(o.text(o.annotations)) }
+
+// MarkedLike reports whether two objects have the very same text for their labels and annotations.
+func (o *Object) MarkedLike(other *Object) bool {
+	return o.text(o.labels) == other.text(other.labels) && o.text(o.annotations) == other.text(other.annotations)
+}
 
 // Finalizers returns a fresh list of the finalizers.
 func (o *Object) Finalizers() (finalizers []string) {
@@ -163,7 +199,7 @@ func (o *Object) Finalizers() (finalizers []string) {
 func (o *Object) Generation() int64 { return o.meta("generation").Int() }
 
 // Terminating reports whether the object has a deletion timestamp.
-func (o *Object) Terminating() bool { return o.meta("deletionTimestamp").Str != "" }
+func (o *Object) Terminating() bool { return o.terminating }
 
 // CreatedAt returns the creation timestamp.
 func (o *Object) CreatedAt() time.Time { return o.meta("creationTimestamp").Time() }
@@ -218,13 +254,16 @@ func Named(content map[string]any, kind schema.GroupVersionKind, key Key) map[st
 }
 
 // member reads a label or an annotation. Of gjson's syntax, their keys can contain only dots.
-func member(all gjson.Result, key string) string {
-	return all.Get(strings.ReplaceAll(key, ".", `\.`)).Str
+func member(all, key string) string {
+	if !strings.Contains(all, key) && !strings.Contains(all, `\u`) && !strings.Contains(all, `\/`) {
+		return ""
+	}
+	return gjson.Get(all, strings.ReplaceAll(key, ".", `\.`)).Str
 }
 
-func stringMap(all gjson.Result) map[string]string {
+func stringMap(all string) map[string]string {
 	values := map[string]string{}
-	for key, value := range all.ForEach {
+	for key, value := range gjson.Parse(all).ForEach {
 		values[key.Str] = value.Str
 	}
 	return values

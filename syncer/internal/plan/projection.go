@@ -62,7 +62,11 @@ func publishedNames(
 	if projection.Categories != nil {
 		names.Categories = projection.Categories
 	}
-	return cmp.Or(projection.Group, spec.Resource.APIGroup), names
+	return publishedGroup(spec), names
+}
+
+func publishedGroup(spec *v1alpha1.PublishedResourceSpec) string {
+	return cmp.Or(ptr.Deref(spec.Projection, v1alpha1.Projection{}).Group, spec.Resource.APIGroup)
 }
 
 // project sets the plan's publication and types.

@@ -38,6 +38,11 @@ func (c Contender) Offers(resource schema.GroupResource) bool {
 	return !resource.Empty() && (c.Resource == resource || c.published() == resource)
 }
 
+// MayOffer is a quick test, which needs no CRD, of whether a definition [Contender.Offers] anything in a group.
+func MayOffer(definition *v1alpha1.PublishedResource, group string) bool {
+	return publishedGroup(&definition.Spec) == group || ResourceOf(definition.Status.ResourceSchemaName).Group == group
+}
+
 // Clashes reports whether two definitions want, or have published, one resource or one kind.
 func (c Contender) Clashes(other Contender) bool {
 	return c.wantsSame(other) || c.Offers(other.Resource) || c.Offers(other.published())

@@ -21,13 +21,17 @@ func claimOf(item any) plan.Need {
 	return plan.Need{GroupResource: resource, IdentityHash: text(item, "identityHash")}
 }
 
+func (d document) lacks(claims []any, need plan.Need) bool {
+	claimed := slices.ContainsFunc(claims, func(item any) bool { return claimOf(item) == need })
+	return !claimed && d.schemaFor(need.GroupResource) == ""
+}
+
 // claim adds the claims that the export lacks, and corrects the identity of those that it has. Otherwise
 // they stay as they are, even if an administrator has narrowed them. It returns the claims that it has displaced.
 func (d document) claim(needs []plan.Need) (added []string, displaced []plan.Need) {
 	claims := d.list("permissionClaims")
 	for _, need := range needs {
-		exists := slices.ContainsFunc(claims, func(item any) bool { return claimOf(item) == need })
-		if exists || d.schemaFor(need.GroupResource) != "" {
+		if !d.lacks(claims, need) {
 			continue
 		}
 		i := slices.IndexFunc(claims, func(item any) bool {

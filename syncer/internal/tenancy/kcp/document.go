@@ -9,6 +9,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
+	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
 // document is the content of an APIExport in v1alpha1 or v1alpha2. It is edited
@@ -61,6 +62,13 @@ func (d document) schemaFor(resource schema.GroupResource) string {
 		}
 	}
 	return ""
+}
+
+// has reports whether an offer would change nothing.
+func (d document) has(offer tenancy.Offer) bool {
+	_, signed := object.Annotations.Map(d)[record.AgentKey]
+	lacking := func(need plan.Need) bool { return d.lacks(d.list("permissionClaims"), need) }
+	return signed && d.schemaFor(plan.ResourceOf(offer.Serve)) == offer.Serve && !slices.ContainsFunc(offer.Needs, lacking)
 }
 
 // offer makes a schema the export's only one for its resource. Other entries stay.

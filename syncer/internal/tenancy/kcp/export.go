@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
@@ -27,6 +29,17 @@ type export struct {
 	// exports holds only this export, and schemas only metadata.
 	exports, schemas *apiserver.Cache
 	close            func()
+
+	// decoded spares each definition its own decoding of every version.
+	decoded atomic.Pointer[decodedExport]
+	// wishes has a key for each [wish] that waits.
+	wishes sync.Map
+}
+
+// A decodedExport is shared, and must not be modified.
+type decodedExport struct {
+	*object.Object
+	content document
 }
 
 // openExport uses v1alpha2 where kcp has it, because a write through v1alpha1
@@ -40,15 +53,21 @@ func openExport(ctx context.Context, server *apiserver.Server, name string, tell
 	}
 	exports, releaseExports := server.Watch(apiserver.Query{Resource: resource, Name: name}, tell)
 	stored, releaseSchemas := server.Watch(apiserver.Query{Resource: schemas, MetadataOnly: true}, tell)
-	return &export{name, server, exports, stored, func() { releaseExports(); releaseSchemas() }}, nil
+	release := func() { releaseExports(); releaseSchemas() }
+	return &export{name: name, server: server, exports: exports, schemas: stored, close: release}, nil
 }
 
 // current returns the export as last seen.
-func (e *export) current() (*object.Object, error) {
-	if found := e.exports.Get(object.Key{Name: e.name}); found != nil {
-		return found, nil
+func (e *export) current() (*decodedExport, error) {
+	found, last := e.exports.Get(object.Key{Name: e.name}), e.decoded.Load()
+	if found == nil {
+		return nil, unavailable(fmt.Errorf("the APIExport %s does not exist in %s; create it", e.name, e.server.URL))
 	}
-	return nil, unavailable(fmt.Errorf("the APIExport %s does not exist in %s; create it", e.name, e.server.URL))
+	if last == nil || last.Object != found {
+		last = &decodedExport{found, found.Content()}
+		e.decoded.Store(last)
+	}
+	return last, nil
 }
 
 func (e *export) state() error {
@@ -72,7 +91,7 @@ func (p *Provider) read(ctx context.Context) (*export, document, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return e, current.Content(), nil
+	return e, current.content, nil
 }
 
 // Served implements [tenancy.Tenancy].
