@@ -90,7 +90,7 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 		err = errors.Join(err, a.addClusters(mgr))
 	}
 	return errors.Join(err,
-		a.directory.notify(a.recheck),
+		a.directory.notify(a.recheck, a.followSchemaName),
 		a.followSuspensions(),
 		a.followAgents(),
 
@@ -103,6 +103,14 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 func (a *agent) enabled(part string) bool { return !slices.Contains(a.Disabled, part) }
 
 func (a *agent) recheck(name string) { a.supervisor.Recheck(client.ObjectKey{Name: name}) }
+
+// followSchemaName lets a standby warm its watch, and an agent that leaves schemas to others take up the new one.
+func (a *agent) followSchemaName(name string) {
+	state, _ := a.supervisor.Status(client.ObjectKey{Name: name})
+	if state.Child == nil || !a.enabled(PartSchemas) || state.Child.revision != a.directory.status(name).ResourceSchemaName {
+		a.recheck(name)
+	}
+}
 
 // lastValid returns a definition as it was when it was last prepared.
 func lastValid(current *definition) (*definition, bool) {

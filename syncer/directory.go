@@ -146,8 +146,9 @@ func (d *directory) hasOwnStatus() bool {
 	})
 }
 
-// notify calls recheck for each definition whose verdict a change elsewhere can alter.
-func (d *directory) notify(recheck func(name string)) error {
+// notify calls recheck for each definition whose verdict a change elsewhere can alter,
+// and served for one whose status names another schema.
+func (d *directory) notify(recheck, served func(name string)) error {
 	recheckOthers := func(changed *definition) {
 		contender := d.contender(changed)
 		for _, other := range d.contenders() {
@@ -160,7 +161,7 @@ func (d *directory) notify(recheck func(name string)) error {
 	}
 	_, definitionErr := d.definitionEvents.AddEventHandler(onChange(recheckOthers, func(before, after *definition) bool {
 		if before.Status.ResourceSchemaName != after.Status.ResourceSchemaName {
-			recheck(after.Name) // The schema is served now, so a standby can warm its watch.
+			served(after.Name)
 			return true
 		}
 		return !equality.Semantic.DeepEqual(before.Spec, after.Spec) || plan.Verdict(before) != plan.Verdict(after) ||

@@ -24,14 +24,15 @@ func (s *Server) types(ctx context.Context, version schema.GroupVersion) (served
 	if err := s.read(ctx, s.at(http.MethodGet, "", version), &answer); err != nil {
 		return nil, fmt.Errorf("discover %s: %w", version, err)
 	}
+	names := sets.New[string]()
+	for _, resource := range answer.APIResources {
+		names.Insert(resource.Name)
+	}
 	for _, resource := range answer.APIResources {
 		if strings.Contains(resource.Name, "/") {
 			continue
 		}
-		has := func(subresource string) bool {
-			isIt := func(other metav1.APIResource) bool { return other.Name == resource.Name+"/"+subresource }
-			return slices.ContainsFunc(answer.APIResources, isIt)
-		}
+		has := func(subresource string) bool { return names.Has(resource.Name + "/" + subresource) }
 		served = append(served, servedType{object.Type{
 			GroupVersionResource: version.WithResource(resource.Name), Kind: resource.Kind,
 			Namespaced: resource.Namespaced, HasStatus: has("status"),

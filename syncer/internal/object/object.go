@@ -80,6 +80,7 @@ var lastAppliedPath = gjson.Escape(corev1.LastAppliedConfigAnnotation)
 
 // Parse reads an object's JSON. The tenant is left for the caller, who knows the connection.
 func Parse(text string) (*Object, error) {
+	text = strings.Trim(text, " \t\r\n") // An answer ends in a newline, and must equal the same object from a watch.
 	found := gjson.Get(text, "metadata")
 	if !found.IsObject() || !gjson.Valid(text) {
 		return nil, errors.New("the object is not JSON with metadata")

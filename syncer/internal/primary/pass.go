@@ -242,6 +242,7 @@ func (p *pass) related(step decide.Step) *related.Pass {
 	return p.syncer.Related.Begin(p.scope, related.Primary{
 		Primaries: plan.Primaries{TenantNames: p.names, Source: p.facts.Source, Copy: p.facts.Copy, Conformed: p.conformed()},
 		Record:    p.facts.Record, InSync: step.InSync, Inherit: p.inherit,
+		New: !p.facts.HeldBefore && !p.facts.Deleted() && len(p.facts.Record.Uses) == 0,
 	})
 }
 

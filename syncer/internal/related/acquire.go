@@ -129,7 +129,7 @@ func (p *Pass) order(
 					return err
 				}
 			}
-			if copied == nil && use.Set == "" { // It may have been deleted together with its primary.
+			if copied == nil && use.Set == "" && !p.Primary.New { // It may have been deleted together with its primary.
 				return p.scope.Sources.ConfirmFate(ctx, p.Primary.Source)
 			}
 			return nil

@@ -90,6 +90,8 @@ type Primary struct {
 	Record  record.Record
 	InSync  bool
 	Inherit record.Inherit
+	// New is set if the source has only just been given its finalizer, so that its server has vouched for it.
+	New bool
 }
 
 // A Pass is one run over the related objects of one primary. It keeps Primary up to date with what it writes.
