@@ -54,7 +54,7 @@ func newAgentCommand() *cobra.Command {
 			}
 			// The heap is mostly text, which is cheap to collect, so collecting sooner saves memory almost for free.
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(40)
+				debug.SetGCPercent(30)
 			}
 			return syncer.Run(command.Context(), options)
 		},
