@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
 )
@@ -90,10 +91,11 @@ func (w served) outcome() string {
 	return digests.ReplaceAllString(strings.ReplaceAll(text.String(), w.source.Name, "NAME"), "DIGEST")
 }
 
-// killAfter kills the agent when a server has taken its kth write from now on, before it has the answer.
-// It lets one write through at a time, so that no other is under way. It returns the count.
-func (s *shop) killAfter(k int32) *atomic.Int32 {
-	var writes atomic.Int32
+// killAfter starts the agent, and kills it when a server has taken its kth write, before it has the answer.
+// It lets one write through at a time, so that no other is under way. It then starts the agent again.
+func (s *shop) killAfter(k int32) (writes *atomic.Int32) {
+	writes = &atomic.Int32{}
+	due, killed := make(chan struct{}), make(chan struct{})
 	turn := make(chan struct{}, 1)
 	count := func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if !request.Is("WRITE", "/widgets") && !request.Is("WRITE", "/secrets") {
@@ -104,14 +106,27 @@ func (s *shop) killAfter(k int32) *atomic.Int32 {
 		defer func() { <-turn }()
 		if r.Context().Err() == nil && writes.Add(1) == k {
 			forward.ServeHTTP(httptest.NewRecorder(), r)
-			s.agent.Kill()
+			close(due)
+			<-killed
 			return
 		}
 		forward.ServeHTTP(w, r)
 	}
 	s.agent.KCP.Intercept(count)
 	s.agent.Service.Intercept(count)
-	return &writes
+	s.agent.Start()
+	if k > 0 {
+		select {
+		case <-due:
+		case <-time.After(testbed.Patience):
+			s.t.Errorf("there was no write %d", k)
+		}
+		s.agent.Kill()
+		close(killed)
+		s.agent.Start()
+	}
+	s.agent.AwaitReady()
+	return writes
 }
 
 func TestCrashAfterAnyWriteEndsAsARunWithoutOne(t *testing.T) {
@@ -129,10 +144,6 @@ func TestCrashAfterAnyWriteEndsAsARunWithoutOne(t *testing.T) {
 					}
 				}
 				count := s.killAfter(k)
-				if s.agent.Start(); k > 0 {
-					s.agent.Wait()
-					s.agent.Start()
-				}
 				turn.done(w)
 				for copied, uid := range uids {
 					copied.Expect("metadata.uid", uid)

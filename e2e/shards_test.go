@@ -47,11 +47,31 @@ func TestShardThatIsKilledHoldsUpNoOther(t *testing.T) {
 	stranded.keyCopy.UID()
 }
 
-// partition applies examples/kcp/partition.yaml for a shard, and returns the flags of its agent.
-func (s *shop) partition(shard string) []string {
+// partition follows the manual's steps for a shard, and returns the flags of its agent.
+func (s *shop) partition(shard *testbed.KCP) []string {
 	s.t.Helper()
-	s.Provider.Create("%s", strings.NewReplacer("beta", shard, "root:provider", s.Path).Replace(testbed.ReadFile(s.t, "examples/kcp/partition.yaml")))
-	return []string{"--apiexportendpointslice-ref", "services-" + shard, "--agent-name", shard}
+	s.Create("%s", strings.NewReplacer("beta", shard.Shard, "root:provider", s.Path).Replace(testbed.ReadFile(s.t, "examples/kcp/partition.yaml")))
+	slice := s.slice(shard)
+	slice.Await(testbed.Condition("PartitionValid", "status"), "True")
+	s.narrowSlice(shard)
+	return []string{"--apiexportendpointslice-ref", slice.Name, "--agent-name", shard.Shard}
+}
+
+func (s *shop) slice(shard *testbed.KCP) testbed.Object {
+	return s.Object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", "", "services-"+shard.Shard)
+}
+
+// narrowSlice has kcp list the shards anew. They can add themselves before it has applied the partition.
+func (s *shop) narrowSlice(shard *testbed.KCP) {
+	s.t.Helper()
+	slice := s.slice(shard)
+	testbed.Eventually(s.t, func() error {
+		urls := slice.Get("status.endpoints.#.url")
+		if strings.Count(urls, "https://") > strings.Count(urls, shard.Admin.Host) {
+			slice.SetStatus("{endpoints: null}")
+		}
+		return testbed.Unless(strings.Count(urls, "https://") == 1 && strings.Contains(urls, shard.Admin.Host), "the slice lists %s", urls)
+	})
 }
 
 func TestShardsAreSplitByPartition(t *testing.T) {
@@ -61,7 +81,7 @@ func TestShardsAreSplitByPartition(t *testing.T) {
 	uids := far.copied.UID() + far.keyCopy.UID() + own.copied.UID()
 
 	s.agent.Stop()
-	rootFlags, betaFlags := s.partition("root"), s.partition("beta")
+	rootFlags, betaFlags := s.partition(bed.KCP), s.partition(bed.KCP.Beta)
 	root := s.Agent(rootFlags...)
 	s.awaitAgents(`[{"name":"root","synced":1,"orphans":1}]`)
 	through := func(flags []string, arguments ...string) (string, int) {

@@ -107,7 +107,8 @@ func (a *agent) recheck(name string) { a.supervisor.Recheck(client.ObjectKey{Nam
 // followSchemaName lets a standby warm its watch, and an agent that leaves schemas to others take up the new one.
 func (a *agent) followSchemaName(name string) {
 	state, _ := a.supervisor.Status(client.ObjectKey{Name: name})
-	if state.Child == nil || !a.enabled(PartSchemas) || state.Child.revision != a.directory.status(name).ResourceSchemaName {
+	named := a.directory.status(name).ResourceSchemaName
+	if state.Child == nil || !a.enabled(PartSchemas) || state.Child.revision != named {
 		a.recheck(name)
 	}
 }

@@ -17,25 +17,24 @@ func textOf(selector labels.Selector) string {
 	return selector.String()
 }
 
-// self lacks the partition until the slice has been read.
-func (a *agent) self() (self split.Agent, partitionKnown bool) {
+// self returns a report that says only who the agent is.
+func (a *agent) self() (self split.Report) {
 	self.Identity, self.DefinitionSelector = a.identity(), textOf(a.Selector)
-	if self.TenantClusters = a.TenantClusters; a.TenantClusters {
-		self.TenantClusterSelector = textOf(a.TenantClusterSelector)
+	if a.TenantClusters {
+		self.TenantClusters, self.TenantClusterSelector = true, textOf(a.TenantClusterSelector)
 	}
-	if a.kcp == nil {
-		return self, true
+	if a.kcp != nil {
+		reach, known := a.kcp.Reach()
+		self.Workspaces, self.Partition, self.Endpoints, self.PartitionUnknown = true, reach.Partition, reach.URLs, !known
 	}
-	self.Workspaces = true
-	self.Partition, partitionKnown = a.kcp.Partition()
-	return self, partitionKnown
+	return self
 }
 
 func (a *agent) roster(definition string) (roster split.Roster) {
 	if roster.Entries = a.directory.status(definition).Agents; len(roster.Entries) == 0 {
 		return roster
 	}
-	roster.Self, _ = a.self()
+	roster.Self = a.self().Agent
 	if a.clusters != nil {
 		roster.Cluster = a.clusters.LabelsOf
 	}

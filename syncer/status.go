@@ -152,10 +152,10 @@ func (w *statusWriter) factsOf(def *definition, state supervisor.Status[*child])
 
 // report takes this agent's last one.
 func (w *statusWriter) report(before definitionStatus, facts conditions.Facts) split.Report {
-	self, partitionKnown := w.agent.self()
-	report := split.Report{Agent: self, PartitionUnknown: !partitionKnown, Status: conditions.Derive(before, facts)}
+	report := w.agent.self()
+	report.Status = conditions.Derive(before, facts)
 	if before.Agent == "" || !equality.Semantic.DeepEqual(before, report.Status) {
-		report.Status.Agent = self.Identity // Agents that agree need not fight over it.
+		report.Status.Agent = report.Identity // Agents that agree need not fight over it.
 	}
 	if child := facts.Child; child != nil {
 		report.FirstTenantsDone = !child.Syncs || child.Sync.Rollout != nil && child.Sync.Rollout.FirstDone

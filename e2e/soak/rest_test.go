@@ -87,7 +87,7 @@ func (s *soak) survey(t tenant) (found survey, failed error) {
 func (s *soak) clearOrphans() error {
 	recent := s.history.since(s.lastRest)
 	for _, kind := range kinds {
-		var clear []func() error
+		var deletions []func() error
 		for _, t := range s.tenants {
 			found, err := s.survey(t)
 			if err != nil {
@@ -100,7 +100,7 @@ func (s *soak) clearOrphans() error {
 				})
 				lost := slices.ContainsFunc(recent, func(e entry) bool { return e.What == restored && (e.Service || e.Tenant == t.name) })
 				if found.sources[kind][name] == "" && (lost || !held) {
-					clear = append(clear, func() error {
+					deletions = append(deletions, func() error {
 						s.T.Logf("deleting the orphan %s; after a restore: %t", id, lost)
 						s.history.note(entry{What: asked, Tenant: t.name, Resource: resourceOf(kind), Object: copied})
 						return s.Copies(kind).Named(t.Cluster, copied.get("metadata.name").Str).TryDelete()
@@ -109,10 +109,10 @@ func (s *soak) clearOrphans() error {
 			}
 		}
 		status, err := s.definitions[kind].TryGet()
-		if counted := status.Get("status.objects.orphans").Int(); err != nil || int(counted) < len(clear) {
-			return errors.Join(err, fmt.Errorf("the status of %s counts %d orphans of %d", kind, counted, len(clear)))
+		if counted := status.Get("status.objects.orphans").Int(); err != nil || int(counted) < len(deletions) {
+			return errors.Join(err, fmt.Errorf("the status of %s counts %d orphans of %d", kind, counted, len(deletions)))
 		}
-		for _, step := range clear {
+		for _, step := range deletions {
 			err = errors.Join(err, step())
 		}
 		if err != nil {

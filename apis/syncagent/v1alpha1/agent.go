@@ -9,6 +9,8 @@ type AgentStatus struct {
 	Name string `json:"name"`
 	// Serves says which tenants are the agent's.
 	Serves AgentScope `json:"serves"`
+	// Endpoints are the URLs in its slice.
+	Endpoints []string `json:"endpoints,omitempty"`
 	// FirstTenantsDone is set once those of the rollout's first tenants that are this agent's hold up nobody.
 	FirstTenantsDone bool `json:"firstTenantsDone,omitempty"`
 

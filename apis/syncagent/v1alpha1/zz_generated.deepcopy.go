@@ -29,6 +29,11 @@ func (in *AgentScope) DeepCopy() *AgentScope {
 func (in *AgentStatus) DeepCopyInto(out *AgentStatus) {
 	*out = *in
 	out.Serves = in.Serves
+	if in.Endpoints != nil {
+		in, out := &in.Endpoints, &out.Endpoints
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]v1.Condition, len(*in))

@@ -1312,6 +1312,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - type
                       x-kubernetes-list-type: map
+                    endpoints:
+                      description: Endpoints are the URLs in its slice.
+                      items:
+                        type: string
+                      type: array
                     failures:
                       items:
                         description: ObjectFailure says why one source does not sync.

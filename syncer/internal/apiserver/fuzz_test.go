@@ -24,11 +24,13 @@ func (s *saying) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(text))}, nil
 }
 
-// A tenant's server can send anything. It must crash nothing, and a list that is cut short must not pass for a whole one.
+// Whatever a tenant's server sends must crash nothing, and only a whole list may pass for one.
 func FuzzStreams(f *testing.F) {
-	const a, b = `{"metadata":{"name":"a","resourceVersion":"2"}}`, `{"kind":"K","metadata":{"name":"a","resourceVersion":"3"}}`
+	const a = `{"metadata":{"name":"a","resourceVersion":"2"}}`
+	const b = `{"kind":"K","metadata":{"name":"a","resourceVersion":"3"}}`
 	for _, seed := range []string{
-		`{"type":"ADDED","object":` + a + "}\n" + `{"type":"MODIFIED","object":` + b + `}{"type":"DELETED","object":` + b + "}",
+		`{"type":"ADDED","object":` + a + "}\n" + `{"type":"MODIFIED","object":` + b + "}",
+		`{"type":"ADDED","object":` + a + `}{"type":"DELETED","object":` + b + "}",
 		`{"type":"BOOKMARK","object":` + a + `}{"type":"ERROR","object":{"code":410}}`, `{"type":"ADDED"}`,
 		`{"kind":"List","items":[` + a + "," + b + `],"metadata":{"resourceVersion":"3"}}`,
 		`{"metadata":{"resourceVersion":"1"},"items":null}`, `{"items":[{},1]}`, `{"items":[` + a, "[]", "{}",
@@ -38,7 +40,8 @@ func FuzzStreams(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		open := func() *Cache {
 			client := &http.Client{Transport: &saying{text}}
-			server, err := New(&rest.Config{Host: "https://tenant.invalid"}, client, Settings{Untrusted: true, Index: record.Terms})
+			settings := Settings{Untrusted: true, Index: record.Terms}
+			server, err := New(&rest.Config{Host: "https://tenant.invalid"}, client, settings)
 			if err != nil {
 				t.Fatal(err)
 			}

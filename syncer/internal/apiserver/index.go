@@ -103,7 +103,8 @@ func (x *index) remove(key object.Key) {
 func (x *index) unfile(s *slot) {
 	for _, term := range x.termsOf(s.obj) {
 		delete(x.sole, term)
-		if delete(x.several[term], s); len(x.several[term]) == 0 {
+		delete(x.several[term], s)
+		if len(x.several[term]) == 0 {
 			delete(x.several, term)
 		}
 	}

@@ -30,7 +30,8 @@ func TestIndexFindsWhatASearchWould(t *testing.T) {
 				want := slices.DeleteFunc(x.all(), func(obj *object.Object) bool { return !slices.Contains(termsOf(obj), term) })
 				got := x.find(term)
 				slices.SortFunc(want, byName)
-				if slices.SortFunc(got, byName); !slices.Equal(got, want) {
+				slices.SortFunc(got, byName)
+				if !slices.Equal(got, want) {
 					t.Fatalf("%s finds %v, want %v", term, got, want)
 				}
 			}

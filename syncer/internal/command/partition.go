@@ -24,11 +24,12 @@ func (i *installation) runByOthers(def *definition) bool {
 	return def.Status.Agent != "" && !i.reportsOn(def)
 }
 
-func (a *agent) partition() (name string) {
-	if a.kcp != nil {
-		name, _ = a.kcp.Partition()
+func (a *agent) partition() string {
+	if a.kcp == nil {
+		return ""
 	}
-	return name
+	reach, _ := a.kcp.Reach()
+	return reach.Partition
 }
 
 func (a *agent) roster(def *definition) split.Roster {

@@ -9,10 +9,11 @@ import (
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 )
 
-type status = v1alpha1.PublishedResourceStatus
+// Status is that of a definition.
+type Status = v1alpha1.PublishedResourceStatus
 
 // Own returns a status as it would be if one agent had the definition to itself.
-func Own(whole status, identity string) status {
+func Own(whole Status, identity string) Status {
 	if len(whole.Agents) == 0 {
 		return whole
 	}
@@ -20,7 +21,7 @@ func Own(whole status, identity string) status {
 	if i := indexOf(whole.Agents, identity); i >= 0 {
 		e = whole.Agents[i]
 	}
-	own := status{
+	own := Status{
 		Agent: identity, ExportIdentity: whole.ExportIdentity, LastValid: whole.LastValid,
 		ObservedGeneration: e.ObservedGeneration, RunningGeneration: e.RunningGeneration,
 		ResourceSchemaName: e.ResourceSchemaName, Conditions: e.Conditions, Objects: e.Objects, Failures: e.Failures,
@@ -46,7 +47,8 @@ func asksAnother(listing *v1alpha1.Listing, identity string) bool {
 type Report struct {
 	Agent
 	// Status has been derived from [Own].
-	Status           status
+	Status           Status
+	Endpoints        []string
 	FirstTenantsDone bool
 	// PartitionUnknown is set until the agent has read its slice.
 	PartitionUnknown bool
@@ -56,7 +58,7 @@ type Report struct {
 
 // Into returns the whole status of a definition with some labels, with the report in it.
 // It has no entries if the agent is alone and leaves no tenant out.
-func (r Report) Into(whole status, definition labels.Set) status {
+func (r Report) Into(whole Status, definition labels.Set) Status {
 	if i := indexOf(whole.Agents, r.Identity); r.PartitionUnknown && i >= 0 {
 		r.Partition = whole.Agents[i].Serves.Partition
 	}
@@ -69,7 +71,7 @@ func (r Report) Into(whole status, definition labels.Set) status {
 		return own
 	}
 	entries = append(entries, v1alpha1.AgentStatus{
-		Name: r.Identity, Serves: r.AgentScope, FirstTenantsDone: r.FirstTenantsDone,
+		Name: r.Identity, Serves: r.AgentScope, Endpoints: r.Endpoints, FirstTenantsDone: r.FirstTenantsDone,
 		ObservedGeneration: own.ObservedGeneration, RunningGeneration: own.RunningGeneration,
 		ResourceSchemaName: own.ResourceSchemaName, Conditions: own.Conditions, Objects: own.Objects,
 		Failures: own.Failures, Waiting: own.Waiting, Rollout: own.Rollout, SuspendedTenants: own.SuspendedTenants,
@@ -84,8 +86,9 @@ func (r Report) Into(whole status, definition labels.Set) status {
 }
 
 // Without returns a status without an agent's entry. It reports false if no other agent has one.
-func Without(whole status, identity string) (_ status, othersRemain bool) {
-	others := slices.DeleteFunc(slices.Clone(whole.Agents), func(e v1alpha1.AgentStatus) bool { return e.Name == identity })
+func Without(whole Status, identity string) (_ Status, othersRemain bool) {
+	own := func(entry v1alpha1.AgentStatus) bool { return entry.Name == identity }
+	others := slices.DeleteFunc(slices.Clone(whole.Agents), own)
 	if len(others) == 0 {
 		whole.Agents = nil
 		return whole, false

@@ -75,15 +75,15 @@ func TestWhoKeepsAnEntry(t *testing.T) {
 		reports []split.Report
 		want    string
 	}{
-		"one that is alone needs none":   {[]split.Report{ready(whole, 1)}, ""},
-		"partitions":                     {[]split.Report{ready(b, 1), ready(a, 1)}, "ns/a ns/b"},
-		"a new name":                     {[]split.Report{ready(a, 1), ready(onShard("c", "one"), 1)}, "ns/c"},
-		"an eviction that has to wait":   {[]split.Report{ready(a, 1), patient}, "ns/a ns/c"},
-		"back to one":                    {[]split.Report{ready(a, 1), ready(b, 1), ready(whole, 1)}, ""},
-		"a slice that has not been read": {[]split.Report{ready(a, 1), ready(b, 1), blind}, "ns/a ns/b"},
-		"a definition that has moved":    {[]split.Report{moved, ready(b, 1)}, "ns/b"},
-		"kcp beside clusters":            {[]split.Report{ready(onClusters("a", "x=1"), 1), ready(whole, 1)}, "ns/a ns/whole"},
-		"another namespace's clusters":   {[]split.Report{ready(elsewhere, 1), ready(onClusters("b", ""), 1)}, "ns/b other/a"},
+		"one that is alone":       {[]split.Report{ready(whole, 1)}, ""},
+		"partitions":              {[]split.Report{ready(b, 1), ready(a, 1)}, "ns/a ns/b"},
+		"a new name":              {[]split.Report{ready(a, 1), ready(onShard("c", "one"), 1)}, "ns/c"},
+		"an eviction that waits":  {[]split.Report{ready(a, 1), patient}, "ns/a ns/c"},
+		"back to one":             {[]split.Report{ready(a, 1), ready(b, 1), ready(whole, 1)}, ""},
+		"a slice that is unread":  {[]split.Report{ready(a, 1), ready(b, 1), blind}, "ns/a ns/b"},
+		"a definition that moved": {[]split.Report{moved, ready(b, 1)}, "ns/b"},
+		"kcp beside clusters":     {[]split.Report{ready(onClusters("a", "x=1"), 1), ready(whole, 1)}, "ns/a ns/whole"},
+		"another namespace":       {[]split.Report{ready(elsewhere, 1), ready(onClusters("b", ""), 1)}, "ns/b other/a"},
 	} {
 		var names []string
 		for _, entry := range after(c.reports...).Agents {
@@ -93,6 +93,9 @@ func TestWhoKeepsAnEntry(t *testing.T) {
 	}
 	expect(t, "the partition of one that is blind", after(ready(b, 1), blind).Agents[0].Serves.Partition, "two")
 	expect(t, "the warnings of an overlap", len(after(ready(a, 1), patient).Warnings), 1)
+	first, second := ready(a, 1), ready(b, 1)
+	first.Endpoints, second.Endpoints = []string{"https://one", "https://two"}, []string{"https://two"}
+	expect(t, "the warnings of a shard in both slices", len(after(first, second).Warnings), 1)
 }
 
 func TestSumLeavesNothingToCorrect(t *testing.T) {
@@ -121,7 +124,8 @@ func TestSumLeavesNothingToCorrect(t *testing.T) {
 	expect(t, "a lone agent's own part", split.Own(a.Status, "ns/b"), a.Status)
 
 	rest, remain := split.Without(whole, "ns/a")
-	expect(t, "what remains", []any{remain, rest.Agent, split.SameAgents(rest.Agents, whole.Agents)}, []any{true, "ns/b", false})
+	same := split.SameAgents(rest.Agents, whole.Agents)
+	expect(t, "what remains", []any{remain, rest.Agent, same}, []any{true, "ns/b", false})
 	rest, remain = split.Without(rest, "ns/b")
 	expect(t, "what remains of the last", []any{remain, len(rest.Agents)}, []any{false, 0})
 }

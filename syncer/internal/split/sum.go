@@ -15,8 +15,8 @@ import (
 )
 
 // sum depends on nothing that agents could disagree on, so whichever writes it leaves the others nothing to correct.
-func sum(before status, entries []v1alpha1.AgentStatus) status {
-	whole := status{
+func sum(before Status, entries []v1alpha1.AgentStatus) Status {
+	whole := Status{
 		Agent: entries[0].Name, Agents: entries, RunningGeneration: entries[0].RunningGeneration,
 		SuspendedTenants: slices.Clone(entries[0].SuspendedTenants), Warnings: sumWarnings(entries),
 		ExportIdentity: before.ExportIdentity, LastValid: before.LastValid, Listing: before.Listing,
@@ -52,7 +52,7 @@ func sum(before status, entries []v1alpha1.AgentStatus) status {
 	return whole
 }
 
-func addCounts(whole *status, entry v1alpha1.AgentStatus) {
+func addCounts(whole *Status, entry v1alpha1.AgentStatus) {
 	whole.Failures, whole.Waiting = append(whole.Failures, entry.Failures...), append(whole.Waiting, entry.Waiting...)
 	if entry.Objects != nil {
 		total := conditions.Sync{Counts: *cmp.Or(whole.Objects, &v1alpha1.ObjectCounts{})}
@@ -144,11 +144,23 @@ func sumWarnings(entries []v1alpha1.AgentStatus) (warnings []string) {
 			}
 		}
 		for _, other := range entries[:i] {
-			if agentOf(entry).overlaps(agentOf(other)) {
-				warnings = append(warnings, fmt.Sprintf("The agents %s and %s serve some of the same tenants. "+
-					"Give each a slice with a Partition of its own, and a --tenant-cluster-selector.", other.Name, entry.Name))
+			if why := overlap(other, entry); why != "" {
+				warnings = append(warnings, fmt.Sprintf("The agents %s and %s %s", other.Name, entry.Name, why))
 			}
 		}
 	}
 	return warnings
+}
+
+// overlap says how two agents serve the same tenants, or returns "".
+func overlap(a, b v1alpha1.AgentStatus) string {
+	if agentOf(a).overlaps(agentOf(b)) {
+		return "serve some of the same tenants. Give each a slice with a Partition of its own, " +
+			"and a --tenant-cluster-selector."
+	}
+	if i := slices.IndexFunc(a.Endpoints, func(url string) bool { return slices.Contains(b.Endpoints, url) }); i >= 0 {
+		return "both serve the shard at " + a.Endpoints[i] + ". Let only one Partition select it, " +
+			"and then clear status.endpoints of the other's slice, since kcp never takes a shard with tenants out."
+	}
+	return ""
 }

@@ -67,8 +67,8 @@ type Provider struct {
 	err error
 	// invalid is what the slice says is wrong with it.
 	invalid error
-	// partition is nil until the slice has been read.
-	partition *string
+	// reach is nil until the slice has been read.
+	reach     *Reach
 	export    *export
 	endpoints map[string]*endpoint
 }
@@ -161,16 +161,27 @@ func (p *Provider) noteValidity(ctx context.Context, slice *apisv1alpha1.APIExpo
 	if invalid != nil && !failure.Same(invalid, p.invalid) {
 		logr.FromContextOrDiscard(ctx).Info("The endpoint slice is not valid", "cause", invalid.Error())
 	}
+	reach := &Reach{Partition: slice.Spec.Partition}
+	for _, listed := range slice.Status.APIExportEndpoints {
+		reach.URLs = append(reach.URLs, listed.URL)
+	}
+	slices.Sort(reach.URLs)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.invalid, p.partition = invalid, &slice.Spec.Partition
+	p.invalid, p.reach = invalid, reach
 }
 
-// Partition returns that of the slice, or "" if it lists every shard.
-func (p *Provider) Partition() (name string, known bool) {
+// Reach is what a slice lists. kcp can leave shards in it that are outside its partition.
+type Reach struct {
+	Partition string
+	URLs      []string
+}
+
+// Reach returns that of the slice as it was last read.
+func (p *Provider) Reach() (_ Reach, known bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return ptr.Deref(p.partition, ""), p.partition != nil
+	return ptr.Deref(p.reach, Reach{}), p.reach != nil
 }
 
 func (p *Provider) followEndpoints(ctx context.Context, listed []apisv1alpha1.APIExportEndpoint) error {

@@ -85,7 +85,8 @@ func (p *Provider) patch(ctx context.Context, e *export, own *wish, others []*wi
 		if len(names) > 0 {
 			e.server.Record(ctx, apiserver.Event{
 				Kind: e.exports.Type().GroupVersionKind(), Key: current.Key, UID: current.UID, Component: "syncagent-apiexport",
-				Warning: warning, Reason: reason, Message: verb + " " + strings.Join(slices.Sorted(slices.Values(names)), ", ") + ".",
+				Warning: warning, Reason: reason,
+				Message: verb + " " + strings.Join(slices.Sorted(slices.Values(names)), ", ") + ".",
 			})
 		}
 	}
