@@ -71,7 +71,7 @@ func TestExamplesInTheManualAreValid(t *testing.T) {
 	w.Agent()
 
 	examples := 0
-	for _, page := range []string{"definition.md", "related.md", "guard-rails.md", "product.md", "operations.md"} {
+	for _, page := range []string{"definition.md", "related.md", "guard-rails.md", "product.md", "changes.md"} {
 		for _, block := range yamlBlock.FindAllStringSubmatch(testbed.ReadFile(t, filepath.Join("docs", page)), -1) {
 			text := block[1]
 			if !strings.HasPrefix(text, "apiVersion:") {

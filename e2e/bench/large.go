@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -24,6 +26,8 @@ func (b *bench) manyObjects() {
 	b.restart("Large", manyObjects)
 	b.commands("Large", manyObjects)
 
+	b.bystander("Large")
+
 	probe := b.newProbe("Large")
 	defer probe.stop()
 	agent := b.launch("Large")
@@ -40,6 +44,20 @@ func (b *bench) manyObjects() {
 		b.definition("Large").AwaitReady()
 	})
 	report("Slowest update during a replacement, with 20,000 objects", "%s", rounded(pause))
+}
+
+// bystander measures an agent whose partition has no shard, so that all the copies are another's.
+func (b *bench) bystander(kind string) {
+	b.Create("%s", strings.ReplaceAll(testbed.ReadFile(b.t, "examples/kcp/partition.yaml"), "root:provider", b.Path))
+	slice := b.Object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", "", "services-beta")
+	slice.Await(testbed.Condition("PartitionValid", "status"), "True")
+	testbed.Eventually(b.t, func() error {
+		return errors.Join(slice.Has("status.endpoints", ""), slice.TryPatch("status: {endpoints: null}", "status"))
+	})
+	agent := b.launch(kind, "--apiexportendpointslice-ref", slice.Name, "--agent-name", "bystander")
+	defer agent.Stop()
+	b.definition(kind).AwaitCondition("Syncing", "NoTenants")
+	report("Peak memory of an agent that has none of those as its own", "%.0f MiB", b.peakMemory(agent))
 }
 
 func (b *bench) manyWorkspaces() {

@@ -151,7 +151,7 @@ const (
 	ConditionStalled = "Stalled"
 )
 
-// Condition reasons. The lifecycle page of the manual gives the cure for each.
+// Condition reasons. The status page of the manual gives the cure for each.
 const (
 	ReasonValid            = "Valid"
 	ReasonInvalidSpec      = "InvalidSpec"

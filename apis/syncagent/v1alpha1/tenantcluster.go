@@ -99,7 +99,7 @@ type SyncedResources struct {
 // ConditionConnected says whether the agent has reached a TenantCluster, and found it to be the one that it names.
 const ConditionConnected = "Connected"
 
-// Condition reasons that only a TenantCluster has. The manual's page on plain clusters gives the cure for each.
+// Condition reasons that only a TenantCluster has. The status page of the manual gives the cure for each.
 const (
 	ReasonConnected         = "Connected"
 	ReasonKubeconfigMissing = "KubeconfigMissing"
