@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -45,6 +46,19 @@ func TestShardThatIsKilledHoldsUpNoOther(t *testing.T) {
 	s.definition.Await("status.objects", `{"failing":0,"orphans":0,"synced":2}`)
 	expectEqual(t, "the copy's UID", stranded.copied.UID(), uid)
 	stranded.keyCopy.UID()
+
+	// A shard that answers 404 to everything is not one without tenants.
+	broken := testbed.NewProxy(t, s.AgentConfig(), beta.Admin.Host)
+	broken.Intercept(func(_ testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.HasSuffix(broken.URL, r.Host) {
+			forward.ServeHTTP(w, r)
+		} else {
+			http.NotFound(w, r)
+		}
+	})
+	arguments := s.withFlags(s.Service.Config, "orphans", "--delete", "--yes", "--include-unbound")
+	output, _ = syncvisor(t, "", append(arguments, "--kcp-kubeconfig", kubeconfig(t, broken.Config))...)
+	expectMatch(t, output, "cannot tell which sources exist", `0 deleted\.`)
 }
 
 // partition follows the manual's steps for a shard, and returns the flags of its agent.
@@ -105,12 +119,19 @@ func TestShardsAreSplitByPartition(t *testing.T) {
 	output, code := through(rootFlags, "offboard", s.tenant.Cluster, "--yes")
 	expectEqual(t, fmt.Sprint("the exit code with ", output), code, 1)
 
-	s.crd.JSONPatch("[{op: add, path: /spec/versions/0/schema/openAPIV3Schema/description, value: new}]")
+	first := s.definition.Get("status.resourceSchemaName")
+	s.upgrade("{op: add, path: /spec/versions/0/schema/openAPIV3Schema/description, value: new}")
 	s.edit("{%s}", class("new"))
 	far.copied.Await("spec.class", "new")
 	own.copied.Await("spec.class", "new")
 	s.definition.AwaitReady()
 	s.definition.Expect("status.warnings", "")
+
+	const offered = "spec.latestResourceSchemas.0"
+	latest := s.Export().Get(offered)
+	s.Export().Patch("spec: {latestResourceSchemas: [%s]}", first)
+	s.Export().Await(offered, latest)
+	s.definition.AwaitReady()
 
 	root.Service.Forget()
 	far.source.Delete()

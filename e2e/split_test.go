@@ -80,12 +80,15 @@ func TestSelectorsSplitClusters(t *testing.T) {
 	f.east.AwaitMetric(1, "syncvisor_tenant_clusters")
 
 	// While west is away, east sees its copy go, and must not clean up after it.
+	// That holds even if it has lost west's entry.
 	f.west.Stop()
+	f.definition.Patch("spec: {%s}", class("new"))
+	f.definition.AwaitCondition("Ready", "AgentBehind")
+	testbed.Must(t, f.definition.TryPatch("status: {agents: null}", "status"))
+	f.awaitAgents(`[{"name":"east","synced":1,"orphans":2}]`)
 	db.copied.Delete()
 	lost.source.Patch("metadata: {finalizers: null}")
 	lost.source.Delete()
-	f.definition.Patch("spec: {%s}", class("new"))
-	f.definition.AwaitCondition("Ready", "AgentBehind")
 	f.expectStatusAtRest(f.east)
 	db.keyCopy.UID()
 	f.west.Restart()
@@ -102,10 +105,6 @@ func TestSelectorsSplitClusters(t *testing.T) {
 	f.westCluster.Registration.Patch("metadata: {labels: {side: neither}}")
 	f.westCluster.Registration.AwaitCondition("Ready", "NotSelected")
 	f.definition.Await("status.objects", `{"failing":0,"orphans":2,"synced":1}`)
-
-	f.west.Stop()
-	testbed.Must(t, f.definition.TryPatch("status: {agents: null}", "status"))
-	f.awaitAgents(`[{"name":"east","synced":1,"orphans":2}]`)
 }
 
 func TestSplitAgentsSumUpFailuresAndSuspensions(t *testing.T) {

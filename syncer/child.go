@@ -58,6 +58,9 @@ type child struct {
 	served     tenancy.Served
 	offered    bool
 	publishErr error
+	// displacedBy is the revision that has last been found in the place of ours, at displacedAt.
+	displacedBy string
+	displacedAt time.Time
 }
 
 func newChild(a *agent, def *definition, compiled *plan.Plan, sourceUID types.UID) *child {
@@ -150,7 +153,10 @@ func (c *child) Prepare(ctx context.Context) error {
 func (c *child) offer(ctx context.Context, mode tenancy.Mode) error {
 	provided := func(need plan.Need) bool { return c.agent.directory.Provides(need.GroupResource) }
 	offer := tenancy.Offer{Needs: slices.DeleteFunc(c.plan.Needs(), provided), Paths: c.plan.TenantPaths}
-	offer.Definition, offer.Plan, offer.Shared = c.definition.Name, c.plan, c.agent.roster(c.definition.Name).Shared()
+	offer.Definition, offer.Plan = c.definition.Name, c.plan
+	if c.agent.roster(c.definition.Name).Splits() {
+		offer.YieldsTo = c.yieldsTo
+	}
 	offer.OthersNeed = func(need plan.Need) bool {
 		return slices.ContainsFunc(c.agent.directory.definitions(), func(other *definition) bool {
 			return other.Name != c.definition.Name && plan.Asks(&other.Spec, need)
@@ -227,6 +233,9 @@ func (c *child) noteOffer(served tenancy.Served, err, fault error) {
 	c.mu.Lock()
 	c.served = served
 	c.offered, c.publishErr = c.offered || err == nil, err
+	if err == nil {
+		c.displacedBy = ""
+	}
 	if err == nil && c.publishes() {
 		c.publishErr = fault
 	}
@@ -266,6 +275,7 @@ func (c *child) report() *conditions.Child {
 	if c.agent.KCPKubeconfig == "" {
 		state.Sync.Bindings = nil
 	}
+	state.Sync.Warnings = append(state.Sync.Warnings, c.agent.withoutEntries()...)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	state.Sync.Err = cmp.Or(c.served.Outage, state.Sync.Err)

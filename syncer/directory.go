@@ -139,9 +139,11 @@ func (d *directory) own() *object.CRD {
 }
 
 // hasOwnStatus is false while the installed CRD is api-syncagent's, which prunes all but the schema's name.
-func (d *directory) hasOwnStatus() bool {
+func (d *directory) hasOwnStatus() bool { return d.hasStatusField("lastValid") }
+
+func (d *directory) hasStatusField(name string) bool {
 	return slices.ContainsFunc(d.own().Spec.Versions, func(v object.CRDVersion) bool {
-		_, found := v.Schema.OpenAPIV3Schema.Properties["status"].Properties["lastValid"]
+		_, found := v.Schema.OpenAPIV3Schema.Properties["status"].Properties[name]
 		return found
 	})
 }

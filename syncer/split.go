@@ -1,6 +1,8 @@
 package syncer
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/split"
@@ -20,6 +22,9 @@ func textOf(selector labels.Selector) string {
 // self returns a report that says only who the agent is.
 func (a *agent) self() (self split.Report) {
 	self.Identity, self.DefinitionSelector = a.identity(), textOf(a.Selector)
+	if self.Follows = !a.enabled(PartSchemas); !a.enabled(PartSync) {
+		return self
+	}
 	if a.TenantClusters {
 		self.TenantClusters, self.TenantClusterSelector = true, textOf(a.TenantClusterSelector)
 	}
@@ -31,14 +36,34 @@ func (a *agent) self() (self split.Report) {
 }
 
 func (a *agent) roster(definition string) (roster split.Roster) {
-	if roster.Entries = a.directory.status(definition).Agents; len(roster.Entries) == 0 {
-		return roster
-	}
-	roster.Self = a.self().Agent
+	roster.Self, roster.Entries = a.self().Agent, a.directory.status(definition).Agents
 	if a.clusters != nil {
 		roster.Cluster = a.clusters.LabelsOf
 	}
 	return roster
+}
+
+// peerPatience is how long an agent may take to report a schema that it has published.
+const peerPatience = 10 * time.Second
+
+// yieldsTo reports whether another of the definition's agents may have moved on to a revision.
+func (c *child) yieldsTo(revision string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.displacedBy != revision {
+		c.displacedBy, c.displacedAt = revision, time.Now()
+	}
+	return time.Since(c.displacedAt) < peerPatience ||
+		c.agent.directory.status(c.definition.Name).ResourceSchemaName == revision
+}
+
+// withoutEntries warns a provider whose CRD would prune status.agents.
+func (a *agent) withoutEntries() []string {
+	if !a.self().Partial() || a.directory.hasStatusField("agents") {
+		return nil
+	}
+	return []string{"The installed PublishedResource CRD has no status.agents, so agents that split the tenants " +
+		"overwrite each other's status. Apply this release's CRD."}
 }
 
 // followAgents tells a child when the agents of its definition have changed.

@@ -114,7 +114,10 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 		}
 	}
 	report.Evicts = time.Since(last.evicted) > evictionInterval
-	after := report.Into(before, def.Labels)
+	after := report.Status
+	if w.agent.directory.hasStatusField("agents") {
+		after = report.Into(before, def.Labels)
+	}
 	urgent := conditions.Urgent(own, report.Status) || conditions.Urgent(before, after) ||
 		!split.SameAgents(before.Agents, after.Agents)
 	if equality.Semantic.DeepEqual(before, after) || !urgent && time.Since(last.at) < detailInterval {

@@ -37,17 +37,21 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 		history []entry
 		finding string
 	}{
-		"a deposed leader":     {[]entry{lease("one"), write, lease("two"), write}, "two replicas"},
-		"one that was paused":  {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write}, ""},
-		"one that has no bar":  {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write, write}, "two replicas"},
-		"a hasty deletion":     {[]entry{lease("one"), copied(seen, old), deletion, source(asked, old), copied(gone, old)}, "deleted before"},
-		"a deletion in order":  {[]entry{lease("one"), copied(seen, old), source(asked, old), deletion, copied(gone, old)}, ""},
-		"a namesake's":         {[]entry{copied(seen, old), source(asked, namesake), copied(gone, old)}, "deleted before"},
-		"one that was undone":  {[]entry{copied(seen, old), source(asked, old), restore, copied(gone, old)}, "deleted before"},
-		"a stale removal":      {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), copied(seen, old)}, "field optional"},
-		"a restored source":    {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), restore, copied(seen, old)}, ""},
-		"a loss during a gap":  {[]entry{copied(seen, old), copied(listed, "")}, "deleted before"},
-		"a leak that is tried": {[]entry{lease(""), {What: wrote, Tenant: "t1", Code: http.StatusForbidden, Body: old}}, "crossed"},
+		"a deposed leader":                   {[]entry{lease("one"), write, lease("two"), write}, "two replicas"},
+		"one that was paused":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write}, ""},
+		"one that has no bar":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write, write}, "two replicas"},
+		"a hasty deletion":                   {[]entry{lease("one"), copied(seen, old), deletion, source(asked, old), copied(gone, old)}, "deleted before"},
+		"a deletion in order":                {[]entry{lease("one"), copied(seen, old), source(asked, old), deletion, copied(gone, old)}, ""},
+		"a namesake's":                       {[]entry{copied(seen, old), source(asked, namesake), copied(gone, old)}, "deleted before"},
+		"a namesake's, long after a restore": {[]entry{restore, {}, source(seen, old), copied(seen, old), source(asked, namesake), copied(gone, old)}, "deleted before"},
+		"a namesake's, after a loss":         {[]entry{source(seen, old), copied(seen, old), restore, source(asked, namesake), copied(gone, old)}, ""},
+		"lost credentials":                   {[]entry{lease(""), {What: wrote, Verb: http.MethodDelete, URL: "/secrets/login-t0-1"}}, "credentials of t0-1"},
+		"a lost original":                    {[]entry{lease(""), {What: wrote, Verb: http.MethodDelete, URL: "/secrets/key-1"}}, "an original"},
+		"one that was undone":                {[]entry{copied(seen, old), source(asked, old), restore, copied(gone, old)}, "deleted before"},
+		"a stale removal":                    {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), copied(seen, old)}, "field optional"},
+		"a restored source":                  {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), restore, copied(seen, old)}, ""},
+		"a loss during a gap":                {[]entry{copied(seen, old), copied(listed, "")}, "deleted before"},
+		"a leak that is tried":               {[]entry{lease(""), {What: wrote, Tenant: "t1", Code: http.StatusForbidden, Body: old}}, "crossed"},
 	} {
 		for i := range c.history {
 			c.history[i].At = start.Add(time.Duration(i) * time.Second)

@@ -16,7 +16,7 @@ import (
 
 func checkSteps(entries []entry) error {
 	var found problems
-	for _, rule := range []func(*problems, []entry){tenantsStayApart, replicasTakeTurns, copiesFollowTheirSources} {
+	for _, rule := range []func(*problems, []entry){tenantsStayApart, replicasTakeTurns, copiesFollowTheirSources, secretsOutliveTheirUsers} {
 		rule(&found, entries)
 	}
 	return errors.Join(found[:min(len(found), 20)]...)
@@ -127,16 +127,26 @@ func (side tenantsSide) add(source document, at time.Time) {
 	}
 }
 
+// lost reports whether a restore may have taken back what was first seen at some time. A watch can be a little late.
+func (e entry) lost(seenAt time.Time) bool {
+	return e.Since.Before(seenAt) && seenAt.Before(e.At.Add(time.Second))
+}
+
+// covers reports whether an unbinding had begun by some time, and has taken a source that was first seen at another.
+func (e entry) covers(seenAt, by time.Time) bool {
+	return e.Object == "" && e.Since.Before(by) && seenAt.Before(e.Ended)
+}
+
 // mayDelete reports whether the deletion of a copy's source had been asked for by some time, and not been undone.
 func (side tenantsSide) mayDelete(where place, copied document, at time.Time) bool {
 	id, restores := copied.get("spec.id").Str, side.restores[where.tenant]
 	return slices.ContainsFunc(side.asks[where.tenant], func(ask entry) bool {
 		undone := func(r entry) bool { return r.Ended.Before(ask.At) && ask.At.Before(r.At) && r.At.Before(at) }
 		// A restore takes sources away unasked. Their copies are then those of any namesake.
-		inherited := func(r entry) bool { return r.Since.Before(side.firstOfID[id]) && r.At.Before(at) }
+		inherited := func(r entry) bool { return r.lost(side.firstOfID[id]) && r.At.Before(ask.At) }
 		switch {
 		case ask.Object == "":
-			return ask.Since.Before(at) && side.firstOfID[id].Before(ask.Ended)
+			return ask.covers(side.firstOfID[id], at)
 		case ask.At.After(at), ask.Resource != where.resource, slices.ContainsFunc(restores, undone):
 			return false
 		}
@@ -148,7 +158,7 @@ func (side tenantsSide) mayDelete(where place, copied document, at time.Time) bo
 // mayRemove reports whether a step of a copy rests on a state of its source that lacks a field, and is no older one.
 func (side tenantsSide) mayRemove(where place, field string, before, after document) bool {
 	from, to := versionOf(before), versionOf(after)
-	wentBack := slices.ContainsFunc(side.restores[where.tenant], func(r entry) bool { return r.Since.Before(side.first[from]) })
+	wentBack := slices.ContainsFunc(side.restores[where.tenant], func(r entry) bool { return r.lost(side.first[from]) })
 	return field != operatorsField && !side.fields[to][field] && (from.id != to.id || from.size < to.size || wentBack)
 }
 
@@ -205,4 +215,24 @@ func (side tenantsSide) checkStep(found *problems, where place, e entry, before,
 			"the copy of %s was deleted before its source: %s", versionOf(copied).id, e)
 	}
 	found.unless(where.resource != resourceOf(limitedKind) || len(after) <= quota, "%s has passed its quota: %s", where.tenant, e)
+}
+
+var secretInURL = regexp.MustCompile(`/secrets/(login|key)-([\w-]+)`)
+
+// secretsOutliveTheirUsers lets a replica delete no original, and credentials only once their source is past saving.
+func secretsOutliveTheirUsers(found *problems, entries []entry) {
+	side := readTenantsSide(entries)
+	for _, e := range entries {
+		name := secretInURL.FindStringSubmatch(e.URL)
+		if name == nil || e.Verb != http.MethodDelete {
+			continue
+		}
+		isLogin, id := name[1] == "login", name[2]
+		found.unless(isLogin != e.Service, "an original was deleted: %s", e)
+		wasAsked := slices.ContainsFunc(side.asks[e.Tenant], func(ask entry) bool {
+			return ask.covers(side.firstOfID[id], e.At) || ask.At.Before(e.At) && versionOf(ask.Object).id == id
+		})
+		wasLost := slices.ContainsFunc(side.restores[e.Tenant], func(r entry) bool { return r.lost(side.firstOfID[id]) })
+		found.unless(!isLogin || !e.succeeded() || wasAsked || wasLost, "the credentials of %s were deleted before it: %s", id, e)
+	}
 }

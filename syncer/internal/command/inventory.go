@@ -151,9 +151,8 @@ func (a *agent) listWorkspaces(ctx context.Context, query apiserver.Query, found
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("%s: %w", shard.URL, err)
 		}
-		hosts := func(workspace kcp.Workspace) bool { return workspace.Endpoint == shard }
 		served = served || err == nil
-		lacking = lacking || err != nil && slices.ContainsFunc(slices.Collect(maps.Values(a.workspaces)), hosts)
+		lacking = lacking || err != nil && !kcp.HasNoTenants(ctx, shard)
 		found.addSources(sources, shard)
 	}
 	theirs := inventory{copies: slices.Clone(found.copies), related: slices.Clone(found.related)}

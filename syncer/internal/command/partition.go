@@ -12,7 +12,7 @@ import (
 
 // outsidePartition is why a command that goes by a partition's slice must not take a workspace for gone.
 const outsidePartition = "its workspace may be on a shard outside the partition; " +
-	"set --apiexportendpointslice-ref to a slice that has no partition"
+	"set --apiexportendpointslice-ref to a slice that has no partition, and keep --agent-name"
 
 // reportsOn reports whether the agent is among those that a definition's status names.
 func (i *installation) reportsOn(def *definition) bool {

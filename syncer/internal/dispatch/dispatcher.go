@@ -309,12 +309,8 @@ func (d *Dispatcher) copyChanged(before, after *object.Object) {
 			d.reviewQuotas(link.Source.Tenant)
 		}
 		homes := d.holding(link.Source)
-		if len(homes) == 0 && link.Source.Name != "" && d.answersFor(link) {
-			d.recountOrphans()
-			if after == nil && link.Standing == record.Recorded {
-				d.syncer.Related.Dropped(link.Record)
-				d.sweepSoon(link.Source.Tenant)
-			}
+		if len(homes) == 0 && link.Source.Name != "" {
+			d.sourceless(link, after == nil)
 		}
 		for _, e := range homes {
 			if after == nil {

@@ -115,9 +115,19 @@ func (d *Dispatcher) countOrphans() map[string]leftBehind {
 	return counts
 }
 
-// answersFor reports whether a copy without a source is this agent's to count, and to clean up after.
-func (d *Dispatcher) answersFor(link record.Link) bool {
-	return !d.config.Roster().Anothers(link.Source.Tenant, link.Record.Owner)
+// sourceless takes a change to a copy whose source is not in sight.
+func (d *Dispatcher) sourceless(link record.Link, gone bool) {
+	roster, tenant := d.config.Roster(), link.Source.Tenant
+	if roster.Anothers(tenant, link.Record.Owner) {
+		return
+	}
+	d.recountOrphans()
+	if gone && link.Standing == record.Recorded && !roster.MayBeAnothers(tenant, link.Record.Owner) {
+		d.syncer.Related.Dropped(link.Record)
+	}
+	if gone {
+		d.sweepSoon(tenant)
+	}
 }
 
 // sparesNamespace reports whether one holds copies, or is another agent's to remove.
@@ -133,7 +143,7 @@ func (d *Dispatcher) sparesNamespace(namespace *object.Object) bool {
 		d.mu.Unlock()
 		return hosted || e.shows(tenant)
 	}
-	return d.config.Roster().Shared() && !slices.ContainsFunc(d.realms()[realmOf(tenant)], serves)
+	return d.config.Roster().Splits() && !slices.ContainsFunc(d.realms()[realmOf(tenant)], serves)
 }
 
 // missesCopy reports whether a tenant has a source whose copy has vanished, or sources that are out of sight.

@@ -52,6 +52,8 @@ type Report struct {
 	FirstTenantsDone bool
 	// PartitionUnknown is set until the agent has read its slice.
 	PartitionUnknown bool
+	// Follows is set if the agent takes its schema from status.resourceSchemaName.
+	Follows bool
 	// Evicts removes the entries of the agents that this one replaces. If they still run, they will be back.
 	Evicts bool
 }
@@ -67,7 +69,7 @@ func (r Report) Into(whole Status, definition labels.Set) Status {
 		return other.Name == r.Identity || replaced || !matches(other.Serves.DefinitionSelector, definition)
 	})
 	own := r.Status
-	if len(entries) == 0 && !r.partial() {
+	if len(entries) == 0 && !r.Partial() {
 		return own
 	}
 	entries = append(entries, v1alpha1.AgentStatus{
@@ -78,6 +80,9 @@ func (r Report) Into(whole Status, definition labels.Set) Status {
 		Bindings: own.Bindings, Warnings: own.Warnings,
 	})
 	slices.SortFunc(entries, func(a, b v1alpha1.AgentStatus) int { return strings.Compare(a.Name, b.Name) })
+	if !r.Follows && own.ResourceSchemaName != Own(whole, r.Identity).ResourceSchemaName { // It has just published it.
+		whole.ResourceSchemaName = own.ResourceSchemaName
+	}
 	whole.ExportIdentity, whole.LastValid = own.ExportIdentity, own.LastValid
 	if !asksAnother(whole.Listing, r.Identity) {
 		whole.Listing = own.Listing

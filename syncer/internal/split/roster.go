@@ -44,6 +44,9 @@ func (r Roster) anyPeer(holds func(peer Agent) bool) bool {
 // Shared reports whether any other agent runs the definition.
 func (r Roster) Shared() bool { return r.anyPeer(func(Agent) bool { return true }) }
 
+// Splits is like Shared, but holds also while the others' entries are missing.
+func (r Roster) Splits() bool { return r.Self.Partial() || r.Shared() }
+
 // HasPeer reports whether one of them has an --agent-name.
 func (r Roster) HasPeer(name string) bool {
 	return r.anyPeer(func(peer Agent) bool { return peer.Name() == name })
@@ -85,6 +88,12 @@ func (r Roster) Anothers(tenant string, owner record.Owner) bool {
 	return r.anyPeer(func(peer Agent) bool {
 		return serves(peer) && (wrote(peer) || !serves(r.Self) || peer.Identity < r.Self.Identity)
 	})
+}
+
+// MayBeAnothers is [Roster.Anothers] for what cannot be undone. It holds also while the others' entries are missing.
+func (r Roster) MayBeAnothers(tenant string, owner record.Owner) bool {
+	wrote := owner.Agent == record.AgentDigest(r.Self.Identity)
+	return r.Anothers(tenant, owner) || r.Self.Partial() && !wrote && !r.selects(r.Self, tenant)
 }
 
 // OfOtherPartition reports whether a copy was last written by a peer whose shards are out of our sight.

@@ -1,6 +1,7 @@
 // Package split lets several agents run one definition, each for some of the tenants. It is pure.
 //
-// They know of each other only through status.agents. That decides who reports what, and never who syncs what.
+// They know of each other only through status.agents. It never decides which sources an agent syncs. It does
+// decide who counts a copy that has none, and whether a cluster's CRD with a peer's label may be taken over.
 package split
 
 import (
@@ -31,8 +32,8 @@ func (a Agent) Name() string {
 	return name
 }
 
-// partial reports whether the agent leaves some tenants to others.
-func (a Agent) partial() bool { return a.Partition != "" || a.TenantClusterSelector != "" }
+// Partial reports whether the agent leaves some tenants to others.
+func (a Agent) Partial() bool { return a.Partition != "" || a.TenantClusterSelector != "" }
 
 func (a Agent) hasWorkspacesOf(other Agent) bool {
 	return a.Workspaces && other.Workspaces && (a.Partition == "" || a.Partition == other.Partition)
@@ -45,7 +46,8 @@ func (a Agent) hasClustersOf(other Agent) bool {
 
 // replaces reports whether the agent serves every tenant of another, as it does after a change of name.
 func (a Agent) replaces(other Agent) bool {
-	return (!other.Workspaces || a.hasWorkspacesOf(other)) && (!other.TenantClusters || a.hasClustersOf(other))
+	return (other.Workspaces || other.TenantClusters) && // One that syncs nothing has some other job.
+		(!other.Workspaces || a.hasWorkspacesOf(other)) && (!other.TenantClusters || a.hasClustersOf(other))
 }
 
 // overlaps finds only what the names of partitions and the text of selectors show.

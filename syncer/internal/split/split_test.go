@@ -82,8 +82,10 @@ func TestWhoKeepsAnEntry(t *testing.T) {
 		"back to one":             {[]split.Report{ready(a, 1), ready(b, 1), ready(whole, 1)}, ""},
 		"a slice that is unread":  {[]split.Report{ready(a, 1), ready(b, 1), blind}, "ns/a ns/b"},
 		"a definition that moved": {[]split.Report{moved, ready(b, 1)}, "ns/b"},
-		"kcp beside clusters":     {[]split.Report{ready(onClusters("a", "x=1"), 1), ready(whole, 1)}, "ns/a ns/whole"},
-		"another namespace":       {[]split.Report{ready(elsewhere, 1), ready(onClusters("b", ""), 1)}, "ns/b other/a"},
+		"one that only publishes": {[]split.Report{ready(a, 1), ready(split.Agent{Identity: "ns/p"}, 1), ready(a, 1)},
+			"ns/a ns/p"},
+		"kcp beside clusters": {[]split.Report{ready(onClusters("a", "x=1"), 1), ready(whole, 1)}, "ns/a ns/whole"},
+		"another namespace":   {[]split.Report{ready(elsewhere, 1), ready(onClusters("b", ""), 1)}, "ns/b other/a"},
 	} {
 		var names []string
 		for _, entry := range after(c.reports...).Agents {
@@ -147,6 +149,10 @@ func TestReadyIsTheGravestReport(t *testing.T) {
 	whole := after(ready(a, 1), ready(b, 2))
 	expect(t, "the generations and the schema",
 		[]any{whole.ObservedGeneration, whole.RunningGeneration, whole.ResourceSchemaName}, []any{int64(2), int64(1), "v2"})
+	upgraded, follower := ready(b, 1), ready(onShard("c", "three"), 1)
+	upgraded.Status.ResourceSchemaName, follower.Follows = "new", true
+	whole = after(ready(a, 1), ready(b, 1), upgraded, ready(a, 1), follower)
+	expect(t, "the schema after an upgrade that only one has seen", whole.ResourceSchemaName, "new")
 }
 
 func TestListingIsLeftToTheAgentThatIsAsked(t *testing.T) {
@@ -182,6 +188,11 @@ func TestExactlyOneAgentAnswersForACopy(t *testing.T) {
 		}
 	}
 	expect(t, "a lone agent's answer", split.Roster{}.Anothers("workspace", by("d")), false)
+
+	blind := split.Roster{Self: agents[2]}
+	expect(t, "what one may clean up that has no entries",
+		[]bool{blind.Splits(), blind.MayBeAnothers("workspace", by("d")), blind.MayBeAnothers("workspace", by("c"))},
+		[]bool{true, true, false})
 
 	roster.Self = agents[0]
 	expect(t, "who hands a cluster over", []bool{

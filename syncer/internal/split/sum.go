@@ -20,11 +20,8 @@ func sum(before Status, entries []v1alpha1.AgentStatus) Status {
 		Agent: entries[0].Name, Agents: entries, RunningGeneration: entries[0].RunningGeneration,
 		SuspendedTenants: slices.Clone(entries[0].SuspendedTenants), Warnings: sumWarnings(entries),
 		ExportIdentity: before.ExportIdentity, LastValid: before.LastValid, Listing: before.Listing,
+		ResourceSchemaName: before.ResourceSchemaName,
 	}
-	foremost := slices.MaxFunc(entries, func(a, b v1alpha1.AgentStatus) int {
-		return cmp.Compare(a.RunningGeneration, b.RunningGeneration)
-	})
-	whole.ResourceSchemaName = cmp.Or(foremost.ResourceSchemaName, before.ResourceSchemaName)
 	for _, entry := range entries {
 		whole.ObservedGeneration = max(whole.ObservedGeneration, entry.ObservedGeneration)
 		whole.RunningGeneration = min(whole.RunningGeneration, entry.RunningGeneration)

@@ -49,8 +49,8 @@ type Offer struct {
 	OthersNeed func(need plan.Need) bool
 	// Paths is set if [Tenant.Path] will be called.
 	Paths bool
-	// Shared is set if other agents run the definition too, and may have got to a later revision.
-	Shared bool
+	// YieldsTo is set if other agents run the definition too. It says which of its revisions a [Repair] leaves alone.
+	YieldsTo func(revision string) bool
 }
 
 // Mode says how far [Tenancy.Offer] goes.

@@ -69,7 +69,8 @@ func (r *Registration) refusal(all []*Registration, serviceID string) error {
 
 // ErrNotSelected is the refusal of a registration that is left to other agents.
 var ErrNotSelected = conditions.Because(v1alpha1.ReasonNotSelected, errors.New(
-	"its labels have left the --tenant-cluster-selector of its agent, and no other has taken it up"))
+	"its labels have left the --tenant-cluster-selector of its agent, and no other has taken it up; "+
+		"until one does, nothing is synced and a deletion cannot finish"))
 
 // precedes orders by age. That is in seconds, so within one, whichever has been served goes first, or else the one that
 // was stored first.

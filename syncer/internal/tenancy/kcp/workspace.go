@@ -153,3 +153,9 @@ var logicalName = regexp.MustCompile(`^(root|[0-9a-z]{16})$`)
 func MayNameWorkspace(text string) bool {
 	return strings.Contains(text, ":") || logicalName.MatchString(text)
 }
+
+// HasNoTenants reports whether a shard says so. One that is broken answers 404 to this too.
+func HasNoTenants(ctx context.Context, shard *apiserver.Server) bool {
+	found, _, err := shard.List(ctx, apiserver.Query{Resource: bindings.GroupVersionResource}, "APIBinding")
+	return err == nil && len(found) == 0
+}

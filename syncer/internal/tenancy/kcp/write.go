@@ -133,12 +133,12 @@ func (p *Provider) yield(rival *object.Object, w *wish) error {
 	if rival == nil || w.mode != tenancy.Repair {
 		return nil
 	}
+	peers := w.YieldsTo != nil && rival.Annotation(definitionAnnotation) == w.Definition
 	switch agent := rival.Label(record.AgentKey); {
-	case w.Shared && rival.Annotation(definitionAnnotation) == w.Definition:
-		return conditions.Because(v1alpha1.ReasonReplacing, fmt.Errorf(
-			"the APIExport offers %s, to which another of the definition's agents may have moved on; "+
-				"if none has, restart this one", rival.Name))
-	case agent != "" && agent != p.agent:
+	case peers && w.YieldsTo(rival.Name):
+		return conditions.Because(v1alpha1.ReasonReplacing,
+			fmt.Errorf("the APIExport offers %s, to which another of the definition's agents may have moved on", rival.Name))
+	case !peers && agent != "" && agent != p.agent:
 		return conditions.Because(v1alpha1.ReasonExportConflict, fmt.Errorf(
 			"the agent %s has put %s into the APIExport for the same resource; let only one definition publish it",
 			agent, rival.Name))
