@@ -41,6 +41,9 @@ type notice struct {
 	occurrences, sending int32
 	last, due            time.Time
 	retry                time.Duration
+	// posted is zero once the event has vanished. pause is how long the next one waits if it vanishes young.
+	posted time.Time
+	pause  time.Duration
 }
 
 // goesApart reports whether a warning has waited long enough for the earlier event, which kcp 0.26 can hide from us.
@@ -99,12 +102,16 @@ func (d *desk) unpin(key object.Key) bool {
 	return n != nil
 }
 
+// vanished waits longer each time that an event does so at once. kcp 0.26 keeps hiding events and showing them again.
 func (d *desk) vanished(place object.Key, now time.Time) bool {
 	n := d.notices[place]
-	if n == nil || n.occurrences > 0 {
+	if n == nil || n.occurrences > 0 || n.posted.IsZero() {
 		return false
 	}
-	n.due = now
+	if now.Sub(n.posted) > time.Minute {
+		n.pause = 0
+	}
+	n.due, n.posted, n.pause = now.Add(n.pause), time.Time{}, min(max(4*n.pause, interval), renewal)
 	return true
 }
 
@@ -123,7 +130,7 @@ func (d *desk) next(now time.Time) (first *notice, wait time.Duration) {
 	case !d.limiter.AllowN(now, 1):
 		return nil, interval
 	}
-	first.due = now.Add(renewal) // From now on it may vanish, which brings this forward.
+	first.posted, first.due = now, now.Add(renewal) // From now on it may vanish, which brings this forward.
 	first.sending, first.occurrences = first.occurrences, 0
 	return first, 0
 }
@@ -131,7 +138,7 @@ func (d *desk) next(now time.Time) (first *notice, wait time.Duration) {
 // done takes what came of posting a notice. It reports whether that is a new kind of failure.
 func (d *desk) done(n *notice, err error, now time.Time) (news bool) {
 	homeless := failure.IsNamespaceMissing(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-	if err == nil {
+	if hidden := n.sending == 0 && apierrors.IsNotFound(err) && !homeless; err == nil || hidden {
 		n.retry, d.failed = 0, ""
 	} else {
 		n.retry = min(max(2*n.retry, interval), longestRetry)

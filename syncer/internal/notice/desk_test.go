@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -76,6 +77,19 @@ func TestPinIsPostedUntilItIsTakenDown(t *testing.T) {
 	c.pin(about("a", "third"), c.now)
 	c.unpin(event.Key)
 	c.expect(t, 2*renewal, nil, "[]")
+}
+
+func TestEventThatKeepsVanishingIsPostedEverMoreSeldom(t *testing.T) {
+	c, event, posts := clerk{newDesk(), time.Now()}, about("a", ""), 0
+	c.pin(event, c.now)
+	c.work(time.Second, nil)
+	for range 3600 {
+		c.vanished(event.Place(), c.now)
+		posts += len(c.work(time.Second, apierrors.NewNotFound(apiserver.Events.GroupResource(), "a")))
+	}
+	if posts < 5 || posts > 10 {
+		t.Errorf("it was posted %d times in an hour", posts)
+	}
 }
 
 func TestEventThatCannotBePostedIsGivenUp(t *testing.T) {
