@@ -46,6 +46,10 @@ func (s *soak) tryCreate(client *testbed.Client, format string, arguments ...any
 	_, _ = client.TryCreate(testbed.Documents(s.T, fmt.Sprintf(format, arguments...))[0])
 }
 
+func (s *soak) createKey(t tenant, name string) {
+	s.tryCreate(t.Client, "{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: default}, stringData: {password: %s-%d}}", name, t.name, s.next())
+}
+
 // noteSource reads a source into the history, which a watch with a gap might not, and reports whether it exists.
 func (s *soak) noteSource(what happening, t tenant, source testbed.Object) bool {
 	found, err := source.TryGet()
@@ -90,7 +94,7 @@ func (s *soak) actAsTenant(ctx context.Context, t tenant, random *rand.Rand) {
 		case 11:
 			remove()
 		case 12, 13:
-			s.tryCreate(t.Client, "{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: default}, stringData: {password: %s-%d}}", key.Name, t.name, round)
+			s.createKey(t, key.Name)
 		case 14:
 			_ = key.TryPatch(fmt.Sprintf("stringData: {password: %s-%d}", t.name, round))
 		case 15:

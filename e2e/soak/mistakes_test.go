@@ -66,7 +66,7 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 // showThatTheChecksCanFail makes mistakes by hand. Those for the history are mended before it is checked.
 func (s *soak) showThatTheChecksCanFail(t *testing.T) {
 	tenant := s.tenants[0]
-	s.tryCreate(tenant.Client, "{apiVersion: v1, kind: Secret, metadata: {name: key-1, namespace: default}, stringData: {password: p}}")
+	s.createKey(tenant, "key-1")
 	source := s.Order(tenant.Tenant, plainKind, "last", "spec: {name: last, id: last, size: 1, key: key-1, optional: here}")
 	s.comeToRest()
 	copied, login := s.CopyOf(tenant.Tenant, source), tenant.Secret("default", "login-last")

@@ -22,7 +22,7 @@ func (s *soak) comeToRest() {
 	}
 	testbed.Eventually(s.T, func() error {
 		s.revive()
-		return errors.Join(s.clearOrphans(), s.checkState())
+		return errors.Join(s.clearOrphans(), s.resupplyKeys(), s.checkState())
 	})
 	s.awaitSilence()
 
@@ -82,10 +82,45 @@ func (s *soak) survey(t tenant) (found survey, failed error) {
 	return found, failed
 }
 
-// clearOrphans deletes, once the status counts them, the copies that the agent had no proof against: their source
-// was lost in a restore, or deleted so early that the finalizer came too late.
+// wentUnproven reports whether the agent may have had no proof of the deletion of a tenant's object, which is known by
+// a field: there has been a restore, or it was deleted so early that the finalizer came too late.
+func (s *soak) wentUnproven(t tenant, field, value string) (unproven bool) {
+	for _, e := range s.history.since(s.lastRest) {
+		if e.What == restored && (e.Service || e.Tenant == t.name) {
+			return true
+		}
+		if e.What == gone && !e.Service && e.Tenant == t.name && e.Object.get(field).Str == value {
+			unproven = !e.Object.get("metadata.deletionTimestamp").Exists()
+		}
+	}
+	return unproven
+}
+
+// resupplyKeys creates a Secret again that went unproven, once the status says that its copy has been kept.
+func (s *soak) resupplyKeys() error {
+	var failures string
+	for _, definition := range s.definitions {
+		status, _ := definition.TryGet()
+		failures += status.Get("status.failures").Raw
+	}
+	for _, t := range s.tenants {
+		found, err := s.survey(t)
+		if err != nil {
+			return err
+		}
+		for _, name := range keyNames {
+			reported := strings.Contains(failures, t.Cluster) && strings.Contains(failures, "the original is gone")
+			if reported && found.secrets[name] == "" && found.serviceSecrets[name] != "" && s.wentUnproven(t, "metadata.name", name) {
+				s.T.Logf("creating %s's %s again", t.name, name)
+				s.createKey(t, name)
+			}
+		}
+	}
+	return nil
+}
+
+// clearOrphans deletes the copies whose source went unproven, once the status counts them.
 func (s *soak) clearOrphans() error {
-	recent := s.history.since(s.lastRest)
 	for _, kind := range kinds {
 		var deletions []func() error
 		for _, t := range s.tenants {
@@ -95,13 +130,9 @@ func (s *soak) clearOrphans() error {
 			}
 			for name, copied := range found.copies[kind] {
 				id := versionOf(copied).id
-				held := slices.ContainsFunc(recent, func(e entry) bool {
-					return !e.Service && versionOf(e.Object).id == id && strings.Contains(string(e.Object), "deletionTimestamp")
-				})
-				lost := slices.ContainsFunc(recent, func(e entry) bool { return e.What == restored && (e.Service || e.Tenant == t.name) })
-				if found.sources[kind][name] == "" && (lost || !held) {
+				if found.sources[kind][name] == "" && s.wentUnproven(t, "spec.id", id) {
 					deletions = append(deletions, func() error {
-						s.T.Logf("deleting the orphan %s; after a restore: %t", id, lost)
+						s.T.Logf("deleting the orphan %s", id)
 						s.history.note(entry{What: asked, Tenant: t.name, Resource: resourceOf(kind), Object: copied})
 						return s.Copies(kind).Named(t.Cluster, copied.get("metadata.name").Str).TryDelete()
 					})
@@ -160,6 +191,7 @@ func (s *soak) checkTenant(found *problems, t tenant, objects survey) {
 		for name, source := range objects.sources[kind] {
 			id, copied, login := versionOf(source).id, copies[name], loginOf(source)
 			delete(copies, name)
+			usedLogins[login] = true // A restore can bring back those of a source that then has to wait.
 			found.unless(!source.get("metadata.deletionTimestamp").Exists(), "the finalizer of %s is stuck", id)
 			if copied == "" {
 				found.unless(kind == limitedKind && len(objects.copies[kind]) == quota, "%s has no copy", id)
@@ -170,7 +202,7 @@ func (s *soak) checkTenant(found *problems, t tenant, objects survey) {
 			found.unless(reflect.DeepEqual(copied.get("spec").Value(), want), "the copy of %s is wrong: %s, want %v", id, copied.get("spec"), want)
 			found.unless(source.get("status.[id,size]").Raw == source.get("spec.[id,size]").Raw, "%s has the wrong status: %s", id, source.get("status"))
 			found.unless(password(objects.secrets[login]) == id, "%s has the credentials of %q", id, password(objects.secrets[login]))
-			usedKeys[source.get("spec.key").Str], usedLogins[login] = true, true
+			usedKeys[source.get("spec.key").Str] = true
 		}
 		for _, copied := range copies {
 			found.unless(false, "the copy of %s has outlived its source", versionOf(copied).id)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -17,7 +18,7 @@ const longestName = 1024
 
 // CheckStrict refuses text that no API server would send, and that [Parse] takes on trust. Its errors quote nothing.
 func CheckStrict(text []byte) error {
-	if !json.Valid(text) { // This also bounds the depth.
+	if !json.Valid(text) || !utf8.Valid(text) { // The first also bounds the depth.
 		return errors.New("it is not JSON")
 	}
 	if err := checkTokens(text); err != nil {
