@@ -22,7 +22,7 @@ func (s *soak) comeToRest() {
 	}
 	testbed.Eventually(s.T, func() error {
 		s.revive()
-		return errors.Join(s.clearOrphans(), s.resupplyKeys(), s.checkState())
+		return errors.Join(s.clearOrphans(), s.resupplyKeys(), s.clearLogins(), s.checkState())
 	})
 	s.awaitSilence()
 
@@ -80,77 +80,6 @@ func (s *soak) survey(t tenant) (found survey, failed error) {
 	}
 	found.secrets, found.serviceSecrets = list(t.Secret("default", ""), "metadata.name"), list(s.Service.Secret(t.Cluster, ""), "metadata.name")
 	return found, failed
-}
-
-// wentUnproven reports whether the agent may have had no proof of the deletion of a tenant's object, which is known by
-// a field: there has been a restore, or it was deleted so early that the finalizer came too late.
-func (s *soak) wentUnproven(t tenant, field, value string) (unproven bool) {
-	for _, e := range s.history.since(s.lastRest) {
-		if e.What == restored && (e.Service || e.Tenant == t.name) {
-			return true
-		}
-		if e.What == gone && !e.Service && e.Tenant == t.name && e.Object.get(field).Str == value {
-			unproven = !e.Object.get("metadata.deletionTimestamp").Exists()
-		}
-	}
-	return unproven
-}
-
-// resupplyKeys creates a Secret again that went unproven, once the status says that its copy has been kept.
-func (s *soak) resupplyKeys() error {
-	var failures string
-	for _, definition := range s.definitions {
-		status, _ := definition.TryGet()
-		failures += status.Get("status.failures").Raw
-	}
-	for _, t := range s.tenants {
-		found, err := s.survey(t)
-		if err != nil {
-			return err
-		}
-		for _, name := range keyNames {
-			reported := strings.Contains(failures, t.Cluster) && strings.Contains(failures, "the original is gone")
-			if reported && found.secrets[name] == "" && found.serviceSecrets[name] != "" && s.wentUnproven(t, "metadata.name", name) {
-				s.T.Logf("creating %s's %s again", t.name, name)
-				s.createKey(t, name)
-			}
-		}
-	}
-	return nil
-}
-
-// clearOrphans deletes the copies whose source went unproven, once the status counts them.
-func (s *soak) clearOrphans() error {
-	for _, kind := range kinds {
-		var deletions []func() error
-		for _, t := range s.tenants {
-			found, err := s.survey(t)
-			if err != nil {
-				return err
-			}
-			for name, copied := range found.copies[kind] {
-				id := versionOf(copied).id
-				if found.sources[kind][name] == "" && s.wentUnproven(t, "spec.id", id) {
-					deletions = append(deletions, func() error {
-						s.T.Logf("deleting the orphan %s", id)
-						s.history.note(entry{What: asked, Tenant: t.name, Resource: resourceOf(kind), Object: copied})
-						return s.Copies(kind).Named(t.Cluster, copied.get("metadata.name").Str).TryDelete()
-					})
-				}
-			}
-		}
-		status, err := s.definitions[kind].TryGet()
-		if counted := status.Get("status.objects.orphans").Int(); err != nil || int(counted) < len(deletions) {
-			return errors.Join(err, fmt.Errorf("the status of %s counts %d orphans of %d", kind, counted, len(deletions)))
-		}
-		for _, step := range deletions {
-			err = errors.Join(err, step())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // checkState returns everything that is wrong now.
