@@ -160,3 +160,19 @@ func TestSplitAgentRemovesOnlyItsOwnTenantsNamespaces(t *testing.T) {
 	f.west.Restart()
 	theirs.Await("status.phase", "Terminating")
 }
+
+func TestSplitThatIsSetUpWronglySaysSo(t *testing.T) {
+	f := newFleet(t)
+	f.west.Stop()
+	f.Agent("--enable-leader-election", "--agent-name", "west", "--tenant-cluster-selector", "side")
+	f.Service.Object("coordination.k8s.io/v1", "Lease", f.Name, "syncagent.west").AwaitText("metadata.annotations", "selector=side")
+	f.Agent("--enable-leader-election", "--agent-name", "west", "--tenant-cluster-selector", "side=north").AwaitLog("had other tenants")
+
+	f.east.Stop() // Otherwise either may have the last word in the cluster's status.
+	f.eastCluster.Registration.Patch("spec: {definitionSelector: {matchLabels: {world: %s}}}", f.Name)
+	f.eastCluster.Registration.AwaitText("status.conditions", "the agents east and west both select the cluster")
+
+	expectMatch(t, f.eastCluster.Invitation("--agent-name", "west", "--account", "kept"), `name: kept\n`)
+	output, _ := syncvisor(t, "", "list", "--kubeconfig", kubeconfig(t, f.Service.Config), "-n", f.Name, "--agent-name", "wets")
+	expectMatch(t, output, "no agent wets, only west")
+}

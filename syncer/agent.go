@@ -84,7 +84,7 @@ func (a *agent) setUp(ctx context.Context, mgr *lease.Manager, provider *kcp.Pro
 		err = a.addKCP(mgr, provider)
 	}
 	if a.Election != nil {
-		err = errors.Join(err, mgr.Add(a.flagPublisher(mgr)))
+		err = errors.Join(err, mgr.Add(a.flagPublisher(mgr)), mgr.Add(a.namesakeCheck(mgr)))
 	}
 	if a.TenantClusters {
 		err = errors.Join(err, a.addClusters(mgr))

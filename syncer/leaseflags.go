@@ -2,7 +2,10 @@ package syncer
 
 import (
 	"context"
+	"encoding/json"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -23,6 +26,9 @@ func (o Options) flags() []string {
 	if o.TenantClusters {
 		flags = append(flags, "--tenant-clusters")
 	}
+	if selector := textOf(o.TenantClusterSelector); selector != "" {
+		flags = append(flags, "--tenant-cluster-selector="+selector)
+	}
 	if o.KCPKubeconfig != "" {
 		path, _ := filepath.Abs(o.KCPKubeconfig) // It has been read.
 		flags = append(flags, "--kcp-kubeconfig="+path, "--apiexportendpointslice-ref="+o.EndpointSlice)
@@ -34,6 +40,32 @@ func (o Options) flags() []string {
 		flags = append(flags, "--published-resource-selector="+o.Selector.String())
 	}
 	return flags
+}
+
+// tenantsOf returns those of some flags that pick an agent's tenants.
+func tenantsOf(flags []string) []string {
+	return slices.DeleteFunc(slices.Clone(flags), func(flag string) bool {
+		return !strings.HasPrefix(flag, "--tenant-cluster") && !strings.HasPrefix(flag, "--apiexportendpointslice-ref")
+	})
+}
+
+// namesakeCheck warns a standby that was meant to be a second agent, and has the name of the first.
+func (a *agent) namesakeCheck(mgr manager.Manager) everywhere {
+	return func(ctx context.Context) error {
+		client, err := coordinationv1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+		if err != nil {
+			return err
+		}
+		var theirs []string
+		if lease, err := client.Leases(a.Namespace).Get(ctx, record.LeasePrefix+a.Name, metav1.GetOptions{}); err == nil {
+			_ = json.Unmarshal([]byte(lease.Annotations[record.FlagsAnnotation]), &theirs) // It may have none.
+		}
+		if ours := tenantsOf(a.flags()); len(theirs) > 0 && !slices.Equal(tenantsOf(theirs), ours) {
+			logr.FromContextOrDiscard(ctx).Info("The last leader under this name had other tenants. If both are to run, "+
+				"give each its own --agent-name, or one of them is only a standby", "leader", tenantsOf(theirs), "this", ours)
+		}
+		return nil
+	}
 }
 
 // flagPublisher has each new leader note its flags on the lease, where commands find them if there is no Deployment.

@@ -50,9 +50,7 @@ func (a *agent) addClusters(mgr *lease.Manager) error {
 	}
 	a.clusters = cluster.New(cluster.Config{
 		Service: a.service, Namespace: a.Namespace, Agent: a.Name, Definitions: a.directory, DryRun: a.dryRun,
-		Selects: selects, HandsOver: func(definition, agent, tenant string) bool {
-			return a.roster(definition).HandsOver(agent, tenant)
-		},
+		Selects: selects, Roster: a.roster,
 		Prepare: func(config *rest.Config) *rest.Config { return mgr.Fenced(a.restrain(config)) },
 	})
 	if a.tenancy == nil {

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
@@ -70,6 +72,7 @@ func (a *agent) discover(ctx context.Context) (*setup, error) {
 		return nil, err
 	}
 	var found []*setup
+	others := sets.New[string]()
 	for _, search := range []func(context.Context) ([]*setup, error){a.deployed, a.leased} {
 		all, err := search(ctx)
 		a.undiscovered = cmp.Or(a.undiscovered, err)
@@ -77,19 +80,25 @@ func (a *agent) discover(ctx context.Context) (*setup, error) {
 			known := slices.ContainsFunc(found, func(other *setup) bool { return s != nil && other.name == s.name })
 			if s != nil && !known && cmp.Or(a.name, s.name) == s.name && cmp.Or(a.slice, s.slice) == s.slice {
 				found = append(found, s)
+			} else if s != nil {
+				others.Insert(s.name)
 			}
 		}
 		if len(found) > 0 { // A lease can outlive its agent.
 			break
 		}
 	}
-	switch len(found) {
-	case 0:
+	switch {
+	case len(found) == 0 && len(others) > 0 && a.name != "" && !others.Has(a.name):
+		a.undiscovered = fmt.Errorf("the namespace %s has no agent %s, only %s",
+			a.namespace, a.name, strings.Join(sets.List(others), ", "))
+		return nil, nil
+	case len(found) == 0:
 		a.undiscovered = cmp.Or(a.undiscovered,
 			fmt.Errorf("no Deployment or lease in the namespace %s has them; an agent has a lease only with "+
 				"--enable-leader-election", a.namespace))
 		return nil, nil
-	case 1:
+	case len(found) == 1:
 		s := found[0]
 		a.undiscovered = nil
 		a.namespace, a.name, a.slice, a.selector = s.namespace, s.name, s.slice, cmp.Or(a.selector, s.selector)

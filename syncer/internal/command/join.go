@@ -27,8 +27,8 @@ import (
 
 type joining struct {
 	installation
-	namespaces         []string
-	definitionSelector string
+	namespaces                  []string
+	definitionSelector, account string
 }
 
 func newJoin() *cobra.Command {
@@ -55,6 +55,7 @@ func newJoin() *cobra.Command {
 	flags.StringSliceVar(&j.namespaces, "namespaces", nil, "the tenant's namespaces to serve (default all)")
 	flags.StringVar(&j.definitionSelector, "definition-selector", "",
 		"label selector for the definitions that the tenant gets (default all)")
+	flags.StringVar(&j.account, "account", "", "the ServiceAccount that the cluster has from joining another agent")
 	j.register(command)
 	output.register(command)
 	return command
@@ -65,7 +66,10 @@ func (j *joining) invite(command *cobra.Command, name string) (invitation cluste
 	if err := j.identify(ctx); err != nil {
 		return invitation, err
 	}
-	invitation.Agent = j.name
+	if j.account != "" && len(validation.IsDNS1123Subdomain(j.account)) > 0 {
+		return invitation, fmt.Errorf("--account: %q cannot be the name of a ServiceAccount", j.account)
+	}
+	invitation.Agent, invitation.Account = j.name, j.account
 	if invitation.ServiceID, err = cluster.IDOf(ctx, j.Server); err != nil {
 		return invitation, err
 	}

@@ -73,7 +73,11 @@ func (a *agent) reach(tenant string) (*apiserver.Server, error) {
 	if workspace, bound := a.workspaces[tenant]; bound {
 		return workspace.Endpoint, nil
 	}
-	return nil, fmt.Errorf("%s: %w", strings.TrimPrefix(tenant, object.ClusterPrefix), errNoTenant)
+	err := fmt.Errorf("%s: %w", strings.TrimPrefix(tenant, object.ClusterPrefix), errNoTenant)
+	if a.partition() != "" && !object.IsCluster(tenant) {
+		err = fmt.Errorf("%w in the partition %s; try the --agent-name of another", err, a.partition())
+	}
+	return nil, err
 }
 
 // namesOf returns what a plan's rules know of a tenant.

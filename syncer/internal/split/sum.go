@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/syncvisor/syncvisor/apis/syncagent/v1alpha1"
 	"github.com/syncvisor/syncvisor/syncer/internal/conditions"
@@ -155,9 +156,9 @@ func overlap(a, b v1alpha1.AgentStatus) string {
 		return "serve some of the same tenants. Give each a slice with a Partition of its own, " +
 			"and a --tenant-cluster-selector."
 	}
-	if i := slices.IndexFunc(a.Endpoints, func(url string) bool { return slices.Contains(b.Endpoints, url) }); i >= 0 {
-		return "both serve the shard at " + a.Endpoints[i] + ". Let only one Partition select it, " +
-			"and then clear status.endpoints of the other's slice, since kcp never takes a shard with tenants out."
+	if shared := sets.List(sets.New(a.Endpoints...).Intersection(sets.New(b.Endpoints...))); len(shared) > 0 {
+		return "both serve " + strings.Join(shared, " and ") + ". Let only one Partition select each shard, " +
+			"and then clear status.endpoints of both slices, since kcp never takes a shard with tenants out."
 	}
 	return ""
 }

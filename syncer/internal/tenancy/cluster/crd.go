@@ -85,7 +85,13 @@ func (e *endpoint) publish(ctx context.Context, o *offer) (verdict, error) {
 		return verdict{}, fmt.Errorf("read the CRD %s: %w", o.crd.Name, err)
 	}
 
-	v, differs := judge(live, o.crd, e.owns(o, live))
+	registry, ours := e.member.registry, e.owns(o, live)
+	if peer := live.Label(record.AgentKey); !ours && registry.Roster(o.definition).HasPeer(peer) {
+		return verdict{problem: conditions.Because(v1alpha1.ReasonCRDForeign, fmt.Errorf("the agents %s and %s both "+
+			"select the cluster, and only the first serves it; correct its labels, or their --tenant-cluster-selector",
+			peer, registry.Agent))}, nil
+	}
+	v, differs := judge(live, o.crd, ours)
 	if !differs {
 		return v, nil
 	}

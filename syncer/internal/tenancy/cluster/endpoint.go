@@ -104,5 +104,5 @@ func (e *endpoint) hasDisowned(resource schema.GroupResource, crd *object.Object
 // owns reports whether a cluster's CRD has our label, or that of an agent which has left the cluster to us.
 func (e *endpoint) owns(o *offer, crd *object.Object) bool {
 	registry, agent := e.member.registry, crd.Label(record.AgentKey)
-	return agent == registry.Agent || registry.HandsOver(o.definition, agent, e.Sole())
+	return agent == registry.Agent || registry.Roster(o.definition).HandsOver(agent, e.Sole())
 }

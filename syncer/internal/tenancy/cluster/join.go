@@ -38,6 +38,8 @@ type Invitation struct {
 	Registration *Registration
 	// Agent is the agent's name, and ServiceID the ID of its cluster.
 	Agent, ServiceID string
+	// Account replaces the name that the ServiceAccount would get from those.
+	Account string
 	// Plans are those of the selected definitions, and CRDs what they publish.
 	Plans []*plan.Plan
 	CRDs  []*object.CRD
@@ -109,6 +111,9 @@ func (i Invitation) rules() (wide, local plan.Grants) {
 
 // account tells providers apart, since a cluster may have several whose agents have the default name.
 func (i Invitation) account() string {
+	if i.Account != "" {
+		return i.Account
+	}
 	sum := sha256.Sum256([]byte(i.ServiceID + "/" + i.Registration.Namespace))
 	return fmt.Sprintf("%s-%x", i.Agent, sum[:3])
 }

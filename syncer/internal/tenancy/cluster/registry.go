@@ -22,6 +22,7 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/apiserver"
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
+	"github.com/syncvisor/syncvisor/syncer/internal/split"
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
@@ -40,8 +41,8 @@ type Config struct {
 	// Selects picks the registrations to serve.
 	Selects     labels.Selector
 	Definitions Definitions
-	// HandsOver reports whether the agent of a name runs a definition with us, and does not select a tenant.
-	HandsOver func(definition, agent, tenant string) bool
+	// Roster says which other agents run a definition.
+	Roster func(definition string) split.Roster
 	// Prepare adds the agent's own restrictions to a cluster's config.
 	Prepare func(*rest.Config) *rest.Config
 	DryRun  *apiserver.DryRun
