@@ -177,3 +177,25 @@ func TestLaggingBindingRemovesNothing(t *testing.T) {
 	plainCopy.Await("spec.protected", "true")
 	protectedCopy.Expect("[spec.protected,metadata.generation]", "[true,2]")
 }
+
+func TestRestoredCopyIsFoundBeforeTheAgentHasListedAgain(t *testing.T) {
+	t.Parallel()
+	own := *bed
+	own.Service = testbed.StartService(t)
+	s := openShop(t, own.NewWorld(t), setup{})
+	source, copied := s.order("db", "{size: 1}")
+	s.edit("{%s}", plainNames)
+	restore := own.Service.Backup()
+	source.Delete()
+	source.AwaitGone()
+	s.barrier()
+
+	lists := s.agent.Service.Hold(http.MethodGet, "/widgets?limit=100")
+	restore()
+	lists.AwaitHeld()
+	s.Order(s.tenant, "Widget", "db", "spec: {size: 2}")
+	testbed.Eventually(t, func() error {
+		testbed.Must(t, testbed.Unless(len(s.Copies("Widget").List("")) == 1, "there is a second copy"))
+		return copied.Has("spec.size", "2")
+	})
+}

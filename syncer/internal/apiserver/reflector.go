@@ -156,6 +156,10 @@ func (s *strand) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		s.fail(ctx, err) // The reflector retries some errors without returning.
 		return nil, err
 	}
+	if !s.resume() {
+		_ = stream.Close()
+		return nil, apierrors.NewResourceExpired("the cache has gone back")
+	}
 	s.setState(nil)
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
 	return watch.NewStreamWatcher(&eventDecoder{s, stream, json.NewDecoder(stream)}, reporter), nil
@@ -233,4 +237,7 @@ func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	return event.Type, &item{obj}, err
 }
 
-func (d *eventDecoder) Close() { _ = d.stream.Close() }
+func (d *eventDecoder) Close() {
+	d.breakOff()
+	_ = d.stream.Close()
+}

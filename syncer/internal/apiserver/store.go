@@ -112,9 +112,11 @@ func (c *Cache) remember(obj *object.Object) {
 		case same && stored.Partial && !obj.Partial: // Whoever has asked for the body is likely to need it again.
 			c.store(obj)
 		}
-		if s := c.strandOf(obj.Key); s == nil || !newer(obj.Version, s.seen) {
+		s := c.strandOf(obj.Key)
+		if s == nil || !newer(obj.Version, s.seen) && !s.broken {
 			return nil
 		}
+		s.rewound = s.rewound || stored == nil && !newer(obj.Version, s.seen)
 		c.ahead.Insert(obj.Key)
 		return c.put(obj)
 	})
@@ -152,7 +154,7 @@ func (s *strand) replace(listed []*object.Object, version string) {
 				transitions = append(transitions, transition{before: stored})
 			}
 		}
-		s.seen, first = version, !s.filled
+		s.seen, s.broken, s.rewound, first = version, false, false, !s.filled
 		if !c.filled {
 			return nil // The first filling is announced as a change of state.
 		}

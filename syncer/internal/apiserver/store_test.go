@@ -24,6 +24,7 @@ func TestCacheNeverGoesBack(t *testing.T) {
 		"an answer after the deletion":       {"event 3, deletion 4, answer 3", "none"},
 		"the deletion of a former namesake":  {"event 2, answer 5, deletion 3", "5"},
 		"a write that overtakes a list":      {"begin 0, answer 5, list 3", "5"},
+		"an answer during a restore":         {"event 3, deletion 8, break 0, answer 3", "3"},
 		"a list after a restore of the data": {"event 8, answer 9, begin 0, list 3", "3"},
 	} {
 		cache := newCache(&Server{}, Query{})
@@ -36,6 +37,7 @@ func TestCacheNeverGoesBack(t *testing.T) {
 			_, _ = fmt.Sscan(step, &kind, &version)
 			map[string]func(*object.Object){
 				"event": cache.strands[0].observe, "deletion": cache.strands[0].observeDeletion, "answer": cache.remember,
+				"break": func(*object.Object) { cache.strands[0].breakOff() },
 				"begin": func(*object.Object) { cache.strands[0].beginList() },
 				"list":  func(o *object.Object) { cache.strands[0].replace([]*object.Object{o}, o.Version) },
 			}[kind](versioned(t, version))

@@ -22,6 +22,25 @@ type strand struct {
 	err    error
 	relist context.CancelFunc // ends the present list and watch
 	seen   string             // the version up to which the watch has delivered everything
+	// broken is set from the end of a watch until it has resumed, or a list has replaced it. The server may have been
+	// restored in between, so that seen proves nothing.
+	broken bool
+	// rewound is set if an object from before seen has been stored meanwhile. Only a list can say that it still exists.
+	rewound bool
+}
+
+func (s *strand) breakOff() {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.broken = true
+}
+
+// resume reports whether a watch may go on from where the last has ended.
+func (s *strand) resume() bool {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.broken = s.rewound
+	return !s.rewound
 }
 
 // split returns the queries that together select what one does, within the server's namespaces.

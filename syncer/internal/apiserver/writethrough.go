@@ -144,12 +144,12 @@ func (c *Cache) Horizon(ctx context.Context) (Horizon, error) {
 }
 
 // Passed reports whether the cache is known to have caught up. Any event on
-// the resource proves it, so this is false for long only while nothing happens.
+// the resource proves it, so this is false for long only while nothing happens, or the watch is broken.
 func (h Horizon) Passed() bool {
 	h.cache.mu.Lock()
 	defer h.cache.mu.Unlock()
 	for s, version := range h.versions {
-		if order, err := resourceversion.CompareResourceVersion(s.seen, version); err != nil || order < 0 {
+		if order, err := resourceversion.CompareResourceVersion(s.seen, version); err != nil || order < 0 || s.broken {
 			return false
 		}
 	}
