@@ -38,8 +38,8 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 		finding string
 	}{
 		"a deposed leader":                   {[]entry{lease("one"), write, lease("two"), write}, "two replicas"},
-		"one that was paused":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write}, ""},
-		"one that has no bar":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write, write}, "two replicas"},
+		"one that was paused":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write}, ""},
+		"one that has no bar":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write}, "two replicas"},
 		"a hasty deletion":                   {[]entry{lease("one"), copied(seen, old), deletion, source(asked, old), copied(gone, old)}, "deleted before"},
 		"a deletion in order":                {[]entry{lease("one"), copied(seen, old), source(asked, old), deletion, copied(gone, old)}, ""},
 		"a namesake's":                       {[]entry{copied(seen, old), source(asked, namesake), copied(gone, old)}, "deleted before"},

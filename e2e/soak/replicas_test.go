@@ -13,6 +13,9 @@ var agentFlags = []string{
 	"--leader-election-retry-period=250ms", "--drain-timeout=1s",
 }
 
+// workers is the default of --workers.
+const workers = 8
+
 var replicaNames = []string{"one", "two"}
 
 // revive does a kubelet's job.

@@ -52,23 +52,26 @@ func tenantsStayApart(found *problems, entries []entry) {
 	}
 }
 
-// pastTheFence is how many requests may have been on their way out when their replica was paused. No client can stop those.
-const pastTheFence = 2
-
-// replicasTakeTurns requires that a replica writes only while the lease was last written by itself.
+// replicasTakeTurns requires that a replica writes only while the lease was last written by itself. One that wakes from
+// a pause cannot stop the requests that were on their way out. But no answer may lead to another for the same object.
 func replicasTakeTurns(found *problems, entries []entry) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.What != wrote && e.What != woke })
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.At.Compare(b.At) })
-	holder, excused := "", map[string]int{}
+	// late has the writes of each replica that has woken, until it leads again.
+	holder, late := "", map[string][]entry{}
 	for _, e := range entries {
-		switch {
+		switch earlier, woken := late[e.Replica]; {
 		case e.What == woke:
-			excused[e.Replica] = pastTheFence
+			late[e.Replica] = nil
 		case e.Resource == "leases" && e.succeeded():
-			holder, excused[e.Replica] = e.Replica, 0
+			holder = e.Replica
+			delete(late, e.Replica)
 		case e.changes() && e.Replica != holder:
-			excused[e.Replica]--
-			found.unless(excused[e.Replica] >= 0, "two replicas write at once, since %q has the lease: %s", holder, e)
+			follows := slices.ContainsFunc(earlier, func(other entry) bool { return other.URL == e.URL && other.Ended.Before(e.At) })
+			found.unless(woken && !follows && len(earlier) < workers, "two replicas write at once, since %q has the lease: %s", holder, e)
+			if woken {
+				late[e.Replica] = append(earlier, e)
+			}
 		}
 	}
 }
