@@ -166,6 +166,8 @@ func (m Mutation) Apply(ctx context.Context, document string, scope Scope) (_ st
 	return document, nil
 }
 
+var errUnwritable = errors.New("the path finds something that cannot be written; use field names and indexes")
+
 func (s step) run(ctx context.Context, document string, scope Scope) (string, error) {
 	ctx, cancel := timed(ctx) // All items of a list share the time.
 	defer cancel()
@@ -186,6 +188,9 @@ func (s step) run(ctx context.Context, document string, scope Scope) (string, er
 	})
 	if errors.Is(err, failure.ErrTooSlow) && runs > manyItems {
 		err = errTooManyItems
+	}
+	if err == nil && !gjson.Valid(edited) { // sjson misplaces what some of gjson's queries find.
+		err = errUnwritable
 	}
 	if err == nil && s.Writes {
 		err = checkGrowth(len(edited))
