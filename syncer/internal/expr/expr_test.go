@@ -78,6 +78,12 @@ func TestMutations(t *testing.T) {
 				`{"a":"` + strings.Repeat("s", 500_000) + `"}`, "", "could grow past"},
 			{`cel: {path: a, expression: unknown}`, `{}`, "", "steps[0].cel.expression"},
 			{`delete: {path: "a.#(b==1).c"}`, `{}`, "", "steps[0].delete.path"},
+			{`regex: {path: "a.#(b==1).c", replacement: x}`, `{"a":[{"b":2,"c":0},{"b":1,"c":0}]}`,
+				`{"a":[{"b":2,"c":0},{"b":1,"c":"x"}]}`, ""},
+			{`regex: {path: "a.#(b==1)#.c", replacement: x}`, `{"a":[{"b":1,"c":0},{"b":1},{"b":2,"c":0},{"b":1,"c":0}]}`,
+				`{"a":[{"b":1,"c":"x"},{"b":1},{"b":2,"c":0},{"b":1,"c":"x"}]}`, ""},
+			{`regex: {path: "a.#(b==1)#.c", replacement: x}`, `{"a":[{"b":2}]}`, `{"a":[{"b":2}]}`, ""},
+			{`regex: {path: "*.#.!1234567890", replacement: x}`, `{"a":[{"b":1},{"b":2}]}`, "", "cannot be written"},
 		} {
 			var step v1alpha1.MutationStep
 			if err := yaml.UnmarshalStrict([]byte(test.step), &step); err != nil {

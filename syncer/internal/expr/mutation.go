@@ -166,8 +166,6 @@ func (m Mutation) Apply(ctx context.Context, document string, scope Scope) (_ st
 	return document, nil
 }
 
-var errUnwritable = errors.New("the path finds something that cannot be written; use field names and indexes")
-
 func (s step) run(ctx context.Context, document string, scope Scope) (string, error) {
 	ctx, cancel := timed(ctx) // All items of a list share the time.
 	defer cancel()
@@ -188,9 +186,6 @@ func (s step) run(ctx context.Context, document string, scope Scope) (string, er
 	})
 	if errors.Is(err, failure.ErrTooSlow) && runs > manyItems {
 		err = errTooManyItems
-	}
-	if err == nil && !gjson.Valid(edited) { // sjson misplaces what some of gjson's queries find.
-		err = errUnwritable
 	}
 	if err == nil && s.Writes {
 		err = checkGrowth(len(edited))
@@ -228,5 +223,5 @@ func (s step) apply(ctx context.Context, holder string, field Query, from object
 	if err != nil {
 		return "", err
 	}
-	return sjson.SetRaw(holder, string(field), string(encoded))
+	return field.set(holder, string(encoded))
 }

@@ -140,5 +140,33 @@ func (q Query) editEach(
 	if list == "" {
 		return joined, nil
 	}
-	return sjson.SetRaw(document, string(list), joined)
+	return list.set(document, joined)
+}
+
+var errUnwritable = errors.New("the path finds something that cannot be written; use field names and indexes")
+
+// set writes a JSON value where the query points. sjson trusts the offsets of what gjson finds, and those of a
+// computed value, such as a count or a literal, are arbitrary.
+func (q Query) set(document, value string) (string, error) {
+	if !standsIn(document, q.Get(document)) {
+		return "", errUnwritable
+	}
+	edited, err := sjson.SetRaw(document, string(q), value)
+	if err == nil && !gjson.Valid(edited) {
+		return "", errUnwritable
+	}
+	return edited, err
+}
+
+// standsIn reports whether the document has what was found at the offsets that came with it.
+func standsIn(document string, found gjson.Result) bool {
+	at := func(offset int, text string) bool {
+		return offset >= 0 && offset <= len(document) && strings.HasPrefix(document[offset:], text)
+	}
+	if len(found.Indexes) == 0 {
+		return found.Index == 0 || at(found.Index, found.Raw)
+	}
+	return found.Index == 0 && slices.EqualFunc(found.Indexes, found.Array(), func(offset int, item gjson.Result) bool {
+		return at(offset, item.Raw)
+	})
 }
