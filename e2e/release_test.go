@@ -183,3 +183,30 @@ func TestThousandUsersOfOneSecret(t *testing.T) {
 	copied.AwaitGone()
 	original.Await("metadata.finalizers", "")
 }
+
+// A hold that went first would let the tenant delete the original unseen, and its copy would stay.
+func TestSweepKeepsAHoldUntilTheCopyHasGone(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
+	early, late := s.orderWithSecrets(s.tenant, "early"), s.orderWithSecrets(s.tenant, "late")
+	s.agent.Stop()
+	early.source.Patch("metadata: {finalizers: null}")
+	early.source.Delete()
+	early.copied.Delete()
+	s.agent.Service.Refuse(http.StatusInternalServerError, http.MethodDelete, "secrets")
+	sweep := s.agent.KCP.Hold(http.MethodDelete, "early-login")
+	s.agent.Restart()
+
+	sweep.AwaitHeld() // It has found the late key in use by now.
+	late.source.Delete()
+	s.agent.Service.AwaitRequests(1, http.MethodDelete, "late-key")
+	sweep.Open()
+	s.agent.Service.AwaitRequests(2, http.MethodDelete, "early-key")
+	early.key.Expect("metadata.finalizers.0", finalizer)
+	late.key.Expect("metadata.finalizers.0", finalizer)
+
+	s.agent.Service.Intercept(nil)
+	for _, o := range []supplied{early, late} {
+		o.key.Await("metadata.finalizers", "")
+		testbed.Must(t, o.keyCopy.Gone())
+	}
+}

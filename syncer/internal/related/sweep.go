@@ -6,8 +6,6 @@ import (
 	"errors"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -45,8 +43,8 @@ type sweep struct {
 
 	census   fate.Census
 	caughtUp func() error
-	// doubted holds the origins of the copies that may still be needed.
-	doubted sets.Set[string]
+	// unfinished says, by origin, why a copy has yet to be dealt with.
+	unfinished map[string]error
 	// Leftovers is filled in as the sweep goes.
 	*Leftovers
 }
@@ -66,14 +64,15 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 		return left, err
 	}
 	doubts := sync.OnceValue(func() fate.Doubts { return p.doubts(settled) })
-	s := sweep{Pass: p, caughtUp: sync.OnceValue(func() error { return p.catchUp(ctx) }), doubted: sets.New[string]()}
-	s.Leftovers, left.Holds = &left, map[record.Ref]error{}
+	s := sweep{Pass: p, caughtUp: sync.OnceValue(func() error { return p.catchUp(ctx) }), Leftovers: &left}
+	s.unfinished, left.Holds = map[string]error{}, map[record.Ref]error{}
 	s.census = fate.Census{
 		Plan: p.syncer.Plan, Keeper: p.syncer.Keeper, Copies: p.syncer.Copies, Source: p.scope.Sources.Get, Settled: settled,
 		Knows:  func(_, term string) bool { return inSight || p.syncer.dropped.Get(term) },
 		Doubts: func(string) fate.Doubts { return doubts() },
 	}
-	roster := p.syncer.Roster()
+	// These come first, since a hold must outlast our part in the copy, and a primary can go while copies are judged.
+	idle, roster := s.idleHolds(), p.syncer.Roster()
 	for _, resource := range p.syncer.Plan.Destinations() {
 		cache, _ := p.scope.View.Cache(resource) // There is another sweep once it has filled.
 		for _, copied := range cache.Find(p.source().UserTerm()) {
@@ -90,7 +89,10 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 	if p.scope.Suspension != nil {
 		return left, failed
 	}
-	return left, errors.Join(failed, s.releaseHolds(ctx))
+	for _, use := range idle {
+		failed = errors.Join(failed, s.releaseHold(ctx, use))
+	}
+	return left, failed
 }
 
 func (p *Pass) doubts(settled func(source object.Key) bool) fate.Doubts {
@@ -114,40 +116,42 @@ func (s sweep) judge(ctx context.Context, resource object.Resource, copied *obje
 	place := record.NewRef(resource.GroupVersionResource, copied.Namespace, copied.Name)
 	err = s.take(ctx, record.Use{Origin: resource.Side.Opposite(), Copy: place}, fate.Recorded(copied), stray.Step)
 	if stray.Left == fate.Doubt {
-		s.doubted.Insert(rec.Origin)
+		s.unfinished[rec.Origin] = ErrInDoubt
 		err = cmp.Or(err, ErrInDoubt)
+	} else if err != nil && !outOfReach(err) {
+		s.unfinished[rec.Origin] = err
 	}
 	return stray.Left != "" || stray.Step.Delete && err != nil, err
 }
 
-// releaseHolds lets go of the originals that no primary with a source follows.
-func (s sweep) releaseHolds(ctx context.Context) (failed error) {
-	release := func(use record.Use) error {
-		defer s.lock(use)()
-		if s.facts().StillHeld(use.Original) {
-			return nil
-		}
-		switch err := s.caughtUp(); {
-		case err != nil, s.facts().StillHeld(use.Original):
-			return err
-		case s.doubted.Has(use.OriginDigest(s.scope.Name)), s.census.Doubts(s.scope.Name).Unknown:
-			s.Holds[use.Original] = ErrInDoubt
-			return ErrInDoubt
-		}
-		err := s.unhold(ctx, use)
-		if err != nil && !failure.IsStale(err) {
-			s.Holds[use.Original] = err
-		}
-		return err
-	}
+// idleHolds returns the held originals that no primary with a source follows.
+func (s sweep) idleHolds() (idle []record.Use) {
 	for _, resource := range s.syncer.Plan.Supplies() {
 		cache, _ := s.scope.View.Cache(object.TenantSide.Resource(resource))
 		for _, held := range cache.Find(s.source().HeldTerm()) {
-			if !held.Terminating() { // That is for [Pass.Finalize].
-				use := record.Use{Origin: object.TenantSide, Original: record.NewRef(resource, held.Namespace, held.Name)}
-				failed = errors.Join(failed, release(use))
+			original := record.NewRef(resource, held.Namespace, held.Name)
+			if !held.Terminating() && !s.facts().StillHeld(original) { // A deleted one is for [Pass.Finalize].
+				idle = append(idle, record.Use{Origin: object.TenantSide, Original: original})
 			}
 		}
 	}
-	return failed
+	return idle
+}
+
+func (s sweep) releaseHold(ctx context.Context, use record.Use) error {
+	defer s.lock(use)()
+	if err := s.caughtUp(); err != nil || s.facts().StillHeld(use.Original) {
+		return err
+	}
+	err := s.unfinished[use.OriginDigest(s.scope.Name)]
+	if err == nil && s.census.Doubts(s.scope.Name).Unknown {
+		err = ErrInDoubt
+	}
+	if err == nil {
+		err = s.unhold(ctx, use)
+	}
+	if err != nil && !failure.IsStale(err) {
+		s.Holds[use.Original] = err
+	}
+	return err
 }
