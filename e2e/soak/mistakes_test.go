@@ -48,6 +48,8 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 		"lost credentials":                   {[]entry{lease(""), {What: wrote, Verb: http.MethodDelete, URL: "/secrets/login-t0-1"}}, "credentials of t0-1"},
 		"a lost original":                    {[]entry{lease(""), {What: wrote, Verb: http.MethodDelete, URL: "/secrets/key-1"}}, "an original"},
 		"one that was undone":                {[]entry{copied(seen, old), source(asked, old), restore, copied(gone, old)}, "deleted before"},
+		"one undone too late":                {[]entry{lease("one"), copied(seen, old), source(asked, old), deletion, restore, copied(listed, "")}, ""},
+		"one that was made after that":       {[]entry{lease("one"), copied(seen, old), source(asked, old), restore, deletion}, "deleted before"},
 		"a stale removal":                    {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), copied(seen, old)}, "field optional"},
 		"a restored source":                  {[]entry{source(seen, old), source(seen, edited), copied(seen, edited), restore, copied(seen, old)}, ""},
 		"a loss during a gap":                {[]entry{copied(seen, old), copied(listed, "")}, "deleted before"},

@@ -18,26 +18,34 @@ func (s *soak) someProxies(replica *testbed.Agent) []*testbed.Proxy {
 	return pick(s.random, [][]*testbed.Proxy{tenants, {replica.Service}, append(tenants, replica.Service)})
 }
 
-// spoil gives one in some number of the matching requests to a handler. The leader may lose its lease over it.
+// spoil gives one in some number of the leader's matching requests to a handler. If the lease moves, it goes on there.
 func (s *soak) spoil(verb string, oneIn int, handle func(w http.ResponseWriter, r *http.Request, forward http.Handler)) {
 	var mu sync.Mutex
 	var hits atomic.Int32
 	die := rand.New(rand.NewPCG(s.random.Uint64(), 0))
-	for _, proxy := range s.someProxies(s.leader()) {
-		proxy.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
-			mu.Lock()
-			hit := request.Is(verb) && die.IntN(oneIn) == 0
-			mu.Unlock()
-			if hit {
-				hits.Add(1)
-				handle(w, r, forward)
-			} else {
-				forward.ServeHTTP(w, r)
-			}
-		})
-		defer proxy.Intercept(nil)
+	intercept := func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		mu.Lock()
+		hit := request.Is(verb) && die.IntN(oneIn) == 0
+		mu.Unlock()
+		if hit {
+			hits.Add(1)
+			handle(w, r, forward)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
 	}
-	s.awaitHit("requests", func() bool { return hits.Load() >= leastHits })
+	for hits.Load() < leastHits {
+		leader, began := s.awaitRenewal(""), s.history.length()
+		proxies := s.someProxies(s.replicas[leader])
+		for _, proxy := range proxies {
+			proxy.Intercept(intercept)
+		}
+		anothers := func(e entry) bool { return e.syncs() && e.Replica != leader }
+		s.awaitHit("requests", func() bool { return hits.Load() >= leastHits || s.history.count(began, anothers) > 0 })
+		for _, proxy := range proxies {
+			proxy.Intercept(nil)
+		}
+	}
 }
 
 func (s *soak) cutWatches() {

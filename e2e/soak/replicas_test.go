@@ -13,8 +13,9 @@ var agentFlags = []string{
 	"--leader-election-retry-period=250ms", "--drain-timeout=1s",
 }
 
-// workers is the default of --workers.
-const workers = 8
+// writers is how many requests a replica can have under way: for each of two definitions,
+// one for each of the default --workers, one for its status and one for an event.
+const writers = 2 * (8 + 2)
 
 var replicaNames = []string{"one", "two"}
 

@@ -68,7 +68,7 @@ func replicasTakeTurns(found *problems, entries []entry) {
 			delete(late, e.Replica)
 		case e.changes() && e.Replica != holder:
 			follows := slices.ContainsFunc(earlier, func(other entry) bool { return other.URL == e.URL && other.Ended.Before(e.At) })
-			found.unless(woken && !follows && len(earlier) < workers, "two replicas write at once, since %q has the lease: %s", holder, e)
+			found.unless(woken && !follows && len(earlier) < writers, "two replicas write at once, since %q has the lease: %s", holder, e)
 			if woken {
 				late[e.Replica] = append(earlier, e)
 			}
@@ -169,6 +169,8 @@ func (side tenantsSide) mayRemove(where place, field string, before, after docum
 func copiesFollowTheirSources(found *problems, entries []entry) {
 	side := readTenantsSide(entries)
 	states, restores := map[place]map[string]document{}, map[place]int{}
+	// judged has the copies whose deletion was checked when it was sent. A broken watch reports it much later.
+	judged := map[string]bool{}
 	uid := func(object document) string { return object.get("metadata.uid").Str }
 	for _, e := range entries {
 		where := place{e.Tenant, e.Resource}
@@ -182,6 +184,7 @@ func copiesFollowTheirSources(found *problems, entries []entry) {
 		case e.What == listed:
 			if clear(after); restores[where] != e.Restores {
 				before, restores[where] = nil, e.Restores
+				clear(judged)
 			}
 			for _, item := range e.Items {
 				after[uid(item)] = item
@@ -195,6 +198,13 @@ func copiesFollowTheirSources(found *problems, entries []entry) {
 			found.unless(target != "", "a deletion has no precondition: %s", e)
 			found.unless(!e.succeeded() || before[target] == "" || side.mayDelete(where, before[target], e.At),
 				"the copy of %s was deleted before its source: %s", versionOf(before[target]).id, e)
+			judged[target] = judged[target] || e.succeeded() && before[target] != ""
+		}
+		for id, copied := range before {
+			if after[id] == "" {
+				found.unless(judged[id] || side.mayDelete(where, copied, e.At), "the copy of %s was deleted before its source: %s", versionOf(copied).id, e)
+				delete(judged, id)
+			}
 		}
 		side.checkStep(found, where, e, before, after)
 		states[where] = after
@@ -212,10 +222,6 @@ func (side tenantsSide) checkStep(found *problems, where place, e entry, before,
 			found.unless(copied.get("spec."+field).Exists() || side.mayRemove(where, field, before[uid], copied),
 				"the field %s was removed from the copy of %s: %s", field, versionOf(copied).id, e)
 		}
-	}
-	for uid, copied := range before {
-		found.unless(after[uid] != "" || side.mayDelete(where, copied, e.At),
-			"the copy of %s was deleted before its source: %s", versionOf(copied).id, e)
 	}
 	found.unless(where.resource != resourceOf(limitedKind) || len(after) <= quota, "%s has passed its quota: %s", where.tenant, e)
 }
