@@ -117,7 +117,9 @@ func (c *Cache) remember(obj *object.Object) {
 			return nil
 		}
 		s.rewound = s.rewound || stored == nil && !newer(obj.Version, s.seen)
-		c.ahead.Insert(obj.Key)
+		if stored == nil || !newer(stored.Version, obj.Version) { // A newer one may be from before a restore.
+			c.ahead.Insert(obj.Key)
+		}
 		return c.put(obj)
 	})
 }

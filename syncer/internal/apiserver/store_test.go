@@ -26,6 +26,8 @@ func TestCacheNeverGoesBack(t *testing.T) {
 		"a write that overtakes a list":      {"begin 0, answer 5, list 3", "5"},
 		"an answer during a restore":         {"event 3, deletion 8, break 0, answer 3", "3"},
 		"a list after a restore of the data": {"event 8, answer 9, begin 0, list 3", "3"},
+		"an answer during that list":         {"event 8, break 0, begin 0, answer 3, list 3", "3"},
+		"a late answer between two watches":  {"event 3, deletion 8, break 0, answer 3, resume 9", "none"},
 	} {
 		cache := newCache(&Server{}, Query{})
 		cache.strands[0].replace(nil, "1")
@@ -40,6 +42,11 @@ func TestCacheNeverGoesBack(t *testing.T) {
 				"break": func(*object.Object) { cache.strands[0].breakOff() },
 				"begin": func(*object.Object) { cache.strands[0].beginList() },
 				"list":  func(o *object.Object) { cache.strands[0].replace([]*object.Object{o}, o.Version) },
+				"resume": func(o *object.Object) {
+					if !cache.strands[0].resume() {
+						cache.strands[0].replace(nil, o.Version)
+					}
+				},
 			}[kind](versioned(t, version))
 		}
 		got := "none"
