@@ -83,6 +83,15 @@ func TestMutations(t *testing.T) {
 			{`regex: {path: "a.#(b==1)#.c", replacement: x}`, `{"a":[{"b":1,"c":0},{"b":1},{"b":2,"c":0},{"b":1,"c":0}]}`,
 				`{"a":[{"b":1,"c":"x"},{"b":1},{"b":2,"c":0},{"b":1,"c":"x"}]}`, ""},
 			{`regex: {path: "a.#(b==1)#.c", replacement: x}`, `{"a":[{"b":2}]}`, `{"a":[{"b":2}]}`, ""},
+			{`regex: {path: "a.#(b==1)#.c", pattern: old, replacement: new}`,
+				`{"a":[{"b":1,"c":"old1"},{"b":2,"c":"old2"},{"b":1,"c":"old3"}]}`,
+				`{"a":[{"b":1,"c":"new1"},{"b":2,"c":"old2"},{"b":1,"c":"new3"}]}`, ""},
+			{`{when: value > 1, cel: {path: "a.#(>0)#", expression: "[value]"}}`, `{"a":[0,1,2]}`, `{"a":[0,1,[2]]}`, ""},
+			{`cel: {path: "a.#(>0)#", expression: self.s}`,
+				`{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("1,", 50) + `1]}`, "", "grows past"},
+			// The value of the first key stands as far into the object as v does into its item.
+			{`regex: {path: "spec.a.#(b==1).l.#.v", replacement: x}`,
+				`{"ppppppppppppp":1,"spec":{"a":[{"b":1,"l":[{"v":1}]}]}}`, "", "cannot be written"},
 			{`regex: {path: "*.#.!1234567890", replacement: x}`, `{"a":[{"b":1},{"b":2}]}`, "", "cannot be written"},
 		} {
 			var step v1alpha1.MutationStep

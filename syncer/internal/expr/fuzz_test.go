@@ -11,6 +11,7 @@ import (
 func FuzzPath(f *testing.F) {
 	for _, seed := range []string{
 		"a.b", `a\.b`, "list.-1", "list.#.k", "list.99999999999", "a.:1", "*", "@this", `\`, "a..b", "list.#(k==1).k",
+		"list.#(k>0)#.k",
 	} {
 		f.Add(seed)
 	}

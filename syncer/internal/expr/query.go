@@ -4,7 +4,6 @@
 package expr
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 )
@@ -109,64 +107,4 @@ func (q Query) firstList(document string, afterLists []Query) (list, rest Query,
 		value = value.Get(key)
 	}
 	return "", "", false
-}
-
-// editEach replaces each object that holds the query's field by what edit makes of it, given the path within it.
-// Unless the query passes through a list, that is only the document.
-func (q Query) editEach(
-	document string, afterLists []Query, edit func(holder string, field Query) (string, error),
-) (string, error) {
-	list, rest, through := q.firstList(document, afterLists)
-	if !through {
-		return edit(document, q)
-	}
-	items, size := list.in(document).Array(), 0
-	if len(items) == 0 {
-		return document, nil
-	}
-	edited := make([]string, len(items))
-	for i, item := range items {
-		var err error
-		edited[i] = item.Raw
-		if item.IsObject() || item.IsArray() {
-			edited[i], err = rest.editEach(item.Raw, afterLists, edit)
-		}
-		size += len(edited[i])
-		if err := cmp.Or(err, checkGrowth(size)); err != nil {
-			return "", err
-		}
-	}
-	joined := "[" + strings.Join(edited, ",") + "]"
-	if list == "" {
-		return joined, nil
-	}
-	return list.set(document, joined)
-}
-
-var errUnwritable = errors.New("the path finds something that cannot be written; use field names and indexes")
-
-// set writes a JSON value where the query points. sjson trusts the offsets of what gjson finds, and those of a
-// computed value, such as a count or a literal, are arbitrary.
-func (q Query) set(document, value string) (string, error) {
-	if !standsIn(document, q.Get(document)) {
-		return "", errUnwritable
-	}
-	edited, err := sjson.SetRaw(document, string(q), value)
-	if err == nil && !gjson.Valid(edited) {
-		return "", errUnwritable
-	}
-	return edited, err
-}
-
-// standsIn reports whether the document has what was found at the offsets that came with it.
-func standsIn(document string, found gjson.Result) bool {
-	at := func(offset int, text string) bool {
-		return offset >= 0 && offset <= len(document) && strings.HasPrefix(document[offset:], text)
-	}
-	if len(found.Indexes) == 0 {
-		return found.Index == 0 || at(found.Index, found.Raw)
-	}
-	return found.Index == 0 && slices.EqualFunc(found.Indexes, found.Array(), func(offset int, item gjson.Result) bool {
-		return at(offset, item.Raw)
-	})
 }
