@@ -210,3 +210,21 @@ func TestSweepKeepsAHoldUntilTheCopyHasGone(t *testing.T) {
 		testbed.Must(t, o.keyCopy.Gone())
 	}
 }
+
+func TestSweepKeepsAHoldUntilItHasListedTheCopies(t *testing.T) {
+	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
+	db := s.orderWithSecrets(s.tenant, "db")
+	s.agent.Stop()
+	db.source.Patch("metadata: {finalizers: null}")
+	db.source.Delete()
+	db.copied.Delete()
+	s.agent.Service.Refuse(http.StatusInternalServerError, "", "/secrets")
+	s.agent.Restart()
+
+	s.definition.AwaitText("status", "it cannot be released: cannot watch secrets")
+	db.key.Expect("metadata.finalizers.0", finalizer)
+
+	s.agent.Service.Intercept(nil)
+	db.key.Await("metadata.finalizers", "")
+	testbed.Must(t, db.keyCopy.Gone())
+}

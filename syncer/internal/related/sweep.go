@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -45,6 +47,8 @@ type sweep struct {
 	caughtUp func() error
 	// unfinished says, by origin, why a copy has yet to be dealt with.
 	unfinished map[string]error
+	// unlisted says why some copies of the tenant's originals may not have been seen.
+	unlisted error
 	// Leftovers is filled in as the sweep goes.
 	*Leftovers
 }
@@ -74,7 +78,10 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 	// These come first, since a hold must outlast our part in the copy, and a primary can go while copies are judged.
 	idle, roster := s.idleHolds(), p.syncer.Roster()
 	for _, resource := range p.syncer.Plan.Destinations() {
-		cache, _ := p.scope.View.Cache(resource) // There is another sweep once it has filled.
+		cache, err := p.scope.View.Cache(resource) // There is another sweep once it has filled.
+		if resource.Side == object.ServiceSide && !outOfReach(err) && !apierrors.IsNotFound(err) {
+			s.unlisted = cmp.Or(s.unlisted, err)
+		}
 		for _, copied := range cache.Find(p.source().UserTerm()) {
 			if !inSight && roster.Anothers(p.scope.Name, record.OwnerOf(copied)) {
 				continue
@@ -143,7 +150,7 @@ func (s sweep) releaseHold(ctx context.Context, use record.Use) error {
 	if err := s.caughtUp(); err != nil || s.facts().StillHeld(use.Original) {
 		return err
 	}
-	err := s.unfinished[use.OriginDigest(s.scope.Name)]
+	err := cmp.Or(s.unlisted, s.unfinished[use.OriginDigest(s.scope.Name)])
 	if err == nil && s.census.Doubts(s.scope.Name).Unknown {
 		err = ErrInDoubt
 	}
