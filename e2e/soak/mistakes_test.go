@@ -3,6 +3,7 @@ package soak_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +31,14 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 	deletion := copied(wrote, "")
 	deletion.Replica, deletion.Verb, deletion.Body = "one", http.MethodDelete, `{"preconditions":{"uid":"u"}}`
 	old, edited, namesake := object("t0-1", 1, ""), object("t0-1", 2, `,"optional":1`), object("t0-2", 1, "")
+	wakes := []entry{lease("two"), {What: woke, Replica: "one"}}
+	writeTo := func(url string, answer document) entry {
+		return entry{What: wrote, Replica: "one", Verb: http.MethodPatch, URL: url, Object: answer}
+	}
+	var flood []entry
+	for i := range writers + 1 {
+		flood = append(flood, writeTo(fmt.Sprint("/", i), ""))
+	}
 	start := time.Unix(100, 0)
 	restore := entry{What: restored, Tenant: "t0", Since: start.Add(-time.Second), Ended: start.Add(-time.Second)}
 
@@ -38,8 +47,10 @@ func TestSoakJudgesWritesAndRestores(t *testing.T) {
 		finding string
 	}{
 		"a deposed leader":                   {[]entry{lease("one"), write, lease("two"), write}, "two replicas"},
-		"one that was paused":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write}, ""},
-		"one that has no bar":                {[]entry{lease("two"), {What: woke, Replica: "one"}, write, write}, "two replicas"},
+		"one that was paused":                {slices.Concat(wakes, flood[:writers]), ""},
+		"one that has no bar":                {slices.Concat(wakes, []entry{write, write}), "two replicas"},
+		"one that finishes an order":         {slices.Concat(wakes, []entry{writeTo("/source", old), writeTo("/copy", old)}), "two replicas"},
+		"one that starts more":               {slices.Concat(wakes, flood), "two replicas"},
 		"a hasty deletion":                   {[]entry{lease("one"), copied(seen, old), deletion, source(asked, old), copied(gone, old)}, "deleted before"},
 		"a deletion in order":                {[]entry{lease("one"), copied(seen, old), source(asked, old), deletion, copied(gone, old)}, ""},
 		"a namesake's":                       {[]entry{copied(seen, old), source(asked, namesake), copied(gone, old)}, "deleted before"},

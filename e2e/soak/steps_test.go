@@ -53,7 +53,7 @@ func tenantsStayApart(found *problems, entries []entry) {
 }
 
 // replicasTakeTurns requires that a replica writes only while the lease was last written by itself. One that wakes from
-// a pause cannot stop the requests that were on their way out. But no answer may lead to another for the same object.
+// a pause cannot stop the requests that were on their way out. But no answer may lead to another for the same order.
 func replicasTakeTurns(found *problems, entries []entry) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.What != wrote && e.What != woke })
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.At.Compare(b.At) })
@@ -67,13 +67,19 @@ func replicasTakeTurns(found *problems, entries []entry) {
 			holder = e.Replica
 			delete(late, e.Replica)
 		case e.changes() && e.Replica != holder:
-			follows := slices.ContainsFunc(earlier, func(other entry) bool { return other.URL == e.URL && other.Ended.Before(e.At) })
+			follows := slices.ContainsFunc(earlier, func(other entry) bool { return sameOrder(other, e) && other.Ended.Before(e.At) })
 			found.unless(woken && !follows && len(earlier) < writers, "two replicas write at once, since %q has the lease: %s", holder, e)
 			if woken {
 				late[e.Replica] = append(earlier, e)
 			}
 		}
 	}
+}
+
+// sameOrder reports whether two writes went to one object, or to a source and its copy.
+func sameOrder(a, b entry) bool {
+	id := versionOf(a.Object).id
+	return a.URL == b.URL || id != "" && id == versionOf(b.Object).id
 }
 
 // A place is where one tenant has the objects of one resource.
