@@ -71,6 +71,8 @@ func TestInstallationWithoutKCP(t *testing.T) {
 	i.underLoad(func() {
 		i.sh("helm upgrade syncvisor charts/syncvisor --namespace syncvisor --reuse-values --set 'extraFlags={--workers=4}' --wait")
 	})
+	i.splitByLabel()
+	i.removeSecondAgent()
 	i.source("orders").Delete()
 	i.source("orders").AwaitGone()
 	copied.AwaitText("metadata.annotations", "retained-at")

@@ -28,8 +28,8 @@ func (i *installation) loadImages() {
 // follow runs the commands in one section of a page, as they stand.
 func (i *installation) follow(page, heading string) {
 	i.t.Helper()
-	_, section, _ := strings.Cut(testbed.ReadFile(i.t, page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
+	_, section, _ := strings.Cut(testbed.ReadFile(i.t, page), "## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)
 	testbed.Must(i.t, testbed.Unless(len(blocks) > 0, "%s has no commands under %q", page, heading))
 	for _, block := range blocks {
