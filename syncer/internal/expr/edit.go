@@ -45,6 +45,9 @@ func (q Query) editEach(document string, afterLists []Query, edit editor) (strin
 // editMatches edits one by one the values that a search for all finds, each in a holder of its own.
 // sjson would put one result in the place of each, and copy the whole document every time.
 func (q Query) editMatches(document string, edit editor) (string, error) {
+	if q.searchesInVain(document) {
+		return document, nil
+	}
 	matches := q.matches(document)
 	if len(matches) == 0 {
 		return edit(document, q)
@@ -61,6 +64,15 @@ func (q Query) editMatches(document string, edit editor) (string, error) {
 		done = match.Index + len(match.Raw)
 	}
 	return validated(edited.String()+document[done:], nil)
+}
+
+// searchesInVain tells an empty list of matches from one in the document by its lack of an offset.
+func (q Query) searchesInVain(document string) bool {
+	if !strings.Contains(string(q), ".#(") {
+		return false
+	}
+	found := q.Get(document)
+	return found.Index == 0 && len(found.Array()) == 0
 }
 
 // matches returns the values that a search for all finds, if each is known to stand at its Index.

@@ -87,6 +87,11 @@ func TestMutations(t *testing.T) {
 				`{"a":[{"b":1,"c":"old1"},{"b":2,"c":"old2"},{"b":1,"c":"old3"}]}`,
 				`{"a":[{"b":1,"c":"new1"},{"b":2,"c":"old2"},{"b":1,"c":"new3"}]}`, ""},
 			{`{when: value > 1, cel: {path: "a.#(>0)#", expression: "[value]"}}`, `{"a":[0,1,2]}`, `{"a":[0,1,[2]]}`, ""},
+			{`cel: {path: "a.#(b==1)#.c", expression: value + 1}`, `{"a":[{"b":1}]}`, `{"a":[{"b":1}]}`, ""},
+			{`cel: {path: "a.#(b==1)#.c", expression: value + 1}`, `{}`, `{}`, ""},
+			{`cel: {path: "a.#(b==1).c", expression: value + 1}`, `{"a":[{"b":2}]}`, `{"a":[{"b":2}]}`, ""},
+			{`cel: {path: "a.#(b==1).c", expression: "'x'"}`, `{"a":[{"b":1,"c":[]}]}`, `{"a":[{"b":1,"c":"x"}]}`, ""},
+			{`cel: {path: "a.#(b==1).c", expression: "'x'"}`, `{"a":[{"b":1,"c":null}]}`, `{"a":[{"b":1,"c":"x"}]}`, ""},
 			{`cel: {path: "a.#(>0)#", expression: self.s}`,
 				`{"s":"` + strings.Repeat("s", 500_000) + `","a":[` + strings.Repeat("1,", 50) + `1]}`, "", "grows past"},
 			// The value of the first key stands as far into the object as v does into its item.
