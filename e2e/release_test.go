@@ -211,20 +211,26 @@ func TestSweepKeepsAHoldUntilTheCopyHasGone(t *testing.T) {
 	}
 }
 
-func TestSweepKeepsAHoldUntilItHasListedTheCopies(t *testing.T) {
+func TestHoldsStayUntilTheCopiesHaveBeenListed(t *testing.T) {
 	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
-	db := s.orderWithSecrets(s.tenant, "db")
+	idle, deleted := s.orderWithSecrets(s.tenant, "idle"), s.orderWithSecrets(s.tenant, "deleted")
 	s.agent.Stop()
-	db.source.Patch("metadata: {finalizers: null}")
-	db.source.Delete()
-	db.copied.Delete()
+	for _, o := range []supplied{idle, deleted} {
+		o.source.Patch("metadata: {finalizers: null}")
+		o.source.Delete()
+		o.copied.Delete()
+	}
+	deleted.key.Delete()
 	s.agent.Service.Refuse(http.StatusInternalServerError, "", "/secrets")
 	s.agent.Restart()
 
-	s.definition.AwaitText("status", "it cannot be released: cannot watch secrets")
-	db.key.Expect("metadata.finalizers.0", finalizer)
+	s.definition.Await(`status.waiting.#(message%"*cannot be released: cannot watch secrets*")#|#`, "2")
+	idle.key.Expect("metadata.finalizers.0", finalizer)
+	deleted.key.Expect("metadata.finalizers.0", finalizer)
 
 	s.agent.Service.Intercept(nil)
-	db.key.Await("metadata.finalizers", "")
-	testbed.Must(t, db.keyCopy.Gone())
+	idle.key.Await("metadata.finalizers", "")
+	testbed.Must(t, idle.keyCopy.Gone())
+	deleted.key.AwaitGone()
+	testbed.Must(t, deleted.keyCopy.Gone())
 }

@@ -26,6 +26,9 @@ func outOfReach(err error) bool {
 	return apierrors.IsForbidden(err) || errors.As(err, new(failure.Public)) || errors.Is(err, record.ErrFutureFormat)
 }
 
+// hidesCopies reports whether a cache that has not filled may yet show copies that the agent can delete.
+func hidesCopies(err error) bool { return err != nil && !outOfReach(err) && !apierrors.IsNotFound(err) }
+
 // Release lets go of what a deleted primary needs no more. What is out of the agent's
 // reach comes back as warnings, and only what a retry can mend as an error.
 func (p *Pass) Release(ctx context.Context, end fate.End) (warnings []error, _ error) {

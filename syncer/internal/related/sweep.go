@@ -6,8 +6,6 @@ import (
 	"errors"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -79,7 +77,7 @@ func (p *Pass) Sweep(ctx context.Context, settled func(source object.Key) bool) 
 	idle, roster := s.idleHolds(), p.syncer.Roster()
 	for _, resource := range p.syncer.Plan.Destinations() {
 		cache, err := p.scope.View.Cache(resource) // There is another sweep once it has filled.
-		if resource.Side == object.ServiceSide && !outOfReach(err) && !apierrors.IsNotFound(err) {
+		if resource.Side == object.ServiceSide && hidesCopies(err) {
 			s.unlisted = cmp.Or(s.unlisted, err)
 		}
 		for _, copied := range cache.Find(p.source().UserTerm()) {
@@ -157,7 +155,7 @@ func (s sweep) releaseHold(ctx context.Context, use record.Use) error {
 	if err == nil {
 		err = s.unhold(ctx, use)
 	}
-	if err != nil && !failure.IsStale(err) {
+	if err != nil && !failure.IsStale(err) && !errors.Is(err, failure.ErrFilling) {
 		s.Holds[use.Original] = err
 	}
 	return err

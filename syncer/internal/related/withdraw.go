@@ -39,6 +39,8 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	uses, err := p.usesOf(ref)
 	if errors.Is(err, failure.ErrFilling) {
 		return Postponed{fate.Recheck, "the list of its copies"}, nil
+	} else if hidesCopies(err) {
+		return Postponed{}, err
 	}
 	withdrawal := p.withdrawal(original, uses)
 	verdict := withdrawal.Decide()
