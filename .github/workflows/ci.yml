@@ -32,3 +32,18 @@ jobs:
         with:
           name: logs
           path: artifacts/
+  soak:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache-dependency-path: "**/go.sum"
+      - run: make soak FAULTS=20
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: soak-logs
+          path: artifacts/
