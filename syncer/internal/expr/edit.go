@@ -45,10 +45,14 @@ func (q Query) editEach(document string, afterLists []Query, edit editor) (strin
 // editMatches edits one by one the values that a search for all finds, each in a holder of its own.
 // sjson would put one result in the place of each, and copy the whole document every time.
 func (q Query) editMatches(document string, edit editor) (string, error) {
-	if q.searchesInVain(document) {
+	if !strings.Contains(string(q), "#") {
+		return edit(document, q)
+	}
+	found := q.Get(document)
+	if q.searchedInVain(found) {
 		return document, nil
 	}
-	matches := q.matches(document)
+	matches := q.matches(document, found)
 	if len(matches) == 0 {
 		return edit(document, q)
 	}
@@ -66,22 +70,15 @@ func (q Query) editMatches(document string, edit editor) (string, error) {
 	return validated(edited.String()+document[done:], nil)
 }
 
-// searchesInVain tells an empty list of matches from one in the document by its lack of an offset.
-func (q Query) searchesInVain(document string) bool {
-	if !strings.Contains(string(q), ".#(") {
-		return false
-	}
-	found := q.Get(document)
-	return found.Index == 0 && len(found.Array()) == 0
+// searchedInVain tells an empty list of matches from one in the document by its lack of an offset.
+func (q Query) searchedInVain(found gjson.Result) bool {
+	return strings.Contains(string(q), ".#(") && found.Index == 0 && len(found.Array()) == 0
 }
 
-// matches returns the values that a search for all finds, if each is known to stand at its Index.
-func (q Query) matches(document string) (matches []gjson.Result) {
-	if !strings.Contains(string(q), "#") {
-		return nil
-	}
+// matches returns the values that a search for all has found, if each is known to stand at its Index.
+func (q Query) matches(document string, found gjson.Result) (matches []gjson.Result) {
 	// After a search for one item gjson counts from that item. A leading space moves only the true offsets.
-	found, moved := q.Get(document), q.Get(" "+document).Indexes
+	moved := q.Get(" " + document).Indexes
 	if len(moved) == 0 || len(moved) != len(found.Indexes) || len(moved) != len(found.Array()) {
 		return nil
 	}
