@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -75,8 +76,13 @@ func (q Query) searchedInVain(found gjson.Result) bool {
 	return strings.Contains(string(q), ".#(") && found.Index == 0 && len(found.Array()) == 0
 }
 
+var everyItem = regexp.MustCompile(`\)#|\.#\.`)
+
 // matches returns the values that a search for all has found, if each is known to stand at its Index.
 func (q Query) matches(document string, found gjson.Result) (matches []gjson.Result) {
+	if len(everyItem.FindAllString(string(q), 2)) > 1 { // Each match is then a list that gjson has made up.
+		return nil
+	}
 	// After a search for one item gjson counts from that item. A leading space moves only the true offsets.
 	moved := q.Get(" " + document).Indexes
 	if len(moved) == 0 || len(moved) != len(found.Indexes) || len(moved) != len(found.Array()) {

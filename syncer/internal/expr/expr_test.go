@@ -97,6 +97,10 @@ func TestMutations(t *testing.T) {
 			// The value of the first key stands as far into the object as v does into its item.
 			{`regex: {path: "spec.a.#(b==1).l.#.v", replacement: x}`,
 				`{"ppppppppppppp":1,"spec":{"a":[{"b":1,"l":[{"v":1}]}]}}`, "", "cannot be written"},
+			// The list of each item's matches reads like the item itself.
+			{`regex: {path: "a.#(0)#.#(==1)#", replacement: x}`, `{"a":[[1],[1]]}`, "", "cannot be written"},
+			{`regex: {path: "a.#(b==1)#.l.#(>1)", replacement: x}`, `{"a":[{"b":1,"l":[1,2]},{"b":1,"l":[3]}]}`,
+				`{"a":[{"b":1,"l":[1,"x"]},{"b":1,"l":["x"]}]}`, ""},
 			{`regex: {path: "*.#.!1234567890", replacement: x}`, `{"a":[{"b":1},{"b":2}]}`, "", "cannot be written"},
 		} {
 			var step v1alpha1.MutationStep
