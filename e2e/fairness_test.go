@@ -13,6 +13,7 @@ import (
 func TestTenantThatHangsHoldsUpNoOther(t *testing.T) {
 	s := newShop(t, setup{})
 	hanging := s.NewTenant()
+	s.barrier() // An order from before the watch began would count as pending only after its first pass.
 	gate := s.agent.KCP.Hold(http.MethodPatch, hanging.Cluster)
 	for i := range 20 {
 		s.Order(hanging, "Widget", fmt.Sprint("w", i), "spec: {}")
