@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -212,7 +213,9 @@ func TestSweepKeepsAHoldUntilTheCopyHasGone(t *testing.T) {
 }
 
 func TestHoldsStayUntilTheCopiesHaveBeenListed(t *testing.T) {
-	s := newShop(t, setup{grants: secrets, spec: []string{bothWays}})
+	// The list for this entry is forbidden, which must not hide that the other one may yet succeed.
+	const forbidden = "[{identifier: other, origin: kcp, kind: Secret, projection: {resource: configmaps}, object: {reference: {path: spec.other}}}, "
+	s := newShop(t, setup{grants: []string{"secrets", "configmaps"}, spec: []string{strings.Replace(bothWays, "[", forbidden, 1)}})
 	idle, deleted := s.orderWithSecrets(s.tenant, "idle"), s.orderWithSecrets(s.tenant, "deleted")
 	s.agent.Stop()
 	for _, o := range []supplied{idle, deleted} {
@@ -221,7 +224,16 @@ func TestHoldsStayUntilTheCopiesHaveBeenListed(t *testing.T) {
 		o.copied.Delete()
 	}
 	deleted.key.Delete()
-	s.agent.Service.Refuse(http.StatusInternalServerError, "", "/secrets")
+	s.agent.Service.Intercept(func(request testbed.Request, w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		switch {
+		case request.Is("", "/secrets"):
+			w.WriteHeader(http.StatusInternalServerError)
+		case request.Is("", "/configmaps"):
+			w.WriteHeader(http.StatusForbidden)
+		default:
+			forward.ServeHTTP(w, r)
+		}
+	})
 	s.agent.Restart()
 
 	s.definition.Await(`status.waiting.#(message%"*cannot be released: cannot watch secrets*")#|#`, "2")

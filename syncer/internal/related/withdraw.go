@@ -39,7 +39,7 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	uses, err := p.usesOf(ref)
 	if errors.Is(err, failure.ErrFilling) {
 		return Postponed{fate.Recheck, "the list of its copies"}, nil
-	} else if hidesCopies(err) {
+	} else if err != nil {
 		return Postponed{}, err
 	}
 	withdrawal := p.withdrawal(original, uses)
@@ -103,14 +103,16 @@ func (p *Pass) usesOf(original record.Ref) (uses []record.Use, err error) {
 	return uses, err
 }
 
-func (p *Pass) usesOnCopies(original record.Ref) (uses []record.Use, failed error) {
+func (p *Pass) usesOnCopies(original record.Ref) (uses []record.Use, unlisted error) {
 	for _, entry := range p.syncer.Plan.Related {
 		if entry.Origin != object.TenantSide || entry.Original != original.GroupVersionResource() {
 			continue
 		}
 		use := record.Use{Origin: entry.Origin, Original: original}
 		cache, err := p.scope.View.Cache(object.ServiceSide.Resource(entry.Copy))
-		failed = errors.Join(failed, err)
+		if hidesCopies(err) { // Joined errors would be judged by the first alone.
+			unlisted = errors.Join(unlisted, err)
+		}
 		for _, copied := range cache.Find(p.source().OriginTerm(use)) {
 			rec, _ := record.Related(copied)
 			for _, user := range rec.Users {
@@ -121,5 +123,5 @@ func (p *Pass) usesOnCopies(original record.Ref) (uses []record.Use, failed erro
 			}
 		}
 	}
-	return uses, failed
+	return uses, unlisted
 }
