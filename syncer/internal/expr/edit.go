@@ -3,7 +3,6 @@ package expr
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -49,12 +48,14 @@ func (q Query) editMatches(document string, edit editor) (string, error) {
 	if !strings.Contains(string(q), "#") {
 		return edit(document, q)
 	}
-	found := q.Get(document)
-	if q.searchedInVain(found) {
+	found, outline := q.Get(document), q.outline()
+	// An empty list of matches differs from one in the document by its lack of an offset.
+	if strings.Contains(outline, ".#()") && found.Index == 0 && len(found.Array()) == 0 {
 		return document, nil
 	}
+	// After a second step to all items, each match is a list that gjson has made up.
 	matches := q.matches(document, found)
-	if len(matches) == 0 {
+	if len(matches) == 0 || strings.Count(outline, "#()#")+strings.Count(outline, ".#.") > 1 {
 		return edit(document, q)
 	}
 	var edited strings.Builder
@@ -71,18 +72,8 @@ func (q Query) editMatches(document string, edit editor) (string, error) {
 	return validated(edited.String()+document[done:], nil)
 }
 
-// searchedInVain tells an empty list of matches from one in the document by its lack of an offset.
-func (q Query) searchedInVain(found gjson.Result) bool {
-	return strings.Contains(string(q), ".#(") && found.Index == 0 && len(found.Array()) == 0
-}
-
-var everyItem = regexp.MustCompile(`\)#|\.#\.`)
-
 // matches returns the values that a search for all has found, if each is known to stand at its Index.
 func (q Query) matches(document string, found gjson.Result) (matches []gjson.Result) {
-	if len(everyItem.FindAllString(string(q), 2)) > 1 { // Each match is then a list that gjson has made up.
-		return nil
-	}
 	// After a search for one item gjson counts from that item. A leading space moves only the true offsets.
 	moved := q.Get(" " + document).Indexes
 	if len(moved) == 0 || len(moved) != len(found.Indexes) || len(moved) != len(found.Array()) {

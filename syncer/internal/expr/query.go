@@ -62,6 +62,28 @@ func (q Query) Path() (path object.Path, whole bool) {
 	return path, true
 }
 
+// outline returns the query with a dot before its first key, and with each search as #(), whatever its condition.
+func (q Query) outline() string {
+	outline, depth, quoted := []byte{'.'}, 0, false
+	for i := 0; i < len(q); i++ {
+		switch c := q[i]; {
+		case c == '\\':
+			i++
+		case depth == 0 && (c != '(' && c != '[' || outline[len(outline)-1] != '#'):
+			outline = append(outline, c)
+		case depth == 0:
+			outline, depth = append(outline, "()"...), 1
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == '(' || c == '['):
+			depth++
+		case !quoted && (c == ')' || c == ']'):
+			depth--
+		}
+	}
+	return string(outline)
+}
+
 // Get reads the value that the query finds.
 func (q Query) Get(document string) gjson.Result { return gjson.Get(document, string(q)) }
 
