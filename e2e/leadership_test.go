@@ -175,3 +175,21 @@ func TestNewLeaderWithStaleCachesDoesNoHarm(t *testing.T) {
 	stale.Open()
 	p.barrier()
 }
+
+func TestNewLeaderRemembersSecretsThatItsCachesLack(t *testing.T) {
+	p := newPair(t, setup{grants: secrets, spec: []string{bothWays}})
+	p.orderWithSecrets(p.tenant, "warm")
+	p.standby.KCP.AwaitWatches(1, "/secrets")
+	p.standby.Service.AwaitWatches(1, "/secrets")
+	p.standby.KCP.HoldEvents("/secrets")
+	p.standby.Service.HoldEvents("/secrets")
+	db := p.orderWithSecrets(p.tenant, "db")
+
+	p.agent.Stop()
+	p.awaitTakeover()
+	p.agent.AwaitSynced(2)
+	db.source.Delete()
+	db.source.AwaitGone()
+	testbed.Must(t, db.loginCopy.Gone())
+	testbed.Must(t, db.keyCopy.Gone())
+}

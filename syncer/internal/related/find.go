@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/syncvisor/syncvisor/syncer/internal/failure"
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
 	"github.com/syncvisor/syncvisor/syncer/internal/plan"
 	"github.com/syncvisor/syncvisor/syncer/internal/record"
@@ -32,11 +33,34 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 		}
 	}
 	for _, use := range facts.Current() {
-		if _, seen := found.Seen[use]; !seen && facts.EntryOf(use) != nil {
-			found.Seen[use] = p.see(use)
+		if facts.EntryOf(use) == nil {
+			continue
 		}
+		seen, located := found.Seen[use]
+		if !located {
+			seen = p.see(use)
+		}
+		if !p.failed[use.Entry] && fate.AtRisk(use, seen) {
+			seen.CopyErr = p.confirmCopy(ctx, use)
+		}
+		found.Seen[use] = seen
 	}
 	return found
+}
+
+// confirmCopy fails if the server has a use's copy, and the cache does not show it as it is. A new leader's can lack
+// both the original and the copy. The source is woken when the cache catches up.
+func (p *Pass) confirmCopy(ctx context.Context, use record.Use) error {
+	cached, _, _ := p.cached(use, use.Origin.Opposite())
+	live, err := p.live(ctx, use, use.Origin.Opposite())
+	switch {
+	case err != nil && !outOfReach(err):
+		p.fail(use.Entry, err)
+		return err
+	case live != nil && (cached == nil || cached.Version != live.Version):
+		return failure.ErrStale
+	}
+	return nil
 }
 
 // see reads a use's objects from the caches.

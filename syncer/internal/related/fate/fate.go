@@ -125,9 +125,7 @@ func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState
 		return use.State, true
 	case use.IsHeader():
 		return retired(use), use.State != record.Dormant || seen.Joined
-	case use.Supplied() && seen.Original == nil && !seen.Joined: // Its withdrawal is complete.
-		return "", false
-	case seen.Copy == nil && (seen.Original == nil || use.State == record.Dormant): // Nothing is left to release.
+	case vanished(use, seen):
 		return "", false
 	case seen.PassedOver: // That is no proof of a deletion.
 		return use.State, true
@@ -144,6 +142,18 @@ func (p Primary) unwanted(use record.Use, found Findings) (state record.UseState
 	default:
 		return retired(use), true
 	}
+}
+
+// vanished reports whether the caches show nothing that is left to release.
+func vanished(use record.Use, seen Sighting) bool {
+	withdrawalComplete := use.Supplied() && seen.Original == nil && !seen.Joined
+	return withdrawalComplete || seen.Copy == nil && (seen.Original == nil || use.State == record.Dormant)
+}
+
+// AtRisk reports whether a recorded use would be forgotten on the caches' word, and a copy that they lack left behind.
+func AtRisk(use record.Use, seen Sighting) bool {
+	return !use.IsHeader() && use.State != record.Leaving && deletes(use.Origin, use.Cleanup, true) &&
+		seen.OriginalErr == nil && seen.CopyErr == nil && vanished(use, seen)
 }
 
 // Prune returns the uses to record for a primary that is not synced: only those whose entry is gone change.

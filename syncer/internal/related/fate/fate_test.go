@@ -266,3 +266,26 @@ func TestCopyIsStaleOnceItsOriginalIsOutOfSight(t *testing.T) {
 		t.Error("the wrong copy is stale")
 	}
 }
+
+func TestUseIsAtRiskOnlyIfAnUnseenCopyWouldBeOursToDelete(t *testing.T) {
+	login, onlyOriginal := newUse(onDeletion, "e", "o"), fate.Sighting{Original: present}
+	for name, test := range map[string]struct {
+		use  record.Use
+		seen fate.Sighting
+		want bool
+	}{
+		"nothing is seen":              {login, fate.Sighting{}, true},
+		"nothing of a supplied one":    {newUse(supplied, "e", "o"), fate.Sighting{}, true},
+		"a shared copy lacks the user": {newUse(supplied, "e", "o"), fate.Sighting{Copy: present}, true},
+		"a dormant one has no copy":    {in(record.Dormant, login), onlyOriginal, true},
+		"its copy is to be made":       {login, onlyOriginal, false},
+		"its copy is seen":             {login, onlyCopy, false},
+		"its copy would stay anyway":   {newUse(orphan, "e", "o"), fate.Sighting{}, false},
+		"it is being released":         {in(record.Leaving, login), fate.Sighting{}, false},
+		"a cache cannot be read":       {login, fate.Sighting{CopyErr: failure.ErrFilling}, false},
+	} {
+		if got := fate.AtRisk(test.use, test.seen); got != test.want {
+			t.Errorf("%s: at risk = %t, want %t", name, got, test.want)
+		}
+	}
+}
