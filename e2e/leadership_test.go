@@ -184,10 +184,12 @@ func TestNewLeaderRemembersSecretsThatItsCachesLack(t *testing.T) {
 	p.standby.KCP.HoldEvents("/secrets")
 	p.standby.Service.HoldEvents("/secrets")
 	db := p.orderWithSecrets(p.tenant, "db")
+	db.source.AwaitText("metadata.annotations", "db-login")
 
 	p.agent.Stop()
 	p.awaitTakeover()
 	p.agent.AwaitSynced(2)
+	expectMatch(t, db.source.Get("metadata.annotations"), "db-login")
 	db.source.Delete()
 	db.source.AwaitGone()
 	testbed.Must(t, db.loginCopy.Gone())

@@ -41,7 +41,7 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 			seen = p.see(use)
 		}
 		if !p.failed[use.Entry] && fate.AtRisk(use, seen) {
-			seen.CopyErr = p.confirmCopy(ctx, use)
+			seen.CopyErr = p.confirmCopy(ctx, use, seen.Occupant)
 		}
 		found.Seen[use] = seen
 	}
@@ -50,8 +50,10 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 
 // confirmCopy fails if the server has a use's copy, and the cache does not show it as it is. A new leader's can lack
 // both the original and the copy. The source is woken when the cache catches up.
-func (p *Pass) confirmCopy(ctx context.Context, use record.Use) error {
-	cached, _, _ := p.cached(use, use.Origin.Opposite())
+func (p *Pass) confirmCopy(ctx context.Context, use record.Use, cached *object.Object) error {
+	if !p.scope.View.Server(use.Origin.Opposite()).Reaches(use.Copy.Namespace) { // No cache will ever show it.
+		return nil
+	}
 	live, err := p.live(ctx, use, use.Origin.Opposite())
 	switch {
 	case err != nil && !outOfReach(err):
@@ -71,7 +73,7 @@ func (p *Pass) see(use record.Use) (seen fate.Sighting) {
 		seen.PassedOver = namesake != nil && !fate.IsOriginal(use, namesake, p.scope.Name)
 	}
 	copied, into, err := p.cached(use, use.Origin.Opposite())
-	seen.CopyErr = err
+	seen.Occupant, seen.CopyErr = copied, err
 	if copied != nil {
 		link := p.syncer.Keeper.WhoseRelated(copied, p.scope.Name, use)
 		stripped := link.Standing == record.Unlinked && p.Primary.Record.Vouches(use, copied)

@@ -168,7 +168,7 @@ func (p *Pass) Sync(ctx context.Context) []error {
 		err = p.save(ctx, p.Primary.Record.Uses)
 	}
 	if err == nil {
-		err = p.announce(ctx, wanted)
+		err = p.announce(ctx, wanted, found)
 	}
 	return append(p.failures, err)
 }
@@ -228,7 +228,7 @@ func (p *Pass) save(ctx context.Context, uses []record.Use) (err error) {
 	return err
 }
 
-func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
+func (p *Pass) announce(ctx context.Context, wanted []record.Use, found fate.Findings) (err error) {
 	seen := map[record.Use]fate.Sighting{}
 	for _, use := range p.Primary.Record.Uses {
 		if !p.facts().Announced(use) {
@@ -240,6 +240,8 @@ func (p *Pass) announce(ctx context.Context, wanted []record.Use) (err error) {
 			sighting.Members, sighting.CopyKind = s.announced, into.Type().GroupVersionKind()
 		} else if use.IsHeader() {
 			sighting.CopyErr = failure.ErrFilling
+		} else if sighting.Copy == nil { // The server may have said that the cache lags.
+			sighting.CopyErr = cmp.Or(sighting.CopyErr, found.Seen[use].CopyErr)
 		}
 		seen[use] = sighting
 	}

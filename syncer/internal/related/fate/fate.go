@@ -43,9 +43,9 @@ type Sighting struct {
 	Original *object.Object
 	// PassedOver is set if an object has the original's name, but fails [IsOriginal].
 	PassedOver bool
-	// Copy is nil unless it is the copy of that original. CopyKind is its kind.
-	Copy     *object.Object
-	CopyKind schema.GroupVersionKind
+	// Occupant has the copy's name. Copy is nil unless it is the copy of that original. CopyKind is its kind.
+	Occupant, Copy *object.Object
+	CopyKind       schema.GroupVersionKind
 	// Users are the copy's. Joined is set if the use is among them or, for a dormant header, if its set has members.
 	Users  []record.User
 	Joined bool
