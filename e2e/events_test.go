@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -69,20 +70,24 @@ func TestWarningOfAPassDuringTheDrainIsPosted(t *testing.T) {
 }
 
 func TestEventsAreAggregated(t *testing.T) {
-	s := newShop(t, setup{flags: []string{"--object-events=all"}})
-	source, copied := s.order("db", "{}")
-	for size := range 5 {
-		source.Patch("spec: {size: %d}", size)
-		copied.Await("spec.size", fmt.Sprint(size))
-	}
-	testbed.Eventually(t, func() error {
-		var counts []int64
-		for _, event := range s.tenant.Object("v1", "Event", "default", "").List("") {
-			if event.Get("reason").Str == "ObjectSynced" {
-				counts = append(counts, event.Get("count").Int())
-			}
+	forEachTenancy(t, setup{flags: []string{"--object-events=all"}}, func(t *testing.T, s *shop) {
+		source, copied := s.order("db", "{}")
+		for size := range 5 {
+			source.Patch("spec: {size: %d}", size)
+			copied.Await("spec.size", fmt.Sprint(size))
 		}
-		return testbed.Unless(slices.Equal(counts, []int64{5}), "the events have the counts %v", counts)
+		testbed.Eventually(t, func() error {
+			var counts []int64
+			for _, event := range s.tenant.Object("v1", "Event", source.Namespace, "").List("") {
+				if event.Get("reason").Str == "ObjectSynced" {
+					counts = append(counts, event.Get("count").Int())
+				}
+			}
+			// kcp 0.26 can hide an event from the agent for minutes, and its count then lags.
+			hidden := s.Provider != nil && regexp.MustCompile(`ObjectSynced.*events \S+ not found`).MatchString(s.agent.Log())
+			lags := hidden && len(counts) == 1 && counts[0] < 5
+			return testbed.Unless(slices.Equal(counts, []int64{5}) || lags, "the events have the counts %v", counts)
+		})
 	})
 }
 
