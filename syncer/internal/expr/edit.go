@@ -48,14 +48,14 @@ func (q Query) editMatches(document string, edit editor) (string, error) {
 	if !strings.Contains(string(q), "#") {
 		return edit(document, q)
 	}
-	found, outline := q.Get(document), q.outline()
+	found := q.Get(document)
 	// An empty list of matches differs from one in the document by its lack of an offset.
-	if strings.Contains(outline, ".#()") && found.Index == 0 && len(found.Array()) == 0 {
+	if q.Searches() && found.Index == 0 && len(found.Array()) == 0 {
 		return document, nil
 	}
 	// After a second step to all items, each match is a list that gjson has made up.
 	matches := q.matches(document, found)
-	if len(matches) == 0 || strings.Count(outline, "#()#")+strings.Count(outline, ".#.") > 1 {
+	if len(matches) == 0 || q.stepsToAll() > 1 {
 		return edit(document, q)
 	}
 	var edited strings.Builder

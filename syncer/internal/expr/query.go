@@ -38,7 +38,6 @@ func CompileQuery(text string) (Query, error) {
 }
 
 var (
-	search = regexp.MustCompile(`#\(.*?\)#?(\.|\||$)`)
 	// operator matches a key that is more than a name to gjson.
 	operator = regexp.MustCompile(`^[@!{\[]|^(?:\\.|[^\\])*?[#*?|]`)
 	rawKey   = regexp.MustCompile(`(?:\\.|[^.\\])+`)
@@ -53,35 +52,63 @@ func IsIndex(key string) bool {
 // Path returns the field that the query names, as far as it consists of names and indexes. A search becomes #.
 // whole is unset if something else follows.
 func (q Query) Path() (path object.Path, whole bool) {
-	for _, key := range rawKey.FindAllString(search.ReplaceAllString(string(q), "#$1"), -1) {
-		if key != "#" && operator.MatchString(key) {
+	for _, key := range q.outline() {
+		switch {
+		case key == "#", key == "#()", key == "#()#":
+			path = append(path, "#")
+		case operator.MatchString(key):
 			return path, false
+		default:
+			path = append(path, object.ParseDotted(strings.TrimPrefix(key, ":"))...)
 		}
-		path = append(path, object.ParseDotted(strings.TrimPrefix(key, ":"))...)
 	}
 	return path, true
 }
 
-// outline returns the query with a dot before its first key, and with each search as #(), whatever its condition.
-func (q Query) outline() string {
-	outline, depth, quoted := []byte{'.'}, 0, false
+// outline returns the query's keys as they are written, but with each search as #(), whatever its condition.
+func (q Query) outline() []string {
+	var outline []byte
+	depth, quoted := 0, false
 	for i := 0; i < len(q); i++ {
 		switch c := q[i]; {
+		case c == '\\' && depth == 0:
+			outline = append(outline, q[i:min(i+2, len(q))]...)
+			i++
 		case c == '\\':
 			i++
-		case depth == 0 && (c != '(' && c != '[' || outline[len(outline)-1] != '#'):
-			outline = append(outline, c)
+		case depth == 0 && (strings.HasPrefix(string(q[i:]), "#(") || strings.HasPrefix(string(q[i:]), "#[")):
+			outline, depth = append(outline, "#("...), 1
+			i++
 		case depth == 0:
-			outline, depth = append(outline, "()"...), 1
+			outline = append(outline, c)
 		case c == '"':
 			quoted = !quoted
 		case !quoted && (c == '(' || c == '['):
 			depth++
 		case !quoted && (c == ')' || c == ']'):
-			depth--
+			if depth--; depth == 0 {
+				outline = append(outline, ')')
+			}
 		}
 	}
-	return string(outline)
+	return rawKey.FindAllString(string(outline), -1)
+}
+
+// Searches reports whether the query picks items of a list by a condition.
+func (q Query) Searches() bool {
+	return slices.ContainsFunc(q.outline(), func(key string) bool { return strings.HasPrefix(key, "#(") })
+}
+
+// stepsToAll counts the steps to all items, or all matches, of a list.
+func (q Query) stepsToAll() (steps int) {
+	keys := q.outline()
+	for i, key := range keys {
+		steps += strings.Count(key, "#()#")
+		if key == "#" && i < len(keys)-1 { // At the end it is a count.
+			steps++
+		}
+	}
+	return steps
 }
 
 // Get reads the value that the query finds.

@@ -24,6 +24,24 @@ func TestQueries(t *testing.T) {
 	}
 }
 
+func TestQueryNamesAField(t *testing.T) {
+	for query, want := range map[expr.Query]string{
+		`a.b\.c.:1`:           "[a b.c 1] true",
+		`a.#(k=="x").b`:       "[a # b] true",
+		`a.#[k=="x"]#.b`:      "[a # b] true",
+		`a.#(k=="x).y").b`:    "[a # b] true",
+		`a.#(l.#(==1).k)#.b`:  "[a # b] true",
+		`a.#(k=="\"").b`:      "[a # b] true",
+		`a.\#(k).b`:           "[a #(k) b] true",
+		`a.#(k=="x"`:          "[a] false",
+		`a.#(k=="x")|@values`: "[a] false",
+	} {
+		if path, whole := query.Path(); fmt.Sprint([]string(path), whole) != want {
+			t.Errorf("%s: got %q and %t, want %s", query, []string(path), whole, want)
+		}
+	}
+}
+
 func TestDeletionWritesNoField(t *testing.T) {
 	steps := []v1alpha1.MutationStep{
 		{Delete: &v1alpha1.DeleteMutation{Path: "a"}}, {Regex: &v1alpha1.RegexMutation{Path: `b.c\.d`}},

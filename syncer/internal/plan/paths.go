@@ -126,7 +126,7 @@ func (r Rules) bind(schema *props, faults *expr.Faults) {
 			faults.Warn(target.At, "the kind has no field %s, so nothing is deleted%s", query, hint(query))
 		case itemOf(found) != nil && !whole && strings.Contains(query, ".*"):
 			faults.Warn(target.At, "* finds nothing in a list; leave it out to reach every item")
-		case strings.Contains(query, "#(") && len(lists) > 0 && slices.Max(lists) > searchesAt:
+		case target.Query.Searches() && len(lists) > 0 && slices.Max(lists) > searchesAt:
 			faults.Warn(target.At, "after a search, a path finds nothing in a list unless it has an index")
 		case whole && !takes(found, target.Type):
 			faults.Warn(target.At, "%s takes no %s, so objects will be refused; write it with cel, as the schema's type",

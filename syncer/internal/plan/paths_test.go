@@ -27,6 +27,7 @@ func TestWarningsAboutPaths(t *testing.T) {
 
 		step("{regex: {path: 'spec.users.*.role'}}"):               "finds nothing in a list",
 		step(`{regex: {path: 'spec.users.#(name=="a").keys.id'}}`): "after a search",
+		step(`{regex: {path: 'spec.users.#[name=="a"].keys.id'}}`): "after a search",
 		entry("object: {reference: {path: spec.users}}"):           "not a name",
 		step("{delete: {path: spec.users.rol}}"):                   "spec[0].delete.path: the kind has no field",
 		step("{regex: {path: metadata.labels.a.com/b}}"):           "no field metadata.labels.a.com/b",
