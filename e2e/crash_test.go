@@ -71,6 +71,15 @@ var turns = map[string]turn{
 	}},
 	"adopt": {done: awaitDelivery, prepare: func(s *shop, name string) served {
 		s.agent.Kill()
+		newSecret(s.tenant.Client, "default", name+"-key", "old")
+		newSecret(s.Service, s.tenant.Cluster, name+"-login", "old")
+		arguments, _ := s.adoption(s.Service.Create(`{apiVersion: %s/v1, kind: Widget, metadata: {name: own-%s, namespace: %s},
+			spec: {size: 1, gone: true, key: %[2]s-key, login: %[2]s-login}}`, s.Group, name, s.tenant.Cluster), name, "--yes")
+		s.cli("", arguments...)
+		return editAll(s.handles(name, "own-"+name))
+	}},
+	"takeover": {done: awaitDelivery, prepare: func(s *shop, name string) served {
+		s.agent.Kill()
 		_, _, keyState := s.leaveSecret(name+"-key", true)
 		_, _, loginState := s.leaveSecret(name+"-login", false)
 		s.leave(name, fmt.Sprintf(`{"size":1,"gone":true,"key":"%s-key","login":"%[1]s-login"}`, name), keyState, loginState)
