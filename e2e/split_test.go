@@ -141,24 +141,47 @@ func TestSplitRolloutWaitsForAnotherAgentsFirstTenant(t *testing.T) {
 	f.awaitRollout("RolledOut", 2, 0)
 }
 
+// vacate orders an object and deletes it again. It returns the namespace that its copy was in.
+func (f *fleet) vacate(c *testbed.TenantCluster, kind string) testbed.Object {
+	f.t.Helper()
+	source := f.Order(c.Tenant, kind, "db", "spec: {}")
+	copied := f.CopyOf(c.Tenant, source)
+	source.Delete()
+	source.AwaitGone()
+	return f.Service.Object("v1", "Namespace", "", copied.Namespace)
+}
+
 func TestSplitAgentRemovesOnlyItsOwnTenantsNamespaces(t *testing.T) {
 	f := newFleet(t, ownNamespaces)
 	f.Grant("", "namespaces")
 	f.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
 	f.edit("{namespaces: {removeEmpty: true}}")
-	vacate := func(c *testbed.TenantCluster) testbed.Object {
-		source := f.Order(c.Tenant, "Widget", "db", "spec: {}")
-		copied := f.CopyOf(c.Tenant, source)
-		source.Delete()
-		source.AwaitGone()
-		return f.Service.Object("v1", "Namespace", "", copied.Namespace)
-	}
-	theirs := vacate(f.westCluster)
+	theirs := f.vacate(f.westCluster, "Widget")
 	f.west.Stop()
-	vacate(f.eastCluster).Await("status.phase", "Terminating")
+	f.vacate(f.eastCluster, "Widget").Await("status.phase", "Terminating")
 	expectNone(t, "deletions of the other's namespace", f.east.Service.Requests(http.MethodDelete, theirs.Name))
 	f.west.Restart()
 	theirs.Await("status.phase", "Terminating")
+}
+
+func TestSplitAgentsRemoveNoNamespaceThatTenantsShare(t *testing.T) {
+	f := newFleet(t)
+	f.Grant("", "namespaces")
+	f.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
+	f.edit("{naming: {namespace: %s-all}, namespaces: {removeEmpty: true}}", f.Name)
+	shared := f.vacate(f.eastCluster, "Widget")
+	f.definition.AwaitText("status.warnings", "no namespace is removed")
+
+	// A younger namespace of another definition shows that the shared one would have gone by now.
+	f.Install(testbed.Kind{Name: "Gadget"})
+	f.Define("Gadget", ownNamespaces, "namespaces: {removeEmpty: true}").AwaitReady()
+	f.eastCluster.Apply(f.eastCluster.Invitation("--namespaces", f.eastCluster.Home, "--agent-name", "east"))
+	f.vacate(f.eastCluster, "Gadget").Await("status.phase", "Terminating")
+	shared.Expect("status.phase", "Active")
+
+	f.edit("{%s}", ownNamespaces)
+	f.definition.Await("status.warnings", "")
+	shared.Await("status.phase", "Terminating")
 }
 
 func TestSplitThatIsSetUpWronglySaysSo(t *testing.T) {

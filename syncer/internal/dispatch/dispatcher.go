@@ -102,6 +102,7 @@ func (d *Dispatcher) Recheck() {
 func (d *Dispatcher) AgentsChanged() {
 	d.recountOrphans()
 	d.Recheck()
+	d.remover.Reconsider()
 }
 
 func (d *Dispatcher) copiesQuery() apiserver.Query {

@@ -71,7 +71,7 @@ func (d *Dispatcher) Health() conditions.Sync {
 		health.Counted = health.Counted && (tenant.Counted || !awaited)
 	}
 	if health.Serving {
-		health.Warnings = slices.Concat(health.Warnings, d.service.Outages(), d.relayWarnings(), d.remover.Warnings())
+		health.Warnings = slices.Concat(health.Warnings, d.service.Outages(), d.relayWarnings(), d.removalWarnings())
 	}
 	if health.Counts.Missing > 0 {
 		health.Warnings = append(health.Warnings,

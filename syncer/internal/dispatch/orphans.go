@@ -129,37 +129,3 @@ func (d *Dispatcher) sourceless(link record.Link, gone bool) {
 		d.sweepSoon(tenant)
 	}
 }
-
-// sparesNamespace reports whether one holds copies, or is another agent's to remove.
-// Only a tenant's own agent can know that no copy is on its way there.
-func (d *Dispatcher) sparesNamespace(namespace *object.Object) bool {
-	if len(d.copies.InNamespace("", namespace.Name)) > 0 {
-		return true
-	}
-	tenant := namespace.Annotation(record.CreatedForAnnotation)
-	serves := func(e *endpoint) bool {
-		d.mu.Lock()
-		hosted := e.hosted.Has(tenant)
-		d.mu.Unlock()
-		return hosted || e.shows(tenant)
-	}
-	return d.config.Roster().Splits() && !slices.ContainsFunc(d.realms()[realmOf(tenant)], serves)
-}
-
-// missesCopy reports whether a tenant has a source whose copy has vanished, or sources that are out of sight.
-func (d *Dispatcher) missesCopy(tenant string) bool {
-	d.mu.Lock()
-	started, homes := d.endpoints != nil, slices.Clone(d.homes[tenant])
-	d.mu.Unlock()
-	if !started || d.doubted().Has(realmOf(tenant)) {
-		return true
-	}
-	keeper := d.config.Keeper
-	lost := func(source *object.Object) bool {
-		return source.Tenant == tenant && !source.Terminating() && keeper.Elsewhere(source) == "" &&
-			record.HoldsOn(source, record.Primary).Has(record.Primary) &&
-			source.Annotation(record.PlacedAnnotation) != record.NeverPlaced &&
-			len(d.copies.Find(keeper.Source(source.Key).Landmark())) == 0
-	}
-	return slices.ContainsFunc(homes, func(e *endpoint) bool { return slices.ContainsFunc(e.site.Sources.All(), lost) })
-}

@@ -64,6 +64,9 @@ func (r *Remover) Vacated(namespace string) {
 	r.changed.Raise()
 }
 
+// Reconsider has it ask again which namespaces are spared. It does not block.
+func (r *Remover) Reconsider() { r.changed.Raise() }
+
 // Run returns when ctx ends. spared tells the namespaces that are not to be looked into.
 func (r *Remover) Run(ctx context.Context, spared func(namespace *object.Object) bool) {
 	cache, release := r.service.Watch(apiserver.Query{Resource: object.Namespaces}, apiserver.Handler{

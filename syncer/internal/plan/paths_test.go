@@ -91,6 +91,17 @@ func TestOwnershipKeysStayBehind(t *testing.T) {
 	}
 }
 
+func TestNamespacePerTenant(t *testing.T) {
+	for pattern, want := range map[string]bool{
+		"": true, "t-$remoteClusterName": true, "{{ .ClusterName }}": true, "{{ .ClusterPath | sha3short }}": true,
+		"a": false, "a-$remoteNamespace": false, "{{ .Object.metadata.namespace }}": false,
+	} {
+		if got := mustCompile(t, "naming: {namespace: '"+pattern+"'}").Naming.NamespacePerTenant(); got != want {
+			t.Errorf("%q: got %t, want %t", pattern, got, want)
+		}
+	}
+}
+
 func TestFixedNamespace(t *testing.T) {
 	for pattern, want := range map[string]string{"": "", "a": "a", "a-$remoteNamespace": "", "{{ .ClusterName }}": ""} {
 		if got := mustCompile(t, "naming: {namespace: '"+pattern+"'}").Naming.FixedNamespace(); got != want {

@@ -75,6 +75,11 @@ func (p *Plan) namingNotes(spec *v1alpha1.PublishedResourceSpec) (notes []string
 	return notes
 }
 
+// NamespacePerTenant reports whether the rule for namespaces names the tenant, as the default one does.
+func (n Naming) NamespacePerTenant() bool {
+	return n.namespace.pattern == "" || namesTenant(n.namespace.pattern)
+}
+
 // JoinsTenantText reports whether namespaces are named by the tenant together with a text that the tenant chooses.
 func (n Naming) JoinsTenantText() bool {
 	pattern := n.namespace.pattern
