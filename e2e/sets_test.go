@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/syncvisor/syncvisor/e2e/testbed"
@@ -164,4 +165,73 @@ func TestRollbackCoversTheMembersOfASet(t *testing.T) {
 	s.agent.AwaitSynced(1)
 	s.cli("", "migrate", "--prune-state")
 	testbed.Must(t, state.Gone())
+}
+
+// A hiddenSet is one whose copies the standby has not seen.
+type hiddenSet struct {
+	*pair
+
+	source, copied    testbed.Object
+	originals, copies testbed.Object
+}
+
+const hiddenMembers = 25
+
+func newHiddenSet(t *testing.T, fields string) hiddenSet {
+	t.Helper()
+	h := hiddenSet{pair: newPair(t, setup{grants: secrets, spec: []string{bag(fields, "{{ .Value }}")}})}
+	h.source, h.copied = h.order("db", "{}")
+	from, blind := h.Service, h.standby.KCP
+	h.originals, h.copies = h.Service.Secret(h.copied.Namespace, ""), h.tenant.Secret("default", "")
+	if fields == "origin: kcp" {
+		from, blind, h.originals, h.copies = h.tenant.Client, h.standby.Service, h.copies, h.originals
+	}
+	blind.AwaitWatches(1, "/secrets")
+	blind.HoldEvents("/secrets")
+	fillBag(t, from, h.originals.Namespace, 0, hiddenMembers)
+	awaitCount(t, h.copies, testbed.Annotation(record), hiddenMembers)
+	h.copied.Await(testbed.Annotation(record)+"|@fromstr|[uses,sets.#]", "[1]")
+	return h
+}
+
+// takeOverAfter does something while no agent leads.
+func (h hiddenSet) takeOverAfter(act func()) {
+	h.t.Helper()
+	election := h.standby.Service.Hold(http.MethodPut, "/leases")
+	h.agent.Stop()
+	act()
+	election.Open()
+	h.awaitTakeover()
+}
+
+func TestNewLeaderReleasesASetThatItsCachesLack(t *testing.T) {
+	h := newHiddenSet(t, "origin: service, cleanupPolicy: MatchOrigin")
+	h.takeOverAfter(func() {
+		h.source.Delete()
+		h.source.AwaitText("metadata", "deletionTimestamp")
+	})
+	h.source.AwaitGone()
+	awaitCount(t, h.copies, testbed.Annotation(record), 0)
+}
+
+func TestNewLeaderWithdrawsAMemberThatItsCachesLack(t *testing.T) {
+	h := newHiddenSet(t, "origin: kcp")
+	revoked := h.originals.Named(h.originals.Namespace, "s007")
+	h.takeOverAfter(revoked.Delete)
+	revoked.AwaitGone()
+	testbed.Must(t, h.copies.Named(h.copies.Namespace, revoked.Name).Gone())
+	awaitCount(t, h.copies, testbed.Annotation(record), hiddenMembers-1)
+}
+
+func TestNewLeaderRemembersAFormerSetThatItsCachesLack(t *testing.T) {
+	const policy = "origin: service, cleanupPolicy: OnPrimaryDeletion"
+	h := newHiddenSet(t, policy)
+	h.edit("{%s}", strings.Replace(bag(policy, "{{ .Value }}"), "'yes'", "'no'", 1))
+	h.copied.AwaitText(testbed.Annotation(record), "Dormant")
+	h.takeOverAfter(func() {})
+	h.agent.AwaitSynced(1)
+	expectMatch(t, h.copied.Get(testbed.Annotation(record)), "Dormant")
+	h.source.Delete()
+	h.source.AwaitGone()
+	awaitCount(t, h.copies, testbed.Annotation(record), 0)
 }

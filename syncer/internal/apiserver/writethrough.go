@@ -112,6 +112,17 @@ func (c *Cache) Search(ctx context.Context, selector string) error {
 	return err
 }
 
+// Refresh lists one namespace on the server, and stores what the watch has yet to deliver.
+func (c *Cache) Refresh(ctx context.Context, tenant, namespace string) error {
+	query := c.query
+	query.Tenant, query.Namespace = tenant, namespace
+	_, err := c.Server.each(ctx, query, c.Type().Kind, func(obj *object.Object) error {
+		c.remember(c.thin(obj))
+		return nil
+	})
+	return err
+}
+
 // A Horizon tells whether a cache has seen every write that was finished when
 // the horizon was made, such as the last ones of another leader. Until then,
 // decisions that depend on those writes must ask the server.

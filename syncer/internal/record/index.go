@@ -66,6 +66,9 @@ func (r Record) primaryTerms() []string {
 		if use.State == Active && use.Supplied() && use.Set == "" {
 			terms = append(terms, r.Source.HoldTerm(use.Original))
 		}
+		if use.Supplied() && use.IsHeader() {
+			terms = append(terms, r.Source.SetsTerm(use.Original))
+		}
 	}
 	return terms
 }
@@ -140,6 +143,12 @@ func (s Source) FollowTerm(use Use) string { return term("follow", s.UseTerm(use
 // HoldTerm finds the primaries, of the source's resource and tenant, that list an original of that tenant as followed.
 func (s Source) HoldTerm(original Ref) string {
 	return term("hold", s.Resource, s.Tenant, original.ID())
+}
+
+// SetsTerm is like [Source.HoldTerm], for those with a set that selects from the original's kind and namespace.
+func (s Source) SetsTerm(original Ref) string {
+	original.Name = ""
+	return term("sets", s.Resource, s.Tenant, original.ID())
 }
 
 // HeldTerm finds the originals that the source's resource holds in its tenant.

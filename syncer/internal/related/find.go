@@ -40,7 +40,12 @@ func (p *Pass) find(ctx context.Context) fate.Findings {
 		if !located {
 			seen = p.see(use)
 		}
-		if !p.failed[use.Entry] && fate.AtRisk(use, seen) {
+		switch {
+		case p.failed[use.Entry], !fate.AtRisk(use, seen):
+		case use.IsHeader():
+			p.fail(use.Entry, p.catchUpOn(ctx, use))
+			seen = p.see(use)
+		default:
 			seen.CopyErr = p.confirmCopy(ctx, use, seen.Occupant)
 		}
 		found.Seen[use] = seen

@@ -54,13 +54,15 @@ type Syncer struct {
 	dropped copier.Memo[string, bool]
 	// rewrites is by [record.User.Naming].
 	rewrites copier.Memo[string, naming]
+	// caughtUp has what [Pass.catchUpOn] has listed.
+	caughtUp copier.Memo[shelf, bool]
 }
 
 // New returns a syncer with no memory.
 func New(config Config) *Syncer {
 	return &Syncer{
 		Config: config, withdrawn: copier.NewMemo[types.UID, time.Time](), dropped: copier.NewMemo[string, bool](),
-		rewrites: copier.NewMemo[string, naming](),
+		rewrites: copier.NewMemo[string, naming](), caughtUp: copier.NewMemo[shelf, bool](),
 	}
 }
 

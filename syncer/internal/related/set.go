@@ -75,6 +75,9 @@ func (p *Pass) releaseSet(ctx context.Context, header record.Use, primaryDeleted
 		return grantErr
 	}
 	_, into, err := p.cached(header, header.Origin.Opposite())
+	if err == nil {
+		err = p.catchUpOn(ctx, header)
+	}
 	if err != nil && !apierrors.IsNotFound(err) { // With its kind, every copy has gone.
 		return err
 	}

@@ -36,6 +36,9 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	if err := p.catchUp(ctx); err != nil {
 		return Postponed{}, err
 	}
+	if err := p.catchUpOnSets(ctx, ref); err != nil {
+		return Postponed{}, err
+	}
 	uses, err := p.usesOf(ref)
 	if errors.Is(err, failure.ErrFilling) {
 		return Postponed{fate.Recheck, "the list of its copies"}, nil
@@ -88,6 +91,22 @@ func (p *Pass) withdrawal(original *object.Object, uses []record.Use) fate.Withd
 	}
 	w.InDoubt = !w.Used && p.doubts(func(object.Key) bool { return true }).Unknown
 	return w
+}
+
+// catchUpOnSets is [Pass.catchUpOn] for each set that a tenant's original can be in.
+func (p *Pass) catchUpOnSets(ctx context.Context, original record.Ref) error {
+	term := p.source().SetsTerm(original)
+	for _, primary := range p.syncer.Copies.Find(term) {
+		for _, use := range p.syncer.Keeper.Whose(primary).Record.Uses {
+			if !use.Supplied() || !use.IsHeader() || p.source().SetsTerm(use.Original) != term {
+				continue
+			}
+			if err := p.catchUpOn(ctx, use); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // usesOf returns the uses of a tenant's original that primaries list, and those that its copies name.

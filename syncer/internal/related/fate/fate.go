@@ -152,8 +152,15 @@ func vanished(use record.Use, seen Sighting) bool {
 
 // AtRisk reports whether a recorded use would be forgotten on the caches' word, and a copy that they lack left behind.
 func AtRisk(use record.Use, seen Sighting) bool {
-	return !use.IsHeader() && use.State != record.Leaving && deletes(use.Origin, use.Cleanup, true) &&
-		seen.OriginalErr == nil && seen.CopyErr == nil && vanished(use, seen)
+	switch {
+	case use.State == record.Leaving, !deletes(use.Origin, use.Cleanup, true):
+		return false
+	case seen.OriginalErr != nil, seen.CopyErr != nil:
+		return false
+	case use.IsHeader():
+		return use.State == record.Dormant && !seen.Joined && !seen.NamespaceHidden
+	}
+	return vanished(use, seen)
 }
 
 // Prune returns the uses to record for a primary that is not synced: only those whose entry is gone change.

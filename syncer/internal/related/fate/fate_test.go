@@ -269,6 +269,7 @@ func TestCopyIsStaleOnceItsOriginalIsOutOfSight(t *testing.T) {
 
 func TestUseIsAtRiskOnlyIfAnUnseenCopyWouldBeOursToDelete(t *testing.T) {
 	login, onlyOriginal := newUse(onDeletion, "e", "o"), fate.Sighting{Original: present}
+	dormantSet := in(record.Dormant, header(login, "s"))
 	for name, test := range map[string]struct {
 		use  record.Use
 		seen fate.Sighting
@@ -283,6 +284,10 @@ func TestUseIsAtRiskOnlyIfAnUnseenCopyWouldBeOursToDelete(t *testing.T) {
 		"its copy would stay anyway":   {newUse(orphan, "e", "o"), fate.Sighting{}, false},
 		"it is being released":         {in(record.Leaving, login), fate.Sighting{}, false},
 		"a cache cannot be read":       {login, fate.Sighting{CopyErr: failure.ErrFilling}, false},
+		"a dormant set seems empty":    {dormantSet, fate.Sighting{}, true},
+		"a dormant set has members":    {dormantSet, fate.Sighting{Joined: true}, false},
+		"a dormant set stays anyway":   {dormantSet, fate.Sighting{NamespaceHidden: true}, false},
+		"an active set seems empty":    {header(login, "s"), fate.Sighting{}, false},
 	} {
 		if got := fate.AtRisk(test.use, test.seen); got != test.want {
 			t.Errorf("%s: at risk = %t, want %t", name, got, test.want)
