@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/syncvisor/syncvisor/syncer/internal/object"
@@ -257,6 +258,8 @@ func Explain(err error) string {
 		return "the object is too large for the server that is to store it"
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return "its content was refused; the provider can see why"
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return "the namespace for its copy is being deleted; the copy is made once that is over"
 	case apierrors.IsForbidden(err):
 		return "a policy or a missing right forbids it; the provider can see why"
 	default:

@@ -11,7 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -20,6 +22,14 @@ import (
 )
 
 var widgets = schema.GroupResource{Resource: "widgets"}
+
+func terminating(namespace string) error {
+	err := apierrors.NewForbidden(widgets, "db", errors.New(namespace))
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{
+		{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace", Message: namespace},
+	}
+	return err
+}
 
 // private stands for what no tenant may read, and for a Secret's value.
 const private = "hunter2"
@@ -43,6 +53,7 @@ func TestExplanationsRevealNothingOfTheProvider(t *testing.T) {
 		{&failure.Rule{Rule: "spec.naming", Err: cause}, "rule spec.naming fails"},
 		{&failure.Rule{Rule: "spec.naming", Err: failure.ErrMissingKey}, "needs a field"},
 		{&failure.Entry{Entry: "login", Err: apierrors.NewForbidden(widgets, private, cause)}, `"login", a policy`},
+		{terminating(private), "the namespace for its copy is being deleted"},
 		{&failure.Outage{Err: cause}, "the provider's side has a problem"},
 		{invalid(field.Invalid(size, private, private), field.Required(size, private), field.Required(size, "")),
 			"refused: spec.size (invalid value), spec.size (required)"},
