@@ -141,6 +141,16 @@ func TestSplitRolloutWaitsForAnotherAgentsFirstTenant(t *testing.T) {
 	f.awaitRollout("RolledOut", 2, 0)
 }
 
+// newTidyFleet removes empty namespaces.
+func newTidyFleet(t *testing.T) *fleet {
+	t.Helper()
+	f := newFleet(t, ownNamespaces)
+	f.Grant("", "namespaces")
+	f.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
+	f.edit("{namespaces: {removeEmpty: true}}")
+	return f
+}
+
 // vacate orders an object and deletes it again. It returns the namespace that its copy was in.
 func (f *fleet) vacate(c *testbed.TenantCluster, kind string) testbed.Object {
 	f.t.Helper()
@@ -152,10 +162,7 @@ func (f *fleet) vacate(c *testbed.TenantCluster, kind string) testbed.Object {
 }
 
 func TestSplitAgentRemovesOnlyItsOwnTenantsNamespaces(t *testing.T) {
-	f := newFleet(t, ownNamespaces)
-	f.Grant("", "namespaces")
-	f.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
-	f.edit("{namespaces: {removeEmpty: true}}")
+	f := newTidyFleet(t)
 	theirs := f.vacate(f.westCluster, "Widget")
 	f.west.Stop()
 	f.vacate(f.eastCluster, "Widget").Await("status.phase", "Terminating")
@@ -164,11 +171,18 @@ func TestSplitAgentRemovesOnlyItsOwnTenantsNamespaces(t *testing.T) {
 	theirs.Await("status.phase", "Terminating")
 }
 
+func TestSplitAgentRemovesTheNamespacesOfAClusterThatMovesToIt(t *testing.T) {
+	f := newTidyFleet(t)
+	theirs := f.vacate(f.westCluster, "Widget")
+	f.west.Stop()
+	f.vacate(f.eastCluster, "Widget").Await("status.phase", "Terminating")
+	f.westCluster.Registration.Patch("metadata: {labels: {side: east}}")
+	theirs.Await("status.phase", "Terminating")
+}
+
 func TestSplitAgentsRemoveNoNamespaceThatTenantsShare(t *testing.T) {
-	f := newFleet(t)
-	f.Grant("", "namespaces")
-	f.GrantRules(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)
-	f.edit("{naming: {namespace: %s-all}, namespaces: {removeEmpty: true}}", f.Name)
+	f := newTidyFleet(t)
+	f.edit("{naming: {namespace: %s-all}}", f.Name)
 	shared := f.vacate(f.eastCluster, "Widget")
 	f.definition.AwaitText("status.warnings", "no namespace is removed")
 

@@ -149,6 +149,7 @@ func (e *endpoint) begin(ctx context.Context) bool {
 	site.Ledger.Open(site.Sources.All(), d.config.Failures())
 	e.notReady.Store(nil)
 	d.recountOrphans()
+	d.remover.Reconsider() // Its tenants may have been another agent's.
 	d.queue.open(&e.share)
 	return true
 }

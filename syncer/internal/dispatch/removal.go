@@ -39,11 +39,12 @@ func (d *Dispatcher) removalWarnings() []string {
 }
 
 // missesCopy reports whether a tenant has a source whose copy has vanished, or sources that are out of sight.
+// A peer that runs older rules counts as that too, since they can place a copy anywhere.
 func (d *Dispatcher) missesCopy(tenant string) bool {
 	d.mu.Lock()
 	started, homes := d.endpoints != nil, slices.Clone(d.homes[tenant])
 	d.mu.Unlock()
-	if !started || d.doubted().Has(realmOf(tenant)) {
+	if !started || d.doubted().Has(realmOf(tenant)) || d.config.Roster().PeerBehind(d.config.Generation) {
 		return true
 	}
 	keeper := d.config.Keeper

@@ -103,6 +103,13 @@ func (r Roster) OfOtherPartition(owner record.Owner) bool {
 	})
 }
 
+// PeerBehind reports whether another agent runs an earlier generation of the definition.
+func (r Roster) PeerBehind(generation int64) bool {
+	return slices.ContainsFunc(r.Entries, func(entry v1alpha1.AgentStatus) bool {
+		return entry.Name != r.Self.Identity && entry.RunningGeneration < generation
+	})
+}
+
 // AwaitedPeer returns an agent whose first tenants have yet to vouch for the rules of a generation, or "".
 func (r Roster) AwaitedPeer(generation int64) string {
 	for _, entry := range r.Entries {

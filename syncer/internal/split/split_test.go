@@ -215,3 +215,10 @@ func TestRolloutAwaitsEachPeer(t *testing.T) {
 	expect(t, "after that", awaited(2), "")
 	expect(t, "for later rules", awaited(3), "ns/b")
 }
+
+func TestOnlyAPeerCanBeBehind(t *testing.T) {
+	a, b := ready(onShard("a", "one"), 1), ready(onShard("b", "two"), 2)
+	roster := split.Roster{Self: a.Agent, Entries: after(a, b).Agents}
+	expect(t, "a peer at our generation", roster.PeerBehind(2), false)
+	expect(t, "a peer at an earlier one", roster.PeerBehind(3), true)
+}
