@@ -173,6 +173,7 @@ type hiddenSet struct {
 
 	source, copied    testbed.Object
 	originals, copies testbed.Object
+	stale             *testbed.Gate
 }
 
 const hiddenMembers = 25
@@ -187,7 +188,7 @@ func newHiddenSet(t *testing.T, fields string) hiddenSet {
 		from, blind, h.originals, h.copies = h.tenant.Client, h.standby.Service, h.copies, h.originals
 	}
 	blind.AwaitWatches(1, "/secrets")
-	blind.HoldEvents("/secrets")
+	h.stale = blind.HoldEvents("/secrets")
 	fillBag(t, from, h.originals.Namespace, 0, hiddenMembers)
 	awaitCount(t, h.copies, testbed.Annotation(record), hiddenMembers)
 	h.copied.Await(testbed.Annotation(record)+"|@fromstr|[uses,sets.#]", "[1]")
@@ -204,14 +205,22 @@ func (h hiddenSet) takeOverAfter(act func()) {
 	h.awaitTakeover()
 }
 
+// awaitRelease lets the watch go on once the release has begun. A long one needs it to show what is done.
+func (h hiddenSet) awaitRelease() {
+	h.t.Helper()
+	h.agent.KCP.AwaitRequests(1, http.MethodDelete, "/secrets")
+	h.stale.Open()
+	h.source.AwaitGone()
+	awaitCount(h.t, h.copies, testbed.Annotation(record), 0)
+}
+
 func TestNewLeaderReleasesASetThatItsCachesLack(t *testing.T) {
 	h := newHiddenSet(t, "origin: service, cleanupPolicy: MatchOrigin")
 	h.takeOverAfter(func() {
 		h.source.Delete()
 		h.source.AwaitText("metadata", "deletionTimestamp")
 	})
-	h.source.AwaitGone()
-	awaitCount(t, h.copies, testbed.Annotation(record), 0)
+	h.awaitRelease()
 }
 
 func TestNewLeaderWithdrawsAMemberThatItsCachesLack(t *testing.T) {
@@ -223,6 +232,15 @@ func TestNewLeaderWithdrawsAMemberThatItsCachesLack(t *testing.T) {
 	awaitCount(t, h.copies, testbed.Annotation(record), hiddenMembers-1)
 }
 
+func TestNewLeaderKeepsTheHoldsOfASetThatItsCachesLack(t *testing.T) {
+	h := newHiddenSet(t, "origin: kcp")
+	h.edit("{filter: {resource: {matchLabels: {wanted: 'yes'}}}}") // Only the sweep then looks at the set.
+	h.takeOverAfter(func() {})
+	h.agent.Service.AwaitRequests(1, "", "/namespaces/"+h.copies.Namespace+"/secrets?limit=")
+	h.agent.Stop() // It finishes the sweep.
+	expectNone(t, "writes to the originals", h.agent.KCP.Requests("WRITE", "/secrets"))
+}
+
 func TestNewLeaderRemembersAFormerSetThatItsCachesLack(t *testing.T) {
 	const policy = "origin: service, cleanupPolicy: OnPrimaryDeletion"
 	h := newHiddenSet(t, policy)
@@ -232,6 +250,5 @@ func TestNewLeaderRemembersAFormerSetThatItsCachesLack(t *testing.T) {
 	h.agent.AwaitSynced(1)
 	expectMatch(t, h.copied.Get(testbed.Annotation(record)), "Dormant")
 	h.source.Delete()
-	h.source.AwaitGone()
-	awaitCount(t, h.copies, testbed.Annotation(record), 0)
+	h.awaitRelease()
 }

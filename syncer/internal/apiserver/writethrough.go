@@ -114,6 +114,8 @@ func (c *Cache) Search(ctx context.Context, selector string) error {
 
 // Refresh lists one namespace on the server, and stores what the watch has yet to deliver.
 func (c *Cache) Refresh(ctx context.Context, tenant, namespace string) error {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout) // A worker waits, however many pages a server sends.
+	defer cancel()
 	query := c.query
 	query.Tenant, query.Namespace = tenant, namespace
 	_, err := c.Server.each(ctx, query, c.Type().Kind, func(obj *object.Object) error {

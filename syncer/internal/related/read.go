@@ -14,37 +14,6 @@ import (
 	"github.com/syncvisor/syncvisor/syncer/internal/tenancy"
 )
 
-// catchUp makes sure that the index has every user that an earlier leader recorded for the tenant.
-func (p *Pass) catchUp(ctx context.Context) error {
-	if p.scope.Horizon.Passed() {
-		return nil
-	}
-	return p.syncer.Copies.Search(ctx, record.TenantLabel+"="+p.scope.Name)
-}
-
-// catchUpOn makes sure that the cache has every member of a set that an earlier leader copied. No primary lists them.
-// This leader's own writes reach the cache at once, so one list for each namespace is enough.
-func (p *Pass) catchUpOn(ctx context.Context, header record.Use) error {
-	side := header.Origin.Opposite()
-	at := shelf{side.Resource(header.Copy.GroupVersionResource()), header.Copy.Key(side, p.scope.Name)}
-	into, err := p.scope.View.Cache(at.resource)
-	if err != nil || p.syncer.caughtUp.Get(at) || !into.Server.Reaches(at.within.Namespace) {
-		return nil // Whoever reads a cache that has not filled learns of it.
-	}
-	err = into.Refresh(ctx, at.within.Tenant, at.within.Namespace)
-	if hidesCopies(err) {
-		return err
-	}
-	p.syncer.caughtUp.Put(at, err == nil)
-	return nil
-}
-
-// A shelf is the objects of one resource in one namespace.
-type shelf struct {
-	resource object.Resource
-	within   object.Key
-}
-
 func (p *Pass) granted(resource schema.GroupVersionResource) error {
 	return p.scope.Tenant.Granted(resource.GroupResource())
 }

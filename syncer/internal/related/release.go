@@ -107,6 +107,11 @@ func (p *Pass) release(ctx context.Context, use record.Use, primaryDeleted bool,
 			return err
 		}
 	}
+	if use.Supplied() { // A set may still need the hold.
+		if err := p.catchUpOnSets(ctx, use.Original); err != nil {
+			return err
+		}
+	}
 	access, grantErr := p.access(use)
 	var copyErr error
 	leave, unhold := p.facts().Release(use, access)

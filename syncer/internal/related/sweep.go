@@ -144,11 +144,15 @@ func (s sweep) idleHolds() (idle []record.Use) {
 }
 
 func (s sweep) releaseHold(ctx context.Context, use record.Use) error {
-	defer s.lock(use)()
-	if err := s.caughtUp(); err != nil || s.facts().StillHeld(use.Original) {
+	if err := s.caughtUp(); err != nil {
 		return err
 	}
-	err := cmp.Or(s.unlisted, s.unfinished[use.OriginDigest(s.scope.Name)])
+	setsErr := s.catchUpOnSets(ctx, use.Original)
+	defer s.lock(use)()
+	if s.facts().StillHeld(use.Original) {
+		return nil
+	}
+	err := cmp.Or(s.unlisted, setsErr, s.unfinished[use.OriginDigest(s.scope.Name)])
 	if err == nil && s.census.Doubts(s.scope.Name).Unknown {
 		err = ErrInDoubt
 	}

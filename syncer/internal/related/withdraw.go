@@ -36,10 +36,7 @@ func (p *Pass) Finalize(ctx context.Context, ref record.Ref) (Postponed, error) 
 	if err := p.catchUp(ctx); err != nil {
 		return Postponed{}, err
 	}
-	if err := p.catchUpOnSets(ctx, ref); err != nil {
-		return Postponed{}, err
-	}
-	uses, err := p.usesOf(ref)
+	uses, err := p.usesOf(ctx, ref)
 	if errors.Is(err, failure.ErrFilling) {
 		return Postponed{fate.Recheck, "the list of its copies"}, nil
 	} else if err != nil {
@@ -93,24 +90,11 @@ func (p *Pass) withdrawal(original *object.Object, uses []record.Use) fate.Withd
 	return w
 }
 
-// catchUpOnSets is [Pass.catchUpOn] for each set that a tenant's original can be in.
-func (p *Pass) catchUpOnSets(ctx context.Context, original record.Ref) error {
-	term := p.source().SetsTerm(original)
-	for _, primary := range p.syncer.Copies.Find(term) {
-		for _, use := range p.syncer.Keeper.Whose(primary).Record.Uses {
-			if !use.Supplied() || !use.IsHeader() || p.source().SetsTerm(use.Original) != term {
-				continue
-			}
-			if err := p.catchUpOn(ctx, use); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // usesOf returns the uses of a tenant's original that primaries list, and those that its copies name.
-func (p *Pass) usesOf(original record.Ref) (uses []record.Use, err error) {
+func (p *Pass) usesOf(ctx context.Context, original record.Ref) (uses []record.Use, err error) {
+	if err := p.catchUpOnSets(ctx, original); err != nil {
+		return nil, err
+	}
 	uses, err = p.usesOnCopies(original)
 	for _, user := range p.syncer.users(p.scope.Name, original) {
 		for _, use := range p.syncer.Keeper.Whose(user).Record.Uses {
