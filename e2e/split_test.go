@@ -176,6 +176,7 @@ func TestSplitAgentRemovesTheNamespacesOfAClusterThatMovesToIt(t *testing.T) {
 	theirs := f.vacate(f.westCluster, "Widget")
 	f.west.Stop()
 	f.vacate(f.eastCluster, "Widget").Await("status.phase", "Terminating")
+	f.expectStatusAtRest(f.east) // By then only the move can make it look at namespaces again.
 	f.westCluster.Registration.Patch("metadata: {labels: {side: east}}")
 	theirs.Await("status.phase", "Terminating")
 }

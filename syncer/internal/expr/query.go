@@ -86,7 +86,8 @@ func (q Query) outline() []string {
 		case !quoted && (c == '(' || c == '['):
 			depth++
 		case !quoted && (c == ')' || c == ']'):
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				outline = append(outline, ')')
 			}
 		}
